@@ -1,0 +1,60 @@
+"""What a release stored opens whole, and gives the answers that it gave then."""
+
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import knnexp
+
+HERE = Path(__file__).parent
+RUNS = sorted(path.parent.name for path in HERE.glob("*/run"))
+PICKLES = sorted(path.parent.name for path in HERE.glob("*/estimator.pickle"))
+
+
+@pytest.fixture
+def stored(name, write):
+    shutil.copytree(HERE / name, ".", dirs_exist_ok=True)
+    return pd.read_csv("answers.csv", dtype=str, keep_default_na=False)
+
+
+def assert_same_answers(found, expected):
+    for column in expected:
+        if column.startswith("share_") or (column == "prediction" and "tied" not in expected):
+            np.testing.assert_allclose(found[column].astype(float), expected[column].astype(float))
+        elif column in ("prediction", "tied"):
+            assert found[column].astype(str).tolist() == expected[column].tolist()
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_stored_run_is_reported_and_compared(name, stored, cli):
+    assert "Expect" in cli("report", "run").out
+    assert name in Path("run/report.html").read_text(encoding="utf-8")
+    assert "score the same" in cli("compare", "run", "run", "--out", "both").out
+    written = pd.read_csv("run/scores.csv")
+    pd.testing.assert_frame_equal(knnexp.load("run").scores[written.columns], written)
+
+
+@pytest.mark.parametrize("name", sorted(set(RUNS) - {"frame"}))
+def test_a_stored_run_predicts_as_it_did(name, stored, cli):
+    plugins = ["--plugin", "capped.py"] * (name == "plugin")
+    assert_same_answers(cli("predict", "run", "new.csv", *plugins).table, stored)
+
+
+@pytest.mark.parametrize("name", ["frame"])
+def test_a_run_on_a_dataframe_predicts_as_it_did(name, stored):
+    run = knnexp.load("run", data=pd.read_csv("table.csv"))
+    assert_same_answers(run.predict(pd.read_csv("new.csv")), stored)
+
+
+@pytest.mark.parametrize("name", PICKLES)
+def test_a_pickled_estimator_predicts_as_it_did(name, stored):
+    Path("capped.py").unlink(missing_ok=True)
+    estimator = pickle.loads(Path("estimator.pickle").read_bytes())
+    expected = stored[["prediction"]] if name == "frame" else stored[["prediction", "tied"]]
+    for model in (estimator, pickle.loads(pickle.dumps(estimator))):
+        found = expected.assign(prediction=model.predict(pd.read_csv("new.csv")))
+        assert_same_answers(found, expected)
