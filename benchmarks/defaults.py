@@ -24,8 +24,8 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 import knnexp
 from knnexp.builtin import load_registry
-from knnexp.data.loading import load_table
 from knnexp.data.options import TableOptions
+from knnexp.data.read.loading import load_table
 from knnexp.data.table import Table
 
 OUTER_FOLDS = 5

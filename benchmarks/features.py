@@ -18,7 +18,7 @@ from timing import once
 import knnexp
 from knnexp.builtin import load_registry
 from knnexp.cli import main as command_line
-from knnexp.engine.scores import SCORES
+from knnexp.scoring.scores import SCORES
 
 K = 30
 SHAPES = {  # rows, columns, classes

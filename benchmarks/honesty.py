@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 
 import knnexp
-from knnexp.results.compare import compare
-from knnexp.results.record import Record
-from knnexp.results.significance import LEVEL
+from knnexp.analysis.compare import compare
+from knnexp.analysis.significance import LEVEL
+from knnexp.results.result import RunResult
 
 ROWS, COLUMNS = 200, 4
 FRESH_ROWS = 5000
@@ -72,7 +72,9 @@ def balanced(rows: int, random: np.random.Generator) -> np.ndarray:
     return random.permutation(rows) % 2
 
 
-def sweep(frame: pd.DataFrame, config: dict[str, Any], test: pd.DataFrame | None = None) -> Record:
+def sweep(
+    frame: pd.DataFrame, config: dict[str, Any], test: pd.DataFrame | None = None
+) -> RunResult:
     config = {"dataset": {"target": "y"}, "train_rows": 0, **GRID, **config}
     return knnexp.run(config, data=frame, test=test, jobs=1).record
 

@@ -16,9 +16,10 @@ import pyarrow.csv
 
 from knnexp.data.audit import audit
 from knnexp.data.folds import make_folds
-from knnexp.data.loading import load_table
-from knnexp.data.options import TableOptions, Validation
+from knnexp.data.options import TableOptions
+from knnexp.data.read.loading import load_table
 from knnexp.data.table import Table
+from knnexp.data.validation import Validation
 
 TARGET_RATIO = 2
 

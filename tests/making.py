@@ -4,11 +4,12 @@ import numpy as np
 
 from knnexp.builtin import load_registry
 from knnexp.data.folds import Folds
-from knnexp.data.table import Column, Schema, Table
-from knnexp.model.fitted import Model, training_of
+from knnexp.data.schema import Column, Schema
+from knnexp.data.table import Table
+from knnexp.model.searcher import Searcher, training_of
 from knnexp.plugin.components import Metric, Scaler, Vote
 from knnexp.sweep.execute import run_sweep
-from knnexp.sweep.planning import make_plan
+from knnexp.sweep.make_plan import make_plan
 
 choose = load_registry().choose
 
@@ -32,7 +33,7 @@ def table_of(features, target, categorical=(), weights=None):
 
 def model_of(features, target, metric="euclidean", scaler="none", jobs=1, **columns):
     training = training_of(table_of(features, target, **columns))
-    return Model(training, choose(Scaler, scaler), choose(Metric, metric), jobs)
+    return Searcher(training, choose(Scaler, scaler), choose(Metric, metric), jobs)
 
 
 def folds_of(assignment):

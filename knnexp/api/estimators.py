@@ -1,5 +1,6 @@
 """scikit-learn estimators, on the same fitted path as a run."""
 
+import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -15,15 +16,18 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from knnexp.api.inputs import Reader, as_rows, read_training
-from knnexp.api.prediction import Predictor
 from knnexp.api.tuning import column_keys, settle, tune
 from knnexp.data.table import Table
 from knnexp.engine.arrays import Array, Flags, Floats, Ints, TieRule
 from knnexp.messages import KnnexpError, listing
-from knnexp.model.fitted import Predictions
+from knnexp.model.predictor import Predictor
+from knnexp.model.searcher import Predictions
 from knnexp.plugin.components import Metric, Scaler, Vote
 from knnexp.plugin.registry import Spec
 
+sys.modules["knnexp.api.prediction"] = sys.modules[
+    Predictor.__module__
+]  # where the first release's pickles look
 Data = ArrayLike | pd.DataFrame
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from knnexp.data.loading import load_queries, load_table
 from knnexp.data.options import TableOptions
-from knnexp.data.table import Column, Schema, Table
+from knnexp.data.read.loading import load_queries, load_table
+from knnexp.data.schema import Column, Schema
+from knnexp.data.table import Table
 from knnexp.engine.arrays import Array, Floats
 
 Rows = pd.DataFrame | Array

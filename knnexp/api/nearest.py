@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from knnexp.builtin import load_registry
 from knnexp.engine.arrays import Floats, Ints
-from knnexp.engine.runtime import usable_cores
+from knnexp.engine.threads import usable_cores
 from knnexp.messages import KnnexpError, listing
-from knnexp.model.fitted import Model
-from knnexp.model.scaling import all_finite
+from knnexp.model.preprocess import all_finite
+from knnexp.model.searcher import Searcher
 from knnexp.plugin.choice import Choice
 from knnexp.plugin.components import Metric, Training
 
@@ -50,7 +50,7 @@ def nearest(
         raise KnnexpError(
             f"k must be a whole number from 1 to the {len(rows):,} training rows, not {k!r}."
         )
-    model = Model(
+    model = Searcher(
         Training(rows, None, 0, np.zeros(width, np.bool_), np.ones(width)), None, choice, jobs
     )
     if not choice.component.gaps and not (model.scaling.complete and all_finite(asked, jobs)):

@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from knnexp.api.choosing import Wanted, predictor_from_run
-from knnexp.api.conduct import Progress, Workers, conduct, conduct_and_store
-from knnexp.api.prediction import Predictor, typed_labels
-from knnexp.api.study import Study, prepare
 from knnexp.builtin import load_registry
 from knnexp.config.document import Document
 from knnexp.config.experiment import check
-from knnexp.config.reading import read_config
 from knnexp.config.sources import Data
+from knnexp.config.yaml_reader import read_config
+from knnexp.experiment.predictor import Wanted, predictor_from_run
+from knnexp.experiment.prepare import Study, prepare
+from knnexp.experiment.runner import Progress, Workers, run_and_store, run_experiment
 from knnexp.messages import KnnexpError, Notice
+from knnexp.model.predictor import Predictor, typed_labels
 from knnexp.plugin.components import Metric, Scaler, Vote
 from knnexp.plugin.registry import Registry, Spec
 from knnexp.results.folder import open_run
 from knnexp.results.manifest import Recommendation
-from knnexp.results.record import Record
+from knnexp.results.result import RunResult
 from knnexp.sweep.limits import check_jobs
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Run:
 
     def __init__(
         self,
-        record: Record,
+        record: RunResult,
         registry: Registry,
         *,
         studies: Sequence[Study] = (),
@@ -100,13 +100,13 @@ class Run:
 
     def plot(self, score: str | None = None, *, dataset: str | None = None) -> "Figure":
         """The training and validation curves. The figure is not registered with pyplot."""
-        from knnexp.report.curves import curves_figure
+        from knnexp.report.figures.curves import curves_figure
 
         return curves_figure(self.record, dataset, score)
 
     def plot_maps(self, *, dataset: str | None = None) -> "Figure":
         """Decision maps at too small, the best and too large a k. They need `report=True`."""
-        from knnexp.report.maps import maps_figure
+        from knnexp.report.figures.maps import maps_figure
 
         return maps_figure(self.record, dataset)
 
@@ -118,7 +118,7 @@ class Run:
         return f"<Run '{self.record.name}' ({best})>"
 
     def _repr_html_(self) -> str:
-        from knnexp.report.page import notebook_html
+        from knnexp.report.html.page import notebook_html
 
         return notebook_html(self.record)
 
@@ -185,11 +185,9 @@ def run(
     studies = prepare(experiment, experiment.sources)
     workers = Workers(jobs, client, progress)
     if out is None:
-        record = conduct(experiment, studies, workers, extras=bool(report))
+        record = run_experiment(experiment, studies, workers, extras=bool(report))
     else:
-        record = conduct_and_store(
-            experiment, studies, workers, Path(out), report=report is not False
-        )
+        record = run_and_store(experiment, studies, workers, Path(out), report=report is not False)
     return Run(record, experiment.registry, studies=studies, jobs=jobs)
 
 

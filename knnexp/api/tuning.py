@@ -6,23 +6,24 @@ from typing import Any
 
 import pandas as pd
 
-from knnexp.api.prediction import Predictor
+from knnexp.analysis.recommend import recommend
 from knnexp.builtin import load_registry
 from knnexp.config.document import Document
-from knnexp.config.keys import Config
-from knnexp.config.problems import check_keys
+from knnexp.config.errors import check_keys
+from knnexp.config.schema import Config
+from knnexp.data.column_names import for_column
 from knnexp.data.folds import make_folds
-from knnexp.data.names import for_column
 from knnexp.data.options import TableOptions
-from knnexp.data.table import Schema, Table
-from knnexp.engine.scores import DEFAULT_SCORES
+from knnexp.data.schema import Schema
+from knnexp.data.table import Table
 from knnexp.messages import KnnexpError, Notice, suggestion
+from knnexp.model.predictor import Predictor
 from knnexp.plugin.choice import Choice
 from knnexp.plugin.components import Metric, Scaler, Vote
-from knnexp.results.recommend import recommend
+from knnexp.scoring.scores import DEFAULT_SCORES
 from knnexp.sweep.execute import run_sweep
 from knnexp.sweep.limits import check_jobs
-from knnexp.sweep.planning import make_plan
+from knnexp.sweep.make_plan import make_plan
 
 COLUMN_KEYS = (
     *("id", "ignore", "features", "categorical", "ordered"),

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from knnexp import __version__
-from knnexp.builtin import angles, axes, datasets, learned, mixed, norms, ratios, scalers, votes
+from knnexp.builtin import datasets, principal_axes, votes
+from knnexp.builtin.metrics import angles, mixed, norms, ratios
+from knnexp.builtin.scalers import columnwise, supervised
 from knnexp.plugin.components import Dataset, Metric, Scaler, Vote
 from knnexp.plugin.discovery import installed_providers, loose_providers
 from knnexp.plugin.hooks import hookimpl
@@ -21,12 +23,18 @@ def load_registry(paths: Sequence[Path] = ()) -> Registry:
 
 @hookimpl
 def knnexp_metrics() -> list[Metric]:
-    return [*norms.METRICS, *angles.METRICS, *ratios.METRICS, axes.MAHALANOBIS, *mixed.METRICS]
+    return [
+        *norms.METRICS,
+        *angles.METRICS,
+        *ratios.METRICS,
+        principal_axes.MAHALANOBIS,
+        *mixed.METRICS,
+    ]
 
 
 @hookimpl
 def knnexp_scalers() -> list[Scaler]:
-    return [*scalers.SCALERS, axes.PCA, *learned.SCALERS]
+    return [*columnwise.SCALERS, principal_axes.PCA, *supervised.SCALERS]
 
 
 @hookimpl

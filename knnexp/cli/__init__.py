@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from knnexp import __version__
-from knnexp.cli import plugins, predict, run, start, stored
+from knnexp.cli import init, plugins, predict, run, stored
 from knnexp.cli.interrupt import end_soon_after_ctrl_c
 from knnexp.messages import KnnexpError
 
@@ -31,8 +31,8 @@ app.command()(predict.predict)
 app.command()(stored.compare)
 app.command()(stored.report)
 app.command("list")(stored.list_stored)
-app.command()(start.init)
-app.command()(start.schema)
+app.command()(init.init)
+app.command()(init.schema)
 app.add_typer(plugins.app, name="plugins")
 
 

@@ -26,7 +26,7 @@ Jobs = Annotated[
     typer.Option(min=1, metavar="N", help="Threads. By default, the cores that may be used."),
 ]
 Target = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to predict.")]
-Task = Annotated[
+TaskOption = Annotated[
     str | None,
     typer.Option("--task", metavar="TASK", help="classification or regression, if it is unclear."),
 ]
@@ -37,7 +37,7 @@ Ignore = Annotated[
 
 
 def is_config(path: Path) -> bool:
-    from knnexp.config.reading import SUFFIXES
+    from knnexp.config.yaml_reader import SUFFIXES
 
     return path.suffix.lower() in SUFFIXES
 
@@ -45,7 +45,7 @@ def is_config(path: Path) -> bool:
 def open_document(subject: Path) -> "Document":
     """The config in a file, or the one that a table or a dataset's name stands for."""
     from knnexp.config.document import Document
-    from knnexp.config.reading import read_config
+    from knnexp.config.yaml_reader import read_config
 
     if is_config(subject):
         return read_config(subject)

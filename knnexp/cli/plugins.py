@@ -95,7 +95,7 @@ def check(
     ] = None,
 ) -> None:
     """Check that a plugin keeps the contract. The exit status is 1 if it does not."""
-    from knnexp.api.checks.verdicts import check_choice, choices_of
+    from knnexp.testing.verdicts import check_choice, choices_of
 
     passed = True
     for choice in choices_of(path, only or []):

@@ -13,10 +13,10 @@ from knnexp.cli import options
 from knnexp.messages import KnnexpError, Notice, listing
 
 if TYPE_CHECKING:
-    from knnexp.api.prediction import Predictor
     from knnexp.config.sources import Data
     from knnexp.data.table import Queries
-    from knnexp.results.record import Record
+    from knnexp.model.predictor import Predictor
+    from knnexp.results.result import RunResult
 
 EXPLAINED_AT_MOST = 100
 COMMA_BEFORE_NAME = re.compile(r",(?=[^,=]+=)")  # so that a value may hold a comma
@@ -58,11 +58,11 @@ def predict(
     jobs: options.Jobs = None,
 ) -> None:
     """Predict new rows, and write them as CSV or explain them."""
-    from knnexp.api.choosing import Wanted, predictor_from_config, predictor_from_run
-    from knnexp.api.conduct import Workers
     from knnexp.builtin import load_registry
     from knnexp.cli import terminal
     from knnexp.config.experiment import check
+    from knnexp.experiment.predictor import Wanted, predictor_from_config, predictor_from_run
+    from knnexp.experiment.runner import Workers
     from knnexp.results.folder import open_run
 
     rows = _rows(table, row or [])
@@ -109,7 +109,7 @@ def _cells(row: str) -> dict[str, str]:
     return cells
 
 
-def _files_named_by(record: "Record") -> list[Path]:
+def _files_named_by(record: "RunResult") -> list[Path]:
     """The tables of a stored run."""
     config = record.manifest.config
     datasets = config.get("datasets") or [config.get("dataset", {})]
@@ -121,8 +121,8 @@ def _files_named_by(record: "Record") -> list[Path]:
 
 
 def _check_out(out: Path | None, inputs: Iterable[Path]) -> None:
-    from knnexp.results.files import MANIFEST
     from knnexp.results.folder import RUN_FILES
+    from knnexp.results.storage import MANIFEST
 
     if out is None:
         return
@@ -140,8 +140,8 @@ def _check_out(out: Path | None, inputs: Iterable[Path]) -> None:
 
 
 def _write(predictor: "Predictor", queries: "Queries", out: Path | None) -> None:
-    from knnexp.api.naming import row_name
     from knnexp.cli import terminal
+    from knnexp.inspection.row_names import row_name
     from knnexp.results.spreadsheet import save_csv, write_csv
 
     answers = predictor.predict(queries)
@@ -160,9 +160,9 @@ def _write(predictor: "Predictor", queries: "Queries", out: Path | None) -> None
 
 
 def _explain(predictor: "Predictor", queries: "Queries") -> None:
-    from knnexp.api.explaining import explain
     from knnexp.cli import terminal
-    from knnexp.report.explanation import print_explanation
+    from knnexp.inspection.explain import explain
+    from knnexp.report.terminal.explanation import print_explanation
 
     count = len(queries.features)
     for number in range(min(count, EXPLAINED_AT_MOST)):

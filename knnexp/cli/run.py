@@ -16,7 +16,7 @@ def run(
         ),
     ],
     target: options.Target = None,
-    task: options.Task = None,
+    task: options.TaskOption = None,
     ignore: options.Ignore = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="The run's name.")
@@ -50,9 +50,9 @@ def run(
     experiment = check(document, plugins=plugins or [])
 
     # Only now, so that a mistake in the config is reported without waiting for the engine to load.
-    from knnexp.api.conduct import Workers, conduct_and_store
-    from knnexp.api.study import prepare
-    from knnexp.report.terminal import print_summary
+    from knnexp.experiment.prepare import prepare
+    from knnexp.experiment.runner import Workers, run_and_store
+    from knnexp.report.terminal.summary import print_summary
     from knnexp.results.folder import new_run_folder
     from knnexp.sweep.limits import describe
 
@@ -67,6 +67,6 @@ def run(
         if dry_run:
             return
         workers = Workers(jobs, scheduler, progress)
-        record = conduct_and_store(experiment, studies, workers, out, report=not no_report)
+        record = run_and_store(experiment, studies, workers, out, report=not no_report)
     terminal.show_late_notices(record, studies)
     print_summary(record, terminal.output(), record.folder)

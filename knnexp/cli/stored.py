@@ -27,9 +27,9 @@ def compare(
     ] = None,
 ) -> None:
     """Say how runs differ, and whether the gap is more than noise."""
+    from knnexp.analysis.compare import compare as compare_records
     from knnexp.cli import terminal
-    from knnexp.report.terminal_runs import print_comparison
-    from knnexp.results.compare import compare as compare_records
+    from knnexp.report.terminal.comparison import print_comparison
     from knnexp.results.folder import open_run, runs_in
 
     if len(runs) == 1 and by is None:
@@ -37,7 +37,7 @@ def compare(
     comparison = compare_records([open_run(path) for path in runs], by.value if by else None)
     print_comparison(comparison, terminal.output())
     if out:
-        from knnexp.report.files import write_comparison
+        from knnexp.report.write import write_comparison
 
         out.mkdir(parents=True, exist_ok=True)
         write_comparison(comparison, out)
@@ -47,8 +47,8 @@ def compare(
 def report(run: Annotated[Path, typer.Argument(metavar="RUN", help=RUN_HELP)]) -> None:
     """Print a stored run's summary, and draw its report again."""
     from knnexp.cli import terminal
-    from knnexp.report.files import write_report
-    from knnexp.report.terminal import print_summary
+    from knnexp.report.terminal.summary import print_summary
+    from knnexp.report.write import write_report
     from knnexp.results.folder import open_run, runs_in
 
     folder = runs_in(run)[-1]
@@ -66,7 +66,7 @@ def list_stored(
 ) -> None:
     """List the stored runs, oldest first."""
     from knnexp.cli import terminal
-    from knnexp.report.terminal_runs import print_runs
+    from knnexp.report.terminal.comparison import print_runs
     from knnexp.results.folder import list_runs
 
     print_runs(list_runs(folder), terminal.output())

@@ -16,8 +16,8 @@ from knnexp.messages import Notice, counted
 from knnexp.report.text import printable, shortened
 
 if TYPE_CHECKING:
-    from knnexp.api.study import Study
-    from knnexp.results.record import Record
+    from knnexp.experiment.prepare import Study
+    from knnexp.results.result import RunResult
 
 INTERRUPTED = 130
 PIPE_WIDTH = 160
@@ -61,7 +61,7 @@ def announce(study: "Study", *, warnings: bool) -> None:
     show(notice for notice in study.notices if warnings or not notice.warning)
 
 
-def show_late_notices(record: "Record", studies: Sequence["Study"]) -> None:
+def show_late_notices(record: "RunResult", studies: Sequence["Study"]) -> None:
     """Those that only the sweep itself brought up."""
     for dataset, study in zip(record.datasets, studies, strict=True):
         show(n for n in dataset.info.notices if not n.warning and n not in study.notices)

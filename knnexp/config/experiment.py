@@ -9,9 +9,9 @@ import pandas as pd
 
 from knnexp.builtin import load_registry
 from knnexp.config.document import Document
-from knnexp.config.keys import Config
-from knnexp.config.ks import spell_ks
-from knnexp.config.problems import check_keys
+from knnexp.config.errors import check_keys
+from knnexp.config.k_values import spell_ks
+from knnexp.config.schema import Config
 from knnexp.config.sources import Data, Source, existing_file, find_sources
 from knnexp.plugin.choice import C, Choice
 from knnexp.plugin.components import Metric, Scaler, Vote

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from knnexp.config.document import Document, Keys, Place
-from knnexp.config.keys import dataset_from_word
-from knnexp.config.reading import MAX_DEPTH, Reader, plain_value
+from knnexp.config.schema import dataset_from_word
+from knnexp.config.yaml_reader import MAX_DEPTH, YamlReader, plain_value
 from knnexp.messages import KnnexpError
 
 RIVALS = {"dataset": "datasets", "datasets": "dataset"}
@@ -21,7 +21,9 @@ def apply_assignment(document: Document, assignment: str) -> None:
     label = f"--set {assignment}"
     # Only brackets and quotes are YAML here, so that `separator=,` and `missing=?` need no quotes.
     is_yaml = text[0] in "[{'\""
-    value = Reader(lambda _: Place(label)).read(text, keys) if is_yaml else plain_value(text, keys)
+    value = (
+        YamlReader(lambda _: Place(label)).read(text, keys) if is_yaml else plain_value(text, keys)
+    )
     override(document, keys, value, label)
 
 

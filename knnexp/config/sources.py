@@ -9,8 +9,8 @@ import pandas as pd
 from pydantic import ValidationError
 
 from knnexp.config.document import Document, Keys
-from knnexp.config.keys import Config, DatasetKeys
-from knnexp.config.problems import unknown_key
+from knnexp.config.errors import unknown_key
+from knnexp.config.schema import Config, DatasetKeys
 from knnexp.data.options import TableOptions
 from knnexp.messages import KnnexpError, suggestion
 from knnexp.plugin.choice import Choice

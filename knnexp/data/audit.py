@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from knnexp.data.copies import copy_sets
+from knnexp.data.duplicates import copy_sets
 from knnexp.data.folds import Folds
-from knnexp.data.table import Column, Table
+from knnexp.data.schema import Column
+from knnexp.data.table import Table
 from knnexp.engine.arrays import Floats
 from knnexp.messages import Notice, listing
 

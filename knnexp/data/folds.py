@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from knnexp.data.copies import copy_sets
-from knnexp.data.options import Validation
-from knnexp.data.splits import NEVER_HELD_OUT, deal, forward_folds, holdout, shuffled_folds
+from knnexp.data.duplicates import copy_sets
+from knnexp.data.splitters import NEVER_HELD_OUT, deal, forward_folds, holdout, shuffled_folds
 from knnexp.data.table import Table, fingerprint
+from knnexp.data.validation import Validation
 from knnexp.engine.arrays import Ints
 from knnexp.messages import KnnexpError, Notice, counted, listing
 

@@ -3,51 +3,17 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import BaseModel
 
-from knnexp.engine.arrays import Array, Flags, Floats, Task
+from knnexp.data.schema import Column as Column
+from knnexp.data.schema import Kind, Schema
+from knnexp.engine.arrays import Array, Floats, Ints
 from knnexp.messages import Notice
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Kind = Literal["number", "date", "ordered", "category"]
-
-
-class Column(BaseModel):
-    """One feature, with all that is needed to read it the same way from another file."""
-
-    name: str
-    kind: Kind
-    categories: list[str] = []  # as spelled; a cell's value is its place in this list
-    weight: float = 1.0
-    gaps: int = 0
-    decimal: str | None = None  # the decimal mark, where the cells showed one
-    unit: str | None = None  # the currency or percent sign that the cells carried
-    date_format: str | None = None  # a date's value is in days since 1970
-
-
-class Schema(BaseModel):
-    """How a table was read."""
-
-    features: list[Column]
-    target: str
-    task: Task
-    classes: list[str] = []  # as spelled; the lowest label first
-    id: str | None = None  # the column that names the rows
-    left_out: dict[str, str] = {}  # column name to reason
-    columns: list[str] = []  # every column of the file, in order
-
-    @property
-    def categorical(self) -> Flags:
-        return np.array([column.kind == "category" for column in self.features], dtype=bool)
-
-    @property
-    def weights(self) -> Floats:
-        return np.array([column.weight for column in self.features], dtype=np.float64)
 
 
 @dataclass
@@ -61,6 +27,10 @@ class Table:
     split: Floats | None = None  # the column that validation names: values in order, or codes
     split_kind: Kind | None = None
     notices: list[Notice] = field(default_factory=list)
+    lines: Ints | None = None  # where each row stands in its file, counted from 1
+    positions: Ints | None = None  # among the source's rows of data, before any was left out
+    # The columns that name things and are no features: equal cells have equal numbers, gaps -1.
+    identifiers: dict[str, Ints] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.target)

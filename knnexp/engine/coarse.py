@@ -20,7 +20,7 @@ FLOAT_RANGE = {"float32": 1e15, "float64": 1e150}
 _AHEAD = 8  # rows
 
 
-class Grid(NamedTuple):
+class CoarseGrid(NamedTuple):
     """Maps a row, whose numbers come before its categories, to `(row - centre) * scales`."""
 
     centre: Floats  # for each number
@@ -49,7 +49,7 @@ def prefetch_row(rows: Floats, row: int) -> None:
 
 
 @step
-def _place(row: Floats, grid: Grid, spare: Floats) -> float:
+def _place(row: Floats, grid: CoarseGrid, spare: Floats) -> float:
     """Write a row's clipped coordinates, and return their l2 or l1 length."""
     length = 0.0
     for j in range(len(grid.centre)):
@@ -75,7 +75,7 @@ def fit_codes(sample: Floats) -> bool:
 
 @kernel
 def coarsen(
-    rows: Floats, picks: Array, grid: Grid, out: Array, slack: Floats, spare: Floats
+    rows: Floats, picks: Array, grid: CoarseGrid, out: Array, slack: Floats, spare: Floats
 ) -> None:
     """Write the picked rows as floats or 16-bit integers, and each one's slack as a query."""
     numbers = len(grid.centre)

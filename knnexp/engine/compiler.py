@@ -21,7 +21,7 @@ from knnexp.engine import intrinsics
 from knnexp.engine.arrays import Array, Flags, Floats, Ints
 from knnexp.engine.freezing import Freezer
 from knnexp.engine.jit import compile_entry
-from knnexp.engine.runtime import stop_flag
+from knnexp.engine.threads import stop_flag
 
 _ENTRY = """
 def fill(query, rows, width, picks, count, out, frame):
@@ -48,7 +48,7 @@ _ARGUMENTS = 7
 _Callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * (1 + _ARGUMENTS))
 
 
-class Part(NamedTuple):
+class FormulaPart(NamedTuple):
     """One function of a metric, with the values of its further parameters."""
 
     function: Callable[..., float]
@@ -59,7 +59,9 @@ class Part(NamedTuple):
 class Formula:
     """A metric with its options and fitted values filled in."""
 
-    parts: Mapping[str, Part]  # `distance`, or `per_feature` with any of `finish` and `fallback`
+    parts: Mapping[
+        str, FormulaPart
+    ]  # `distance`, or `per_feature` with any of `finish` and `fallback`
     weights: Floats
     differ: Flags  # the columns whose term is 0 or 1
     combine: Literal["sum", "max", "mean"] = "sum"

@@ -20,7 +20,7 @@ import numba
 import platformdirs
 from numba.core import event
 
-from knnexp.engine.runtime import log
+from knnexp.engine.threads import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knnexp.engine import copies
+from knnexp.engine import duplicates
 from knnexp.engine.arrays import Flags, Floats, Ints, read_only
 from knnexp.engine.bounds import Bound
 from knnexp.engine.compiler import Kernel
 from knnexp.engine.intrinsics import PADDING
-from knnexp.engine.runtime import check_stop, each, in_threads, spans, stop_flag
 from knnexp.engine.selection import RUN, Neighbours, Spare
 from knnexp.engine.shortlist import Probes, Shortlist, tree_pays
+from knnexp.engine.threads import check_stop, each, in_threads, spans, stop_flag
 from knnexp.engine.tile import LEAF, STRIP
 from knnexp.engine.traversal import PROGRESS, VISIT, Buffers, Job, search_batches
 
@@ -37,7 +37,7 @@ class InvalidDistanceError(Exception):
 
 class _Searchable(NamedTuple):
     rows: Floats
-    copies: copies.Copies
+    copies: duplicates.Copies
     shortlist: Shortlist | None
 
 
@@ -54,13 +54,13 @@ class Index:
         kernel: Kernel,
         bound: Bound | None,
         categorical: Flags,
-        targets: copies.Targets = copies.NO_TARGETS,
+        targets: duplicates.Targets = duplicates.NO_TARGETS,
         width: int = 0,
     ) -> None:
         self.rows = read_only(rows, np.float64)
         self._kernel, self._bound, self._categorical = kernel, bound, categorical
         self._targets, self._width = targets, width
-        self._searchable = _Searchable(self.rows, copies.NO_COPIES, None)
+        self._searchable = _Searchable(self.rows, duplicates.NO_COPIES, None)
         self._asked, self._sorted = 0, len(rows) < _PANELS_FROM
         self._lock = threading.Lock()
 
@@ -73,8 +73,8 @@ class Index:
             sort = tree_pays(rows.shape, queries)
             if shortlist and not sort:
                 return
-            if not shortlist and copies.is_repetitive(rows):
-                distinct, merged = copies.merge(rows, self._targets)
+            if not shortlist and duplicates.is_repetitive(rows):
+                distinct, merged = duplicates.merge(rows, self._targets)
                 rows = read_only(distinct)
                 sort = tree_pays(rows.shape, queries)
             if self._bound and len(rows) >= _PANELS_FROM:
@@ -104,7 +104,7 @@ class Index:
         search = _Search(
             self._kernel,
             searchable,
-            self._targets if voting else copies.NO_TARGETS,
+            self._targets if voting else duplicates.NO_TARGETS,
             queries,
             _NONE if skip is None else np.ascontiguousarray(skip, np.int64),
             searchable.shortlist.homes(queries, jobs) if searchable.shortlist else _NONE,
@@ -114,7 +114,7 @@ class Index:
             search.run(np.arange(count), jobs)
             return out
         # Where the rows repeat, so do the queries.
-        kinds = copies.number_distinct(queries)
+        kinds = duplicates.number_distinct(queries)
         firsts = np.flatnonzero(np.diff(np.maximum.accumulate(kinds), prepend=-1))
         search.run(firsts, jobs)
         return Neighbours._make(
@@ -125,7 +125,7 @@ class Index:
 class _Search(NamedTuple):
     kernel: Kernel
     searchable: _Searchable
-    targets: copies.Targets
+    targets: duplicates.Targets
     queries: Floats
     skip: Ints
     homes: Ints

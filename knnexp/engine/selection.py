@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knnexp.engine.arrays import TIE_TOLERANCE, Array, Floats, Ints
-from knnexp.engine.copies import Copies, Targets
+from knnexp.engine.duplicates import Copies, Targets
 from knnexp.engine.intrinsics import PADDING, count_below, larger_or_invalid, signed, unsigned
 from knnexp.engine.jit import step, subroutine
 

@@ -10,7 +10,7 @@ from knnexp.engine.arrays import Array, Flags, Floats, Ints, read_only
 from knnexp.engine.bounds import Bound
 from knnexp.engine.compiler import Formula
 from knnexp.engine.precision import WHOLE_FROM, Survey
-from knnexp.engine.runtime import each, spans
+from knnexp.engine.threads import each, spans
 from knnexp.engine.tile import LEAF, STRIP, Tile, compile_tile, tile_shape
 from knnexp.engine.tree import find_homes, grow, unsorted
 
@@ -78,7 +78,7 @@ class Shortlist:
 
         edge = coarse.FLOAT_RANGE.get(precision, coarse.WHOLE_RANGE)
         errors = coarse.rounding(precision, numbers, squares)
-        self._grid = coarse.Grid(
+        self._grid = coarse.CoarseGrid(
             survey.centre[:numbers], scales[:numbers] * scale, edge, squares, *errors
         )
         self._lane = np.dtype("int32" if precision == "int16" else precision)

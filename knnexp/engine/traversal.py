@@ -12,7 +12,7 @@ import numpy as np
 
 from knnexp.engine.arrays import TIE_TOLERANCE, Array, Flags, Floats, Ints
 from knnexp.engine.coarse import prefetch_row
-from knnexp.engine.copies import Copies, Targets
+from knnexp.engine.duplicates import Copies, Targets
 from knnexp.engine.intrinsics import PADDING, call, lowest_bit, signed, unsigned
 from knnexp.engine.jit import kernel, step
 from knnexp.engine.selection import Neighbours, Spare, cut, report

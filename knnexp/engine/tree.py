@@ -11,7 +11,7 @@ import numpy as np
 from knnexp.engine.arrays import Array, Flags, Floats, Ints
 from knnexp.engine.intrinsics import prefetch, unsigned
 from knnexp.engine.jit import kernel, step
-from knnexp.engine.runtime import each, spans
+from knnexp.engine.threads import each, spans
 from knnexp.engine.tile import LEAF
 
 _SAMPLE = 12  # rows that choose a node's column

@@ -6,10 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from knnexp.engine.arrays import Floats, TieRule, read_only
-from knnexp.engine.runtime import check_stop
-from knnexp.engine.tally import Answers, Ballots, Rules, Truth, count_votes, empty_count
+from knnexp.engine.count_votes import (
+    Answers,
+    NeighbourLabels,
+    Rules,
+    Truth,
+    count_votes,
+    empty_count,
+)
+from knnexp.engine.threads import check_stop
 from knnexp.messages import KnnexpError
-from knnexp.model.scaling import shown
+from knnexp.model.preprocess import shown
 from knnexp.plugin.choice import Choice, asks
 from knnexp.plugin.components import Vote
 
@@ -19,7 +26,7 @@ def uses_class_counts(vote: Choice[Vote]) -> bool:
 
 
 @dataclass(frozen=True)
-class Electorate:
+class Voter:
     """What a vote may know of the training rows."""
 
     class_counts: Floats  # empty for regression
@@ -56,7 +63,7 @@ class Electorate:
 
     def poll(
         self,
-        ballots: Ballots,
+        ballots: NeighbourLabels,
         vote: Choice[Vote],
         ks: Sequence[int],
         truth: Truth | None = None,
@@ -65,12 +72,12 @@ class Electorate:
         """The answers at ascending `ks`. `wanted` may hold "shares" and "brier"."""
         return self._count(ballots, vote, ks, self._rules(vote), truth, wanted)
 
-    def shares_by_place(self, ballots: Ballots, vote: Choice[Vote], k: int) -> Floats:
+    def shares_by_place(self, ballots: NeighbourLabels, vote: Choice[Vote], k: int) -> Floats:
         """One query's vote, counted with each listed row as a class of its own."""
         rules, places = self._rules(vote), ballots.columns.shape[1]
         ones = np.ones(places)
         class_weights = ones if rules.regression else rules.class_weights[ballots.columns[0]]
-        apart = Ballots(
+        apart = NeighbourLabels(
             ballots.distances,
             np.arange(places)[None],
             ones[None],
@@ -87,7 +94,7 @@ class Electorate:
 
     def _count(
         self,
-        ballots: Ballots,
+        ballots: NeighbourLabels,
         vote: Choice[Vote],
         ks: Sequence[int],
         rules: Rules,

@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from knnexp.messages import KnnexpError, listing
-from knnexp.results.files import DATA_FILES, MANIFEST, read_manifest, read_record, write_record
 from knnexp.results.manifest import Manifest
-from knnexp.results.record import Record
+from knnexp.results.result import RunResult
+from knnexp.results.storage import DATA_FILES, MANIFEST, read_manifest, read_record, write_record
 
 RESULTS = Path("results")
 CONFIG_FILE = "config.yaml"
@@ -45,7 +45,7 @@ def new_run_folder(name: str, out: Path | None, root: Path = RESULTS) -> Path:
     return folder
 
 
-def save(record: Record, folder: Path, draw: Callable[[Path], None] | None = None) -> None:
+def save(record: RunResult, folder: Path, draw: Callable[[Path], None] | None = None) -> None:
     """Write a run, and whatever `draw` adds. Its run.json appears last, and nothing is replaced."""
     draft = folder / f".draft-{uuid.uuid4().hex[:8]}"
     try:
@@ -120,7 +120,7 @@ def runs_in(path: Path) -> list[Path]:
     )
 
 
-def open_run(path: Path) -> Record:
+def open_run(path: Path) -> RunResult:
     """A stored run. An experiment's folder stands for its latest run."""
     return read_record(runs_in(path)[-1])
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from knnexp.data.table import Schema
+from knnexp.data.schema import Schema
 from knnexp.messages import Notice
 
 FORMAT = 1

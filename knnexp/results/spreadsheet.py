@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnexp.engine.runtime import spans
+from knnexp.engine.threads import spans
 
 FORMULA = r"^ *[-=+@\t\r]"
 HARMLESS = r"^\s*([+-]+|[+-](\d[\d.,]*|\.\d+)([eE][+-]?\d+)?%?)\s*$"

@@ -7,13 +7,13 @@ import numpy as np
 
 from knnexp.data.folds import Fold
 from knnexp.engine.arrays import Ints
-from knnexp.engine.runtime import spans
-from knnexp.model.fitted import Model, block_size, queries_numbered
-from knnexp.sweep.plan import Plan, Task
+from knnexp.engine.threads import spans
+from knnexp.model.searcher import Searcher, block_size, queries_numbered
+from knnexp.sweep.plan import Plan, SweepTask
 from knnexp.sweep.scoring import TRAIN, Batch
 
 
-def fold_batch(plan: Plan, task: Task, number: int, fold: Fold) -> Batch:
+def fold_batch(plan: Plan, task: SweepTask, number: int, fold: Fold) -> Batch:
     trained = fold.train
     if plan.train_sample is not None and plan.folds.leave_one_out:
         trained, _ = _sampled_pairs(plan, range(number, number + 1))
@@ -26,7 +26,7 @@ def fold_batch(plan: Plan, task: Task, number: int, fold: Fold) -> Batch:
     return batch.take(slice(start, stop))
 
 
-def leave_one_out_batches(plan: Plan, folds: range, model: Model) -> Iterator[Batch]:
+def leave_one_out_batches(plan: Plan, folds: range, model: Searcher) -> Iterator[Batch]:
     """Many folds at once, from a model of all the rows that skips the one left out."""
     own = np.array(folds)
     if plan.train_sample is not None:
@@ -57,7 +57,7 @@ def _sampled_pairs(plan: Plan, folds: range) -> tuple[Ints, Ints]:
     return (left_out + offsets) % count, left_out
 
 
-def _all_pairs(plan: Plan, rows: Ints, model: Model) -> Batch:
+def _all_pairs(plan: Plan, rows: Ints, model: Searcher) -> Batch:
     """Each row as a training row of every other row's fold.
 
     Leaving out a row beyond its neighbours changes nothing, so one such fold stands for them all.

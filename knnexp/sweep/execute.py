@@ -12,19 +12,19 @@ from threadpoolctl import threadpool_limits
 
 from knnexp.data.table import Table
 from knnexp.engine.arrays import TieRule
-from knnexp.engine.runtime import in_threads, log, usable_cores
-from knnexp.model.fitted import Model, training_of
+from knnexp.engine.threads import in_threads, log, usable_cores
+from knnexp.model.searcher import Searcher, training_of
 from knnexp.plugin.choice import Choice
 from knnexp.plugin.components import Metric, Scaler, Vote
+from knnexp.sweep.checkpoint import Checkpoints
 from knnexp.sweep.plan import Plan, Search
-from knnexp.sweep.result import Searched, Sweep, assemble, scores_of, summarise
-from knnexp.sweep.saving import Saved
-from knnexp.sweep.scoring import Batch, Scored, Scorer
+from knnexp.sweep.result import SearchResult, SweepResult, assemble, scores_of, summarise
+from knnexp.sweep.scoring import Batch, Scorer, TaskResult
 from knnexp.sweep.worker import Worker, naming_rows
 
 SLOW_REFITS_FROM = 2000  # rows
 
-Finished = Generator[tuple[int, Scored], None, None]
+Finished = Generator[tuple[int, TaskResult], None, None]
 
 
 def run_sweep(
@@ -34,17 +34,20 @@ def run_sweep(
     client: Any = None,
     saved: Path | None = None,
     progress: Callable[[int, int], None] | None = None,
-) -> Sweep:
+) -> SweepResult:
     """`client` is a Dask client or address, and `saved` a folder for finished tasks."""
     _warn_of_refits(plan)
     tasks = plan.tasks
     sizes = Counter(task.search for task in tasks)
-    waiting: dict[Search, dict[int, Scored]] = defaultdict(dict)
-    searched: dict[Search, Searched] = {}
+    waiting: dict[Search, dict[int, TaskResult]] = defaultdict(dict)
+    searched: dict[Search, SearchResult] = {}
     report = progress or (lambda _done, _all: None)
     report(0, len(tasks))
     # The tasks are the parallelism, and BLAS rounds differently with each number of threads.
-    with threadpool_limits(1), closing(_finish(plan, jobs, client, Saved(saved, plan))) as finished:
+    with (
+        threadpool_limits(1),
+        closing(_finish(plan, jobs, client, Checkpoints(saved, plan))) as finished,
+    ):
         for done, (number, scored) in enumerate(finished, 1):
             search = tasks[number].search
             waiting[search][number] = scored
@@ -55,7 +58,7 @@ def run_sweep(
         return assemble(plan, searched)
 
 
-def _finish(plan: Plan, jobs: int | None, client: Any, saved: Saved) -> Finished:
+def _finish(plan: Plan, jobs: int | None, client: Any, saved: Checkpoints) -> Finished:
     """Each task's number and result, first the saved ones."""
     left = []
     for number in range(len(plan.tasks)):
@@ -68,14 +71,14 @@ def _finish(plan: Plan, jobs: int | None, client: Any, saved: Saved) -> Finished
             "Going on from %d of %d saved tasks.", len(plan.tasks) - len(left), len(plan.tasks)
         )
     if client is not None:
-        from knnexp.sweep.cluster import on_cluster
+        from knnexp.sweep.dask.client import on_cluster
 
         yield from on_cluster(plan, left, client, saved.save)
         return
     jobs = jobs or usable_cores()
     worker = Worker(plan, -(-jobs // max(len(left), 1)))
 
-    def run(number: int) -> tuple[int, Scored]:
+    def run(number: int) -> tuple[int, TaskResult]:
         scored = worker.run(plan.tasks[number])
         saved.save(number, scored)
         return number, scored
@@ -114,5 +117,7 @@ def score_test(
     training = replace(training_of(table, seed=seed), classes=len(test.schema.classes))
     scorer = Scorer(test, [vote], [k], scores, ties, np.zeros(len(test), np.bool_))
     with naming_rows(test, table, np.arange(len(table))):
-        scored = scorer.score(Model(training, scaler, metric, jobs), Batch.of(np.arange(len(test))))
+        scored = scorer.score(
+            Searcher(training, scaler, metric, jobs), Batch.of(np.arange(len(test)))
+        )
     return {name: float(scores_of(scored, name, test.target)[0]) for name in scores}

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from knnexp.messages import KnnexpError, counted
-from knnexp.model.measuring import category_rule
+from knnexp.model.metric import category_rule
 from knnexp.sweep.plan import Plan
 
 MOST_SETTINGS = 100_000

@@ -13,9 +13,9 @@ from knnexp import __version__
 from knnexp.data.folds import Folds
 from knnexp.data.table import Table, fingerprint
 from knnexp.engine.arrays import Flags, TieRule
-from knnexp.engine.runtime import spans
+from knnexp.engine.threads import spans
 from knnexp.messages import Notice
-from knnexp.model.measuring import category_rule
+from knnexp.model.metric import category_rule
 from knnexp.model.voting import uses_class_counts
 from knnexp.plugin.choice import Choice
 from knnexp.plugin.components import Metric, Scaler, Vote
@@ -37,7 +37,7 @@ class Search(NamedTuple):
     metric: int
 
 
-class Task(NamedTuple):
+class SweepTask(NamedTuple):
     """Plain data, so that it can be saved, resumed and sent to another machine."""
 
     search: Search
@@ -140,27 +140,30 @@ class Plan:
         return "roc_auc" in self.scores or any(map(uses_class_counts, self.votes))
 
     @cached_property
-    def tasks(self) -> list[Task]:
+    def tasks(self) -> list[SweepTask]:
         """Their sizes depend on the job alone, never on the workers, and so do the sums."""
         return [task for search in self.searches for task in self._tasks(search)]
 
-    def _tasks(self, search: Search) -> list[Task]:
+    def _tasks(self, search: Search) -> list[SweepTask]:
         count, (train, held_out) = len(self.folds), self.fold_sizes
         if self.folds.leave_one_out and self.refits(search):
             size = max(LEFT_OUT_PER_TASK, count // 256)
-            return [Task(search, range(count)[span], 0, 1) for span in spans(count, size)]
+            return [SweepTask(search, range(count)[span], 0, 1) for span in spans(count, size)]
         if self.folds.leave_one_out:
             trained = (
                 count * min(train, self.ks[-1]) if self.train_sample is None else self.train_sample
             )
             blocks = min(self._blocks(count + trained, 1), count)
             return [
-                Task(search, range(count)[span], 0, 1) for span in spans(count, -(-count // blocks))
+                SweepTask(search, range(count)[span], 0, 1)
+                for span in spans(count, -(-count // blocks))
             ]
         trained = train if self.train_sample is None else self.train_sample / count
         blocks = self._blocks(held_out + trained, count)
         return [
-            Task(search, range(f, f + 1), b, blocks) for f in range(count) for b in range(blocks)
+            SweepTask(search, range(f, f + 1), b, blocks)
+            for f in range(count)
+            for b in range(blocks)
         ]
 
     def _blocks(self, queries: float, models: int) -> int:

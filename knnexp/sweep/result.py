@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from knnexp.engine.arrays import Array, Floats
-from knnexp.engine.auc import Shares, auc_by_row
-from knnexp.engine.outcomes import OutOfFold
-from knnexp.engine.scores import SCORES
-from knnexp.engine.uncertainty import standard_error
 from knnexp.messages import Notice
-from knnexp.sweep.plan import Plan, Search, Task
-from knnexp.sweep.scoring import HELD_OUT, TRAIN, Scored, combine, totals_of
+from knnexp.scoring.auc import Shares, auc_by_row
+from knnexp.scoring.out_of_fold import OutOfFold
+from knnexp.scoring.scores import SCORES
+from knnexp.scoring.uncertainty import standard_error
+from knnexp.sweep.plan import Plan, Search, SweepTask
+from knnexp.sweep.scoring import HELD_OUT, TRAIN, TaskResult, combine, totals_of
 
 
 class Curve(NamedTuple):
@@ -28,7 +28,7 @@ class Curve(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sweep:
+class SweepResult:
     settings: pd.DataFrame  # the labels of scaler, metric and vote, and k
     curves: dict[str, Curve]
     out_of_fold: OutOfFold
@@ -37,7 +37,7 @@ class Sweep:
     notices: list[Notice]
 
 
-class Searched(NamedTuple):
+class SearchResult(NamedTuple):
     """The votes × k settings of one search."""
 
     curves: dict[str, Curve]
@@ -45,14 +45,14 @@ class Searched(NamedTuple):
     notices: list[str]
 
 
-def scores_of(scored: Scored, name: str, target: Array, side: int = HELD_OUT) -> Floats:
+def scores_of(scored: TaskResult, name: str, target: Array, side: int = HELD_OUT) -> Floats:
     """The pooled score of each setting."""
     if name != "roc_auc":
         return np.asarray(SCORES[name].of(totals_of(scored))[side])
     return np.array([v.mean() if len(v) else np.nan for v in _aucs(scored, target, side, False)])
 
 
-def _aucs(scored: Scored, target: Array, side: int, by_row: bool) -> Iterator[Floats]:
+def _aucs(scored: TaskResult, target: Array, side: int, by_row: bool) -> Iterator[Floats]:
     asked, counts = scored["shared_held_out"] == (side == HELD_OUT), scored["shared_counts"]
     truth, cells = target[scored["shared_rows"][asked]], np.flatnonzero(asked.repeat(counts))
     rows, classes = np.arange(len(truth)).repeat(counts[asked]), scored["shared_classes"][cells]
@@ -61,7 +61,7 @@ def _aucs(scored: Scored, target: Array, side: int, by_row: bool) -> Iterator[Fl
         yield auc_by_row(Shares(rows[cast], classes[cast], values[cells[cast]]), truth, by_row)
 
 
-def summarise(plan: Plan, finished: Sequence[tuple[Task, Scored]]) -> Searched:
+def summarise(plan: Plan, finished: Sequence[tuple[SweepTask, TaskResult]]) -> SearchResult:
     """One search's tasks, in the plan's order."""
     loo, target = plan.folds.leave_one_out, plan.table.target
     by_fold = groupby(finished, key=lambda pair: 0 if loo else pair[0].folds.start)
@@ -84,10 +84,10 @@ def summarise(plan: Plan, finished: Sequence[tuple[Task, Scored]]) -> Searched:
         else:
             se = standard_error(outcomes, name)
         curves[name] = Curve(train, validation, se, None if loo else each)
-    return Searched(curves, outcomes, [text for r in repeats for text in r["notices"].tolist()])
+    return SearchResult(curves, outcomes, [text for r in repeats for text in r["notices"].tolist()])
 
 
-def _outcomes(plan: Plan, repeats: list[Scored]) -> OutOfFold:
+def _outcomes(plan: Plan, repeats: list[TaskResult]) -> OutOfFold:
     table, folds = plan.table, plan.folds
     rows = np.concatenate([repeat["rows"] for repeat in repeats])
     numbers = np.repeat(np.arange(len(repeats)), [len(repeat["rows"]) for repeat in repeats])
@@ -112,13 +112,13 @@ def _outcomes(plan: Plan, repeats: list[Scored]) -> OutOfFold:
     )
 
 
-def _auc_of_kept(plan: Plan, scored: Scored) -> Array:
+def _auc_of_kept(plan: Plan, scored: TaskResult) -> Array:
     kept = plan.kept[scored["shared_rows"][scored["shared_held_out"]]]
     by_row = _aucs(scored, plan.table.target, HELD_OUT, True)
     return np.array([values[kept] for values in by_row], dtype=np.float32)
 
 
-def assemble(plan: Plan, searched: dict[Search, Searched]) -> Sweep:
+def assemble(plan: Plan, searched: dict[Search, SearchResult]) -> SweepResult:
     """A search that serves several scalers is listed under each."""
     parts = [searched[search] for _, _, search in plan.grid()]
     labels = (
@@ -132,7 +132,7 @@ def assemble(plan: Plan, searched: dict[Search, Searched]) -> Sweep:
         curves[name] = Curve._make([*map(np.concatenate, (train, validation, se)), by_fold])
     outcomes = OutOfFold.stack([part.outcomes for part in parts])
     notices = [Notice(text) for text in dict.fromkeys(t for part in parts for t in part.notices)]
-    return Sweep(settings, curves, outcomes, _baseline(plan), _train_rows(plan), notices)
+    return SweepResult(settings, curves, outcomes, _baseline(plan), _train_rows(plan), notices)
 
 
 def _baseline(plan: Plan) -> dict[str, float]:

@@ -9,18 +9,18 @@ import numpy as np
 
 from knnexp.data.table import Table
 from knnexp.engine.arrays import Array, Flags, Floats, Ints, TieRule
-from knnexp.engine.outcomes import error_totals, target_totals
-from knnexp.engine.runtime import spans
-from knnexp.engine.tally import Answers, Truth
-from knnexp.model.fitted import Model, block_size, queries_numbered
+from knnexp.engine.count_votes import Answers, Truth
+from knnexp.engine.threads import spans
+from knnexp.model.searcher import Searcher, block_size, queries_numbered
 from knnexp.model.voting import uses_class_counts
 from knnexp.plugin.choice import Choice
 from knnexp.plugin.components import Vote
+from knnexp.scoring.out_of_fold import error_totals, target_totals
 
 HELD_OUT, TRAIN = 0, 1  # the two weightings of every total
 
 # Arrays by name. Those named `total_*` add up; the others have a last axis of rows, and join.
-Scored = dict[str, Array]
+TaskResult = dict[str, Array]
 
 
 class Batch(NamedTuple):
@@ -41,17 +41,17 @@ class Batch(NamedTuple):
         return Batch(self.rows[which], np.ascontiguousarray(self.weights[:, which]), skip)
 
 
-def _named(totals: dict[str, Floats]) -> Scored:
+def _named(totals: dict[str, Floats]) -> TaskResult:
     return {f"total_{name}": total for name, total in totals.items()}
 
 
-def totals_of(scored: Scored) -> dict[str, Floats]:
+def totals_of(scored: TaskResult) -> dict[str, Floats]:
     return {
         name.removeprefix("total_"): v for name, v in scored.items() if name.startswith("total_")
     }
 
 
-def combine(parts: Sequence[Scored]) -> Scored:
+def combine(parts: Sequence[TaskResult]) -> TaskResult:
     """In the order given, so that the sums never depend on who finished first."""
     return {
         name: sum((part[name] for part in parts[1:]), first)
@@ -74,7 +74,7 @@ class Scorer:
     def __post_init__(self) -> None:
         self.centre = float(self.table.target.mean())
 
-    def score(self, model: Model, batch: Batch) -> Scored:
+    def score(self, model: Searcher, batch: Batch) -> TaskResult:
         """Raises `PairError` with the query as a row of the table."""
         shares = min(model.classes, self.ks[-1]) * len(self.ks) * ("roc_auc" in self.scores)
         size = block_size(self.ks[-1], model.classes + shares + self.table.features.shape[1])
@@ -96,23 +96,23 @@ class Scorer:
     def _counts_matter(self) -> bool:
         return bool(self.table.schema.classes) and any(map(uses_class_counts, self.votes))
 
-    def _block(self, model: Model, batch: Batch) -> Scored:
+    def _block(self, model: Searcher, batch: Batch) -> TaskResult:
         with queries_numbered(batch.rows):
             ballots = model.ballots(
                 self.table.features.take(batch.rows, axis=0), self.ks[-1], batch.skip
             )
-        electorate, target = model.electorate(self.ties), self.table.target[batch.rows]
+        voter, target = model.voter(self.ties), self.table.target[batch.rows]
         if batch.skip is not None and self._counts_matter():
-            counts = electorate.class_counts.copy()
+            counts = voter.class_counts.copy()
             counts[self.table.target[batch.skip[0]]] -= 1
-            electorate = replace(electorate, class_counts=counts)
+            voter = replace(voter, class_counts=counts)
         truth = Truth(target, batch.weights) if model.classes else None
         wanted = ["shares" if name == "roc_auc" else name for name in self.scores]
         kept = np.flatnonzero((batch.weights[HELD_OUT] > 0) & self.kept[batch.rows])
 
         by_vote = defaultdict(list)
         for vote in self.votes:
-            answers = electorate.poll(ballots, vote, self.ks, truth, wanted)
+            answers = voter.poll(ballots, vote, self.ks, truth, wanted)
             for name, values in self._by_setting(answers, batch.weights, target, kept).items():
                 by_vote[name].append(values)
         scored = {
@@ -129,11 +129,13 @@ class Scorer:
             }
         return scored | {"rows": batch.rows[kept]}
 
-    def _by_setting(self, answers: Answers, weights: Floats, target: Array, kept: Ints) -> Scored:
+    def _by_setting(
+        self, answers: Answers, weights: Floats, target: Array, kept: Ints
+    ) -> TaskResult:
         if not self.table.schema.classes:
             totals = error_totals(answers.value.T, target, weights)
             return _named(totals) | {"value": answers.value[kept].T}
-        scored: Scored = {
+        scored: TaskResult = {
             "total_correct": answers.correct,
             "total_predicted": answers.predicted,
             "value": answers.value[kept].T.astype(np.float32),

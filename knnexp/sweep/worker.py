@@ -10,13 +10,13 @@ import numpy as np
 
 from knnexp.data.table import Table
 from knnexp.engine.arrays import Ints
-from knnexp.engine.runtime import check_stop
+from knnexp.engine.threads import check_stop
 from knnexp.messages import KnnexpError
-from knnexp.model.fitted import Model, PairError, training_of
+from knnexp.model.searcher import PairError, Searcher, training_of
 from knnexp.plugin.components import Training
 from knnexp.sweep.batches import fold_batch, leave_one_out_batches
-from knnexp.sweep.plan import Plan, Search, Task
-from knnexp.sweep.scoring import Scored, Scorer, combine
+from knnexp.sweep.plan import Plan, Search, SweepTask
+from knnexp.sweep.scoring import Scorer, TaskResult, combine
 
 Value = TypeVar("Value")
 
@@ -54,7 +54,7 @@ class Worker:
         self._scorer = Scorer(plan.table, plan.votes, plan.ks, plan.scores, plan.ties, plan.kept)
         self._models, self._scalings = Shared(MODELS_KEPT), Shared(SCALINGS_KEPT)
 
-    def run(self, task: Task) -> Scored:
+    def run(self, task: SweepTask) -> TaskResult:
         plan, table, parts = self._plan, self._plan.table, []
         if plan.folds.leave_one_out and not plan.refits(task.search):
             everything = np.arange(len(table))
@@ -72,7 +72,7 @@ class Worker:
         notices = np.array([notice.text for notice in model.notices], dtype=np.str_)
         return combine(parts) | {"notices": notices}
 
-    def _model(self, search: Search, fold: int | None, train: Ints) -> Model:
+    def _model(self, search: Search, fold: int | None, train: Ints) -> Searcher:
         plan = self._plan
         scaler, metric = plan.parts(search)
 
@@ -80,8 +80,8 @@ class Worker:
             assert scaler is not None
             return self._scalings.get((search.scaler, fold), lambda: scaler.fit(training))
 
-        def fit() -> Model:
+        def fit() -> Searcher:
             training = training_of(plan.table, train, plan.seed)
-            return Model(training, scaler, metric, self._jobs, fit_scaler)
+            return Searcher(training, scaler, metric, self._jobs, fit_scaler)
 
         return self._models.get((search, fold), fit)

@@ -7,9 +7,9 @@ import pytest
 
 from knnexp import Metric, Scaler
 from knnexp.builtin import PROVIDER, load_registry
-from knnexp.data.loading import load_table
 from knnexp.data.options import TableOptions
-from knnexp.model.fitted import Model, training_of
+from knnexp.data.read.loading import load_table
+from knnexp.model.searcher import Searcher, training_of
 
 FITTED = [c for c in PROVIDER.components() if isinstance(c, Metric | Scaler) and c.fit]
 
@@ -29,7 +29,7 @@ def test_held_out_rows_and_labels_leave_the_fit_bit_for_bit_the_same(component):
         features, target = table.features.copy(), table.target.copy()
         features[rows], target[rows] = features[rows] * 5 + 1, (target[rows] + 1) % 3
         changed = replace(table, features=features, target=target)
-        return joblib.hash(Model(training_of(changed, train), scaler, metric).fitted)
+        return joblib.hash(Searcher(training_of(changed, train), scaler, metric).fitted)
 
     assert fit_after_changing(np.arange(0, 60, 3)) == fit_after_changing([])
     assert fit_after_changing(train[:20]) != fit_after_changing([])

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from knnexp import Metric, Scaler, Training
 from knnexp.builtin import load_registry
-from knnexp.model.fitted import Model
+from knnexp.model.searcher import Searcher
 
 GAP = np.nan
 
@@ -18,7 +18,7 @@ def model(spec, rows, *, categorical=(), weights=None, target=None, scaler="none
     target = np.arange(len(rows)) % 2 if target is None else np.array(target)
     weights = np.ones(width) if weights is None else np.array(weights, dtype=float)
     training = Training(rows, target, target.max() + 1, np.isin(range(width), categorical), weights)
-    return Model(training, registry.choose(Scaler, scaler), registry.choose(Metric, spec))
+    return Searcher(training, registry.choose(Scaler, scaler), registry.choose(Metric, spec))
 
 
 def distances(spec, rows, query, **more):

@@ -9,9 +9,11 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
 from knnexp import KnnexpError, Scaler, Training
-from knnexp.builtin import PROVIDER, axes, learned, load_registry
-from knnexp.builtin.nca import LABEL_NOISE, pick_loss
-from knnexp.builtin.sampling import sample_rows
+from knnexp.builtin import PROVIDER, load_registry
+from knnexp.builtin import principal_axes as axes
+from knnexp.builtin.row_sample import sample_rows
+from knnexp.builtin.scalers import supervised as learned
+from knnexp.builtin.scalers.nca import LABEL_NOISE, pick_loss
 
 FITTED = [c.name for c in PROVIDER.components() if isinstance(c, Scaler) and c.fit]
 LEARNED = ["relevance", "within_class", "nca"]

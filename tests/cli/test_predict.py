@@ -34,7 +34,7 @@ def config(write):
 @pytest.fixture
 def stored(cli, config, monkeypatch):
     """Stores a run, without the pictures that `predict` has no use for."""
-    monkeypatch.setattr("knnexp.report.files.write_report", lambda *_, page: None)
+    monkeypatch.setattr("knnexp.report.write.write_report", lambda *_, page: None)
 
     def run(*options):
         cli("run", config(k="1..2"), "--no-report", *options)

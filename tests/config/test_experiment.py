@@ -4,7 +4,7 @@ import pytest
 
 from knnexp.config.document import Document
 from knnexp.config.experiment import check
-from knnexp.config.reading import read_config
+from knnexp.config.yaml_reader import read_config
 from knnexp.messages import KnnexpError
 
 

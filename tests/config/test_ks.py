@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from knnexp.config.ks import parse_ks, spell_ks
+from knnexp.config.k_values import parse_ks, spell_ks
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from knnexp.config.experiment import check
 from knnexp.config.overrides import apply_assignment
-from knnexp.config.reading import read_config
+from knnexp.config.yaml_reader import read_config
 from knnexp.messages import KnnexpError
 
 CONFIG = "dataset: foods\nk: 3\nmetrics: [euclidean, minkowski]\nvalidation: kfold\n"

@@ -1,7 +1,7 @@
 import pytest
 
-from knnexp.config.reading import MAX_BYTES, read_config
-from knnexp.config.writing import inline, to_yaml
+from knnexp.config.yaml_reader import MAX_BYTES, read_config
+from knnexp.config.yaml_writer import inline, to_yaml
 from knnexp.messages import KnnexpError
 
 

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from knnexp.data.loading import load_queries, load_table
 from knnexp.data.options import TableOptions
+from knnexp.data.read.loading import load_queries, load_table
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from sklearn import datasets
 
 from knnexp.data.audit import audit
 from knnexp.data.folds import make_folds
-from knnexp.data.options import Validation
+from knnexp.data.validation import Validation
 
 ROWS = 300
 RNG = np.random.default_rng(0)

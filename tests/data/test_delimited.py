@@ -4,7 +4,7 @@ import io
 import numpy as np
 import pytest
 
-from knnexp.data import delimited
+from knnexp.data.read import csv_file as delimited
 from knnexp.messages import KnnexpError
 
 CLEAN = "w,h,y\n1.5,2,piña\n3,4,€ b\n5,6.25,piña\n7,8,€ b\n"

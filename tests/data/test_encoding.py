@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from knnexp.data.encoding import BLOCK_BYTES, as_utf8, find_encoding
+from knnexp.data.read.encoding import BLOCK_BYTES, as_utf8, find_encoding
 from knnexp.messages import KnnexpError
 
 

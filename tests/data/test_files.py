@@ -9,7 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from knnexp.data import limits
+from knnexp.data.read import limits
 from knnexp.messages import KnnexpError
 
 CSV = b"w,day,kind,y\n1.234,2024-01-31,red,1\n3,2024-02-01,,2\n,2024-03-01,blue,1\n"

@@ -7,8 +7,9 @@ import pytest
 from sklearn import model_selection
 
 from knnexp.data.folds import make_folds
-from knnexp.data.loading import load_table
-from knnexp.data.options import TableOptions, Validation
+from knnexp.data.options import TableOptions
+from knnexp.data.read.loading import load_table
+from knnexp.data.validation import Validation
 from knnexp.messages import KnnexpError
 
 
@@ -174,9 +175,10 @@ def test_default_folds_need_no_scikit_learn(save):
     script = """
 import sys
 from pathlib import Path
-from knnexp.data import audit, folds, loading, options
+from knnexp.data import audit, folds, options, validation
+from knnexp.data.read import loading
 table, _ = loading.load_table(Path(sys.argv[1]), options.TableOptions(target="y"))
-audit.audit(*folds.make_folds(table, options.Validation(), 0, []), unscaled=True)
+audit.audit(*folds.make_folds(table, validation.Validation(), 0, []), unscaled=True)
 print(sorted({"sklearn", "scipy"} & set(sys.modules)))
 """
     command = [sys.executable, "-c", script, save(noise(15).to_csv(index=False))]

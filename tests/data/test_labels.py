@@ -1,7 +1,7 @@
 import pytest
 
-from knnexp.data.loading import load_table
 from knnexp.data.options import TableOptions
+from knnexp.data.read.loading import load_table
 from knnexp.messages import KnnexpError
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knnexp.data.loading import column_names
 from knnexp.data.options import TableOptions
+from knnexp.data.read.loading import column_names
 from knnexp.messages import KnnexpError
 
 MIXED = "id,Body Mass,colour,size,zip,y\n7,1,red,S,10,a\n8,2,blue,L,20,b\n9,3,,M,10,a\n"

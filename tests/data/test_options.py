@@ -4,7 +4,8 @@ from typing import get_args
 import pytest
 from pydantic import ValidationError
 
-from knnexp.data.options import Method, TableOptions, Validation
+from knnexp.data.options import TableOptions
+from knnexp.data.validation import Method, Validation
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ import typer.main
 import knnexp
 from knnexp.builtin import load_registry
 from knnexp.cli import app
-from knnexp.config.keys import Config, DatasetKeys
-from knnexp.data.options import Method, Validation
-from knnexp.engine.scores import SCORES
+from knnexp.config.schema import Config, DatasetKeys
+from knnexp.data.validation import Method, Validation
 from knnexp.plugin.hooks import KINDS
+from knnexp.scoring.scores import SCORES
 
 ROOT = Path(__file__).resolve().parents[2]
 MANUAL = sorted(ROOT.glob("docs/*.md"))

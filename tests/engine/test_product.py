@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from knnexp.engine.product import product
+from knnexp.engine.matrix_product import product
 
 
 @pytest.mark.parametrize("shape", [(0, 3, 2), (5, 1, 1), (9, 8, 13), (70, 27, 5), (100, 2100, 37)])

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from knnexp.engine.runtime import each, in_threads, stop_flag
+from knnexp.engine.threads import each, in_threads, stop_flag
 
 
 def meet(jobs):

@@ -6,10 +6,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from knnexp.data.table import Column, Schema
-from knnexp.engine.scores import SCORES
+from knnexp.data.schema import Column, Schema
 from knnexp.results.manifest import DatasetInfo, Fingerprints, Manifest, Recommendation, Splits
-from knnexp.results.record import SETTING_COLUMNS, DatasetRecord, Record
+from knnexp.results.result import SETTING_COLUMNS, DatasetResult, RunResult
+from knnexp.scoring.scores import SCORES
 
 PLAIN = {"metrics": ["euclidean"], "scalers": ["none"], "votes": ["majority"]}
 AWKWARD = [
@@ -79,7 +79,7 @@ def dataset(
     )
     alike = (merit > merit.max() - 0.03).to_numpy()
     described = _info(name, score, baseline).model_copy(update=info)
-    return DatasetRecord(described, recommended, scores, {}, alike, np.array([best.name]), None)
+    return DatasetResult(described, recommended, scores, {}, alike, np.array([best.name]), None)
 
 
 def _info(name, score, baseline):
@@ -125,4 +125,4 @@ def record(*datasets):
         recommended=[each.recommended for each in datasets],
         datasets=[each.info for each in datasets],
     )
-    return Record(manifest, list(datasets))
+    return RunResult(manifest, list(datasets))

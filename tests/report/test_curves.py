@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from knnexp.messages import KnnexpError
-from knnexp.report.curves import curves_figure
-from knnexp.report.sheet import rendered
+from knnexp.report.figures.curves import curves_figure
+from knnexp.report.figures.sheet import rendered
 from tests.report.records import AWKWARD, dataset, flat, record, untrained
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -168,7 +168,7 @@ def test_the_users_style_is_neither_used_nor_changed():
 def test_drawing_imports_no_pyplot_and_chooses_no_backend(repository):
     code = """
 import sys, matplotlib
-from knnexp.report.page import notebook_html
+from knnexp.report.html.page import notebook_html
 from tests.report.records import dataset, record
 backend = dict.get(matplotlib.rcParams, "backend")
 notebook_html(record(dataset()))

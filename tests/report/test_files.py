@@ -3,11 +3,11 @@ import re
 
 import pytest
 
+from knnexp.analysis.compare import compare
 from knnexp.messages import KnnexpError
-from knnexp.report.files import write_comparison, write_report
-from knnexp.report.overlay import comparison_figure
-from knnexp.report.page import notebook_html, report_html
-from knnexp.results.compare import compare
+from knnexp.report.figures.overlay import comparison_figure
+from knnexp.report.html.page import notebook_html, report_html
+from knnexp.report.write import write_comparison, write_report
 from tests.report.records import dataset, record
 
 

@@ -4,17 +4,17 @@ import pytest
 
 import knnexp
 from knnexp.messages import KnnexpError
-from knnexp.report.maps import maps_figure
-from knnexp.report.page import report_html
-from knnexp.report.plane import place_labels
-from knnexp.report.scene import Scene
+from knnexp.report.figures.maps import maps_figure
+from knnexp.report.html.page import report_html
+from knnexp.report.map_data import MapData
+from knnexp.report.square_axes import place_labels
 from tests.report.records import PLAIN, dataset, record
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def scene_of(run):
-    return Scene(run.dataset().diagnostics.maps, run.dataset().info.table.classes)
+    return MapData(run.dataset().diagnostics.maps, run.dataset().info.table.classes)
 
 
 def test_the_foods_maps_name_every_food(foods, legible):

@@ -5,9 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from knnexp.report.files import write_comparison, write_report
-from knnexp.report.page import report_html
-from knnexp.results.compare import compare
+from knnexp.analysis.compare import compare
+from knnexp.report.html.page import report_html
+from knnexp.report.write import write_comparison, write_report
 from tests.report.records import AWKWARD, dataset, record, untrained
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -1,6 +1,6 @@
 import pytest
 
-from knnexp.report.scales import k_scale, round_ticks
+from knnexp.report.curve_axes import k_scale, round_ticks
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from rich.console import Console
 
+from knnexp.analysis.compare import compare
 from knnexp.messages import Notice
-from knnexp.report.terminal import print_summary
-from knnexp.report.terminal_runs import print_comparison, print_runs
-from knnexp.results.compare import compare
+from knnexp.report.terminal.comparison import print_comparison, print_runs
+from knnexp.report.terminal.summary import print_summary
 from knnexp.results.manifest import Prediction
 from tests.report.records import AWKWARD, dataset, record
 

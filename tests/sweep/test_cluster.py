@@ -13,7 +13,7 @@ import pytest
 from distributed import Client
 
 import knnexp
-from knnexp.sweep import cluster as cluster_module
+from knnexp.sweep.dask import client as cluster_module
 from tests.sweep.commands import (
     FOLDS,
     arguments,
@@ -227,5 +227,5 @@ def test_an_address_with_no_scheduler_is_named(listens, cli, monkeypatch):
 
 def test_the_missing_extra_is_named(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "knnexp.sweep.cluster")
+    monkeypatch.delitem(sys.modules, "knnexp.sweep.dask.client")
     assert "knnexp[dask]" in cli("run", "foods", "--scheduler", "unused", status=2).err

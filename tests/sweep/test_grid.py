@@ -5,9 +5,10 @@ import pytest
 import knnexp
 from knnexp.builtin import load_registry
 from knnexp.data.folds import make_folds
-from knnexp.data.loading import load_table
-from knnexp.data.options import TableOptions, Validation
-from knnexp.sweep.grid import default_grid
+from knnexp.data.options import TableOptions
+from knnexp.data.read.loading import load_table
+from knnexp.data.validation import Validation
+from knnexp.sweep.default_grid import default_grid
 
 
 def frame_of(rows=200, numbers=3, texts=0, share=0.5):

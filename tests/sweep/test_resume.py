@@ -59,7 +59,7 @@ def test_a_killed_run_goes_on_and_matches_an_unbroken_one(kills, unbroken, cli, 
 
 
 def test_a_run_killed_while_it_writes_its_folder_repeats_no_task(unbroken, cli):
-    dying = "import os, knnexp.report.files as f; f.write_report = lambda *_, **__: os._exit(9)"
+    dying = "import os, knnexp.report.write as f; f.write_report = lambda *_, **__: os._exit(9)"
     assert ending(start(*arguments("out"), before=dying))[0] == 9
     assert not Path("out/run.json").exists()
     assert fits_of_rerun(cli) == 0

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from knnexp.api.study import prepare
 from knnexp.config.document import Document
 from knnexp.config.experiment import check
-from knnexp.sweep import code
-from knnexp.sweep.saving import Saved
+from knnexp.experiment.prepare import prepare
+from knnexp.sweep import code_version as code
+from knnexp.sweep.checkpoint import Checkpoints
 from tests.sweep.commands import table
 
 SCORED = {"total": np.arange(6.0).reshape(2, 3), "rows": np.arange(4)}
@@ -49,7 +49,7 @@ def saved(data=None, **keys):
         if str(Path.cwd()) in repr(sys.modules[name]):
             del sys.modules[name]
     experiment = check(Document(CONFIG | keys), data=table() if data is None else data)
-    return Saved(Path("saved"), prepare(experiment, experiment.sources)[0].plan)
+    return Checkpoints(Path("saved"), prepare(experiment, experiment.sources)[0].plan)
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,1 @@
+"""What follows from a sweep's scores. Nothing here searches."""

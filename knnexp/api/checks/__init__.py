@@ -1,1 +1,0 @@
-"""The contract checks behind `knnexp plugins check` and `knnexp.testing`."""

@@ -1,1 +1,0 @@
-"""The extras of a report: they search with the recommended setting, on seeded samples."""

@@ -1,0 +1,56 @@
+"""Metrics on the direction of a row.
+
+For rows of length 1, 1 − cos = ‖a − b‖² / 2. That form loses no digits at small angles, is
+exactly 0 for equal rows, and lets the engine search as it does for the Euclidean distance.
+"""
+
+import numpy as np
+
+from knnexp.builtin.metrics.norms import squared
+from knnexp.builtin.rescaling import distinct
+from knnexp.engine.arrays import Floats
+from knnexp.engine.bounds import Bound
+from knnexp.plugin.components import Metric
+
+# The square of an angle of 1e-11 radians. Normalising parallel rows leaves less than this.
+ROUNDING_NOISE = 1e-22
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """Rows of length 1, or of zeros. Dividing by the largest value first keeps squares finite."""
+    largest = np.abs(rows).max(axis=1, keepdims=True, initial=0.0)
+    scaled: Floats = np.divide(rows, np.where(largest, largest, 1.0), order="C")
+    scaled /= np.sqrt(np.einsum("ij,ij->i", scaled, scaled)).clip(min=1.0)[:, None]
+    return scaled
+
+
+def directions(rows: Floats) -> Floats:
+    """A row of zeros gets a direction of its own, at right angles to every other."""
+    return np.column_stack([unit_rows(rows), ~rows.any(axis=1)])
+
+
+def centred_directions(rows: Floats) -> Floats:
+    low, high = rows.min(axis=1, keepdims=True), rows.max(axis=1, keepdims=True)
+    shifted = unit_rows((rows - low) * distinct(low, high))
+    return directions(shifted - shifted.mean(axis=1, keepdims=True))
+
+
+def one_minus_cosine(total: float) -> float:
+    return 0.0 if total < ROUNDING_NOISE else total / 2
+
+
+METRICS = [
+    Metric(
+        name,
+        description=description,
+        prepare=prepare,
+        per_feature=squared,
+        finish=one_minus_cosine,
+        categories="one_hot",
+        bound=Bound("l2", factor=0.5, power=2, slack=ROUNDING_NOISE),
+    )
+    for name, prepare, description in [
+        ("cosine", directions, "1 − the cosine of the angle between two rows."),
+        ("correlation", centred_directions, "1 − the correlation between two rows."),
+    ]
+]

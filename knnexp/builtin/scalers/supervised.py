@@ -1,0 +1,153 @@
+"""Scalers that learn from the training labels.
+
+Each ends with the total variance that `standard` would give, so that the numeric columns keep
+their say beside any categories.
+"""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from knnexp.builtin.principal_axes import FLAT, leading, principal_axes, project, projection
+from knnexp.builtin.rescaling import by_deviation, by_range, rescale
+from knnexp.builtin.row_sample import sample_rows
+from knnexp.builtin.scalers.nca import improve_map
+from knnexp.engine.arrays import Array, Floats, Ints
+from knnexp.messages import KnnexpError
+from knnexp.plugin.components import Options, Scaler, Training
+
+MOST_BINS = 16
+MOST_AXES = 128
+RELEVANCE_FLOOR = 0.01
+
+
+def class_numbers(training: Training) -> Ints:
+    """Classes from 0 with none empty. A regression's values are cut into bands."""
+    if training.target is None:
+        raise KnnexpError("It learns from labels, and there are none. Use 'standard'.")
+    labels = training.target if training.classes else _bands(training.target)
+    numbers: Ints = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+    return numbers
+
+
+def _bands(values: Array) -> Ints:
+    """Bands of about equal size, in which equal values stay together."""
+    count = int(np.clip(len(values) ** (1 / 3), 2, MOST_BINS))
+    edges = np.sort(values)[np.arange(1, count) * len(values) // count]
+    # An edge that many rows share becomes a band of its own, so that a rare value is not lost.
+    shared = np.nextafter(edges[1:][edges[1:] == edges[:-1]], np.inf)
+    lowest = np.nextafter(edges[edges == values.min()], np.inf)
+    return np.searchsorted(np.unique(np.concatenate([edges, shared, lowest])), values, side="right")
+
+
+def fit_relevance(training: Training) -> dict[str, Floats]:
+    labels = class_numbers(training)
+    scaling = by_deviation(training.rows)
+    varies = scaling["unit"] > 0
+    information = np.array([_information(_bands(column), labels) for column in training.rows.T])
+    if information[varies].any():
+        information = information.clip(min=RELEVANCE_FLOOR * information[varies].max())
+        scaling["spread"] /= np.sqrt(information / information[varies].mean())
+    return scaling
+
+
+def _information(bands: Ints, labels: Ints) -> float:
+    """Mutual information, less the amount that unrelated values would show by chance."""
+    classes = int(labels.max()) + 1
+    counts = np.bincount(bands * classes + labels, minlength=(bands.max() + 1) * classes)
+    counts = counts.reshape(-1, classes)
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(labels)
+    seen = counts > 0
+    observed = float(counts[seen] @ np.log(counts[seen] / expected[seen]))
+    chance = (np.count_nonzero(seen) - np.count_nonzero(seen.any(axis=1)) - classes + 1) / 2
+    return max(observed - max(chance, 0.0), 0.0) / len(labels)
+
+
+class WithinClassOptions(Options):
+    shrinkage: float = Field(0.2, gt=0, le=1, description="Near 0 whitens fully; 1, not at all.")
+
+
+def fit_within_class(training: Training, shrinkage: float) -> dict[str, Any]:
+    labels = class_numbers(training)
+    scaling, basis, rows = _start(training)
+    return _normalised(scaling, basis, rows, _whitening(rows, labels, shrinkage))
+
+
+class NcaOptions(Options):
+    rows: int = Field(2000, ge=10, le=10_000, description="The most training rows to learn from.")
+    steps: int = Field(10, ge=1, le=1000, description="The most steps of the optimiser.")
+    penalty: float = Field(3.0, ge=0, description="How firmly the map is held to its start.")
+
+
+def fit_nca(training: Training, rows: int, steps: int, penalty: float) -> dict[str, Any]:
+    labels = class_numbers(training)
+    scaling, basis, scaled = _start(training)
+    sample = sample_rows(training.rows, labels, rows, training.seed)
+    return _normalised(
+        scaling, basis, scaled, improve_map(scaled[sample], labels[sample], steps, penalty)
+    )
+
+
+def _start(training: Training) -> tuple[dict[str, Floats], Floats, Floats]:
+    """The scaling, a basis, and the rows in it: the columns that vary, or their leading axes.
+
+    Columns are divided by their range: the deviation would blow up one that is nearly constant.
+    """
+    scaling = by_deviation(training.rows) | {"spread": by_range(training.rows)["spread"]}
+    varies = scaling["unit"] > 0
+    if np.count_nonzero(varies) > MOST_AXES:
+        variances, axes = principal_axes(training, scaling)
+        basis = axes[:, : leading(variances, MOST_AXES)]
+    else:
+        basis = np.equal.outer(np.arange(len(varies)), np.flatnonzero(varies)).astype(np.float64)
+    rows = rescale(training.rows, **scaling) @ basis
+    return scaling, basis, rows - rows.mean(axis=0)
+
+
+def _whitening(rows: Floats, labels: Ints, shrinkage: float) -> Floats:
+    """The symmetric inverse root: the one that keeps each output nearest to its own column."""
+    sums = np.zeros((labels.max() + 1, rows.shape[1]))
+    np.add.at(sums, labels, rows)
+    residuals = rows - (sums / np.bincount(labels)[:, None])[labels]
+    variances, axes = np.linalg.eigh(residuals.T @ residuals / len(rows))
+    if variances.sum() <= FLAT:
+        return np.eye(len(axes))
+    shrunk = (1 - shrinkage) * variances.clip(min=0) + shrinkage * variances.mean()
+    whitening: Floats = (axes / np.sqrt(shrunk)) @ axes.T
+    return whitening
+
+
+def _normalised(
+    scaling: dict[str, Floats], basis: Floats, rows: Floats, matrix: Floats
+) -> dict[str, Any]:
+    covariance = rows.T @ rows / len(rows)
+    variance = np.trace(matrix.T @ covariance @ matrix)
+    factor = np.sqrt(np.count_nonzero(scaling["unit"]) / variance) if variance > 0 else 1.0
+    return projection(scaling, basis @ matrix * factor)
+
+
+SCALERS = [
+    Scaler(
+        "relevance",
+        description="Standardised, then weighted by what each column tells of the target.",
+        fit=fit_relevance,
+        transform=rescale,
+    ),
+    Scaler(
+        "within_class",
+        description="Whitened by the shrunk covariance within the classes.",
+        options=WithinClassOptions,
+        fit=fit_within_class,
+        transform=project,
+        mixes_columns=True,
+    ),
+    Scaler(
+        "nca",
+        description="The linear map under which near rows most often share a class.",
+        options=NcaOptions,
+        fit=fit_nca,
+        transform=project,
+        mixes_columns=True,
+    ),
+]

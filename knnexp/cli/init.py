@@ -1,0 +1,51 @@
+"""The commands that help to write a config."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from knnexp.cli import options
+from knnexp.messages import KnnexpError
+
+
+def init(
+    table: Annotated[Path | None, typer.Argument(help="By default, the bundled foods.")] = None,
+    target: options.Target = None,
+    task: options.TaskOption = None,
+    ignore: options.Ignore = None,
+    assignments: options.Assignments = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="By default <table>.yaml, or else experiment.yaml."),
+    ] = None,
+) -> None:
+    """Write a commented starter config, from what is found in a table."""
+    from knnexp.cli import terminal
+    from knnexp.config.sources import table_name
+    from knnexp.experiment.starter_config import starter_config
+
+    out = out or Path(f"{table_name(table) if table else 'experiment'}.yaml")
+    if not options.is_config(out):
+        raise KnnexpError(f"--out {out}: a config's name ends in .yaml.")
+    if out.exists():
+        raise KnnexpError(f"{out} exists, and is left as it is. Name another file with --out.")
+    if table and options.is_config(table):
+        raise KnnexpError(f"{table} is not a table. To choose the config's name, use --out.")
+    document = options.open_document(table or Path("foods"))
+    options.apply_options(document, assignments, target, task, ignore)
+    text, notices = starter_config(document, out.resolve().parent)
+    terminal.show(notices)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with out.open("x", encoding="utf-8") as file:
+        file.write(text)
+    terminal.write_lines([f"Wrote {out}. Look it over, then: knnexp run {shlex.quote(str(out))}"])
+
+
+def schema() -> None:
+    """Print the config's JSON Schema, for editors."""
+    from knnexp.config.schema import Config
+
+    typer.echo(json.dumps(Config.model_json_schema(), indent=2))

@@ -1,0 +1,1 @@
+"""From a checked config to a stored result, and back to a model."""

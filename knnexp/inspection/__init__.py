@@ -1,0 +1,1 @@
+"""What a fitted model does: maps, errors, column importance and explanations."""

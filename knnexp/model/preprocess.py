@@ -1,0 +1,156 @@
+"""The first steps on a table's rows: leave out empty columns, fill the gaps, scale the numbers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from knnexp.engine.arrays import Flags, Floats, Ints, read_only
+from knnexp.engine.threads import each
+from knnexp.messages import KnnexpError
+from knnexp.plugin.choice import Choice
+from knnexp.plugin.components import Component, Scaler, Training
+
+MISSING_CATEGORY = -1.0  # no table has this code
+
+FitScaler = Callable[[Training], dict[str, Any]]
+
+
+def all_finite(rows: Floats, jobs: int = 1) -> bool:
+    """On many rows a sum is the quickest test, unless it overflows."""
+
+    def finite(part: Floats) -> bool:
+        with np.errstate(all="ignore"):
+            return bool(np.isfinite(part.sum()) or np.isfinite(part).all())
+
+    if rows.size < 1e5:
+        return bool(np.isfinite(rows).all())
+    return all(each(finite, np.array_split(rows, jobs if rows.size > 1e6 else 1), jobs))
+
+
+def checked_rows(choice: Choice[Component], result: Any, given: Floats, gaps: bool) -> Floats:
+    """The matrix that a plugin's step returned, if it is one."""
+    try:
+        rows = np.asarray(result, dtype=np.float64)
+    except (TypeError, ValueError):
+        rows = np.empty(0)
+    if rows.ndim != 2 or len(rows) != len(given) or not rows.shape[1]:
+        raise KnnexpError(
+            f"The {choice.title} must return a matrix of numbers with {len(given):,} rows, "
+            f"one for each that it was given, not {type(result).__name__} of shape {rows.shape}."
+        )
+    if result is not given and not all_finite(rows):
+        bad = np.flatnonzero((np.isinf(rows) if gaps else ~np.isfinite(rows)).any(axis=1))
+        if len(bad):
+            raise KnnexpError(
+                f"The {choice.title} turned the row {shown(given[bad[0]])} into "
+                f"{shown(rows[bad[0]])}. Every value must be finite."
+            )
+    return rows
+
+
+def shown(row: Floats) -> str:
+    return "(" + ", ".join(f"{value:.6g}" for value in row[:8]) + ", …" * (len(row) > 8) + ")"
+
+
+class Preprocessor:
+    """Learnt from the training rows alone. With `keep_gaps`, gaps stay NaN for the metric."""
+
+    def __init__(
+        self,
+        training: Training,
+        scaler: Choice[Scaler] | None,
+        keep_gaps: bool,
+        jobs: int,
+        fit_scaler: FitScaler | None = None,
+    ) -> None:
+        self._scaler, self._keep_gaps, self._jobs = scaler, keep_gaps, jobs
+        self.complete = self._is_complete(training.rows)
+        self.empty: Flags = np.zeros(training.rows.shape[1], dtype=np.bool_)
+        if not self.complete:
+            self.empty |= np.isnan(training.rows).all(axis=0)
+        self._kept: Flags = ~self.empty & (training.weights > 0)
+        if not self._kept.any():
+            raise KnnexpError("No column has a value in the training rows, or a weight above 0.")
+        self._rows = self._keep(training.rows)
+        self._categorical, weights = training.categorical[self._kept], training.weights[self._kept]
+        self._numbers = np.flatnonzero(~self._categorical)
+        self.fitted: dict[str, Any] = {}
+        if scaler and len(self._numbers):
+            numbers = read_only(self._numeric(self._filled(self._rows, self.complete)))
+            plain = np.zeros(len(self._numbers), dtype=np.bool_)
+            own = replace(training, rows=numbers, categorical=plain, weights=weights[self._numbers])
+            self.fitted = (fit_scaler or scaler.fit)(own)
+        rows = self._scaled(self._rows, self.complete)
+        # The table's column behind each column of `training`, unless the scaler mixes them.
+        self.origins: Ints | None = np.flatnonzero(self._kept)
+        categorical = self._categorical
+        if self._mixes:
+            if (weights[self._numbers] != 1).any():
+                raise KnnexpError(
+                    f"The {scaler and scaler.title} mixes the numeric columns, so their `weights` "
+                    "would be lost. Leave out the weights or that scaler."
+                )
+            width = rows.shape[1] - categorical.sum()
+            weights = np.concatenate([np.ones(width), weights[categorical]])
+            categorical, self.origins = np.arange(rows.shape[1]) >= width, None
+        self.training = replace(training, rows=rows, categorical=categorical, weights=weights)
+
+    def apply(self, rows: Floats) -> Floats:
+        return self._scaled(self._keep(rows), self._is_complete(rows))
+
+    def has_a_feature(self, rows: Floats) -> Flags:
+        return np.asarray(~np.isnan(self._keep(rows)).all(axis=1))
+
+    @property
+    def _mixes(self) -> bool:
+        return bool(self._scaler and self._scaler.component.mixes_columns and len(self._numbers))
+
+    @cached_property
+    def _fills(self) -> Floats:
+        fills = np.full(len(self._categorical), MISSING_CATEGORY)
+        ordered = np.sort(self._numeric(self._rows).T)  # gaps go last
+        present = np.count_nonzero(~np.isnan(ordered), axis=1)
+        middles = (ordered[np.arange(len(ordered)), (present - less) // 2] for less in (0, 1))
+        fills[self._numbers] = sum(middle / 2 for middle in middles)
+        return fills
+
+    def _is_complete(self, rows: Floats) -> bool:
+        complete = all_finite(rows, self._jobs)
+        if not complete and np.isinf(rows).any():
+            row, column = np.argwhere(np.isinf(rows))[0]
+            raise KnnexpError(f"Row {row} has an infinite value in column {column} (both from 0).")
+        return complete
+
+    def _keep(self, rows: Floats) -> Floats:
+        return rows if self._kept.all() else rows.compress(self._kept, axis=1)
+
+    def _numeric(self, rows: Floats) -> Floats:
+        return rows.take(self._numbers, axis=1) if self._categorical.any() else rows
+
+    def _filled(self, rows: Floats, complete: bool) -> Floats:
+        return rows if complete else np.where(np.isnan(rows), self._fills, rows)
+
+    def _scaled(self, rows: Floats, complete: bool) -> Floats:
+        scaler = self._scaler
+        if not scaler or not len(self._numbers) or not len(rows):
+            return self._filled(rows, complete or self._keep_gaps)
+        filled = self._filled(rows, complete)
+        numbers = read_only(self._numeric(filled))
+        result = scaler.call(scaler.component.transform, numbers, **self.fitted)
+        scaled = checked_rows(scaler, result, numbers, gaps=False)
+        rest = rows if self._keep_gaps else filled
+        if self._mixes:
+            return np.hstack([scaled, rest.compress(self._categorical, axis=1)])
+        if scaled.shape != numbers.shape:
+            raise KnnexpError(
+                f"The {scaler.title} changed the number of columns. Declare `mixes_columns=True`."
+            )
+        if result is numbers:
+            return rest
+        if self._categorical.any():
+            scaled, numbers = rest.copy(), scaled
+            scaled[:, self._numbers] = numbers
+        return np.where(np.isnan(rows), np.nan, scaled) if self._keep_gaps else scaled

@@ -1,0 +1,1 @@
+"""Pages, each one file that asks nothing of the network."""

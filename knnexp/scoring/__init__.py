@@ -1,0 +1,1 @@
+"""Scores, their uncertainty, and out-of-fold results."""

@@ -1,0 +1,55 @@
+"""Finished tasks on disk, so that an interrupted run goes on from where it stopped."""
+
+import io
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from knnexp.data.table import fingerprint
+from knnexp.messages import KnnexpError
+from knnexp.sweep.code_version import code_versions, plugin_constants
+from knnexp.sweep.plan import Plan
+from knnexp.sweep.scoring import TaskResult
+
+
+class Checkpoints:
+    """A file for each task, named by all that it depends on. With no folder, nothing is kept."""
+
+    def __init__(self, folder: Path | None, plan: Plan) -> None:
+        self._folder = folder and folder / fingerprint(
+            [plan.fingerprint, code_versions(plan), plugin_constants(plan)]
+        )
+
+    def load(self, task: int) -> TaskResult | None:
+        """None also for a file that is damaged, or that a twin of this run has cleared away."""
+        if self._folder:
+            # The archive's checksums find damage, which then shows as errors of many kinds.
+            with suppress(Exception), (self._folder / f"{task}.npz").open("rb") as file:
+                stored = dict(np.load(file, allow_pickle=False))
+                if stored.pop("arrays") == len(stored):  # its index has no checksum
+                    return stored
+        return None
+
+    def save(self, task: int, scored: TaskResult) -> None:
+        """The file appears whole or not at all."""
+        if not self._folder:
+            return
+        draft = self._folder / f"{uuid.uuid4().hex}.part"
+        content = io.BytesIO()  # so that a failed write leaves no archive half open
+        np.savez(content, **{"arrays": np.array(len(scored)), **scored})  # type: ignore[arg-type]
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(content.getbuffer())
+            draft.replace(self._folder / f"{task}.npz")
+        except (FileNotFoundError, FileExistsError):
+            pass  # a twin of this run has finished, and is clearing the folder away
+        except OSError as error:
+            raise KnnexpError(
+                f"Could not save finished work in {self._folder.parent}: "
+                f"{error.strerror or error}. Mend that, and the same command goes on from here."
+            ) from error
+        finally:
+            with suppress(OSError):
+                draft.unlink()

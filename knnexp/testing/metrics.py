@@ -1,0 +1,82 @@
+"""What a metric must do. It is tried as a run uses it: fitted, prepared and compiled."""
+
+import time
+
+import numpy as np
+
+from knnexp.engine.arrays import TIE_TOLERANCE, Floats
+from knnexp.model.preprocess import shown
+from knnexp.model.searcher import Searcher
+from knnexp.plugin.choice import Choice
+from knnexp.plugin.components import Metric, Training
+from knnexp.testing.samples import agree, require
+
+NORM_ORDERS = {"l0": 0, "l1": 1, "l2": 2, "max": np.inf}
+TIMED_ROWS = {True: 1000, False: 100}  # by whether the metric is compiled
+
+
+def check_metric(metric: Choice[Metric], training: Training) -> None:
+    rows = training.rows
+    model = Searcher(training, None, metric)
+    found = model.distances(rows, rows)
+
+    def pair(i: int, j: int) -> str:
+        return f"d({shown(rows[i])}, {shown(rows[j])}) = {found[i, j]:.12g}"
+
+    whole = ~np.isnan(rows).any(axis=1) | (not metric.component.gaps)
+    apart = np.isposinf(found) & ~np.outer(whole, whole)  # gaps may leave nothing to compare
+    if np.isnan(found).any():
+        model.search(rows, len(rows))  # if the metric raised, this shows its traceback
+    require("not finite", np.isfinite(found) | apart, pair)
+    require("negative", found >= 0, pair)
+    require("not zero to itself", (found.diagonal() == 0) | ~whole, lambda i: pair(i, i))
+    require("not symmetric", agree(found, found.T), lambda i, j: f"{pair(i, j)}, but {pair(j, i)}")
+    again = Searcher(training, None, metric).distances(rows, rows)
+    require("not repeatable", found == again, lambda i, j: f"{pair(i, j)}, then {again[i, j]:.12g}")
+    alone = np.vstack([model.distances(row[None], rows) for row in rows])
+    require(
+        "`prepare` looks at other rows",
+        agree(found, alone),
+        lambda i, j: f"{pair(i, j)} among other queries, but {alone[i, j]:.12g} alone",
+    )
+    if not training.categorical.any():
+        least = _promised(model, rows)
+        require(
+            "below its declared bound",
+            found >= least * (1 - TIE_TOLERANCE),
+            lambda i, j: f"{pair(i, j)}, but the bound promises {least[i, j]:.12g} or more",
+        )
+        _check_search(model, rows, found)
+
+
+def _promised(model: Searcher, rows: Floats) -> Floats:
+    if model.bound is None:
+        return np.zeros((len(rows), len(rows)))
+    prepared = model.transform(rows)
+    norms = np.linalg.norm(prepared[:, None] - prepared, NORM_ORDERS[model.bound.norm], axis=2)
+    least: Floats = model.bound.factor * norms**model.bound.power - model.bound.slack
+    return least
+
+
+def _check_search(model: Searcher, rows: Floats, found: Floats, k: int = 3) -> None:
+    searched, expected = model.search(rows, k).distances[:, :k], np.sort(found)[:, :k]
+    require(
+        "a search misses neighbours (does `finish` only ever rise?)",
+        agree(searched, expected),
+        lambda i, _: (
+            f"from {shown(rows[i])} it finds {shown(searched[i])}, not {shown(expected[i])}"
+        ),
+    )
+
+
+def metric_remarks(metric: Choice[Metric], accepted: list[Training]) -> list[str]:
+    """How fast it is on the widest sample that it took, and whatever the compiler had to say."""
+    sample = max(accepted, key=lambda training: training.rows.shape[1])
+    model = Searcher(sample, None, metric)
+    rows = np.resize(sample.rows, (TIMED_ROWS[model.compiled], sample.rows.shape[1]))
+    start = time.perf_counter()
+    model.distances(rows, rows)
+    millions = len(rows) ** 2 / (time.perf_counter() - start) / 1e6
+    how = "compiled" if model.compiled else "not compiled"
+    speed = f"{how}: {millions:.3g} million distances a second, on {rows.shape[1]} columns"
+    return [speed, *(notice.text for notice in model.notices)]
