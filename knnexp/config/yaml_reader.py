@@ -9,11 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import yaml
 
 from knnexp.config.document import Document, Keys, Place
-from knnexp.data.read.encoding import as_utf8, find_encoding
+from knnexp.data.read.encoding import as_utf8
 from knnexp.messages import KnnexpError
 
 MAX_BYTES = 1_000_000
@@ -40,14 +39,14 @@ def read_config(path: Path) -> Document:
     if not path.is_file():
         raise KnnexpError(f"There is no config file {path}. `knnexp init` writes one.")
     with path.open("rb") as file:
-        raw = pa.py_buffer(file.read(MAX_BYTES + 1))
+        raw = file.read(MAX_BYTES + 1)
     if len(raw) > MAX_BYTES:
         raise KnnexpError(
             f"{path}: a config may hold {MAX_BYTES:,} bytes at most. "
             "Keep rows to predict in a table, and give its path."
         )
     reader = YamlReader(lambda line: Place(f"{path}:{line}", path.parent))
-    values = reader.read(str(as_utf8(str(path), raw, find_encoding(raw)), "utf-8"), ())
+    values = reader.read(as_utf8(str(path), raw)[0].decode(), ())
     if not isinstance(values, dict):
         raise KnnexpError(
             f"{path}: a config is a set of `key: value` lines, with a space after each colon. "

@@ -1,4 +1,4 @@
-"""Column names: matching them as people type them, and knowing an identifier by its name."""
+"""Column names, matched as people type them."""
 
 import re
 import unicodedata
@@ -11,14 +11,6 @@ from knnexp.data.read.limits import MAX_COLUMNS
 from knnexp.messages import KnnexpError, listing, suggestion
 
 T = TypeVar("T")
-
-UNNAMED = "(column {})"
-WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
-IDENTIFIER = re.compile(
-    r"index|idx|#|uuid|guid|row(names?|num|number|no)?|unnamed:\d+|\(column\d+\)|indexlevel\d+"
-    r"|(row|record|sample|case|item|order|product|user|customer|client|employee|student|patient"
-    r"|subject|passenger|member|account|invoice|serial)(id|no\.?|nr\.?|number|#)|s[lr]?\.?no\.?"
-)
 
 
 def tidy(text: str) -> str:
@@ -33,15 +25,10 @@ def name_key(name: str) -> str:
 
 
 def for_column(by_name: Mapping[str, T], name: str) -> T | None:
-    """A column's entry in a config key that is given by column."""
+    """A column's entry in a config key that is given by column. For one column, not for each."""
     if name in by_name or not by_name:
         return by_name.get(name)
     return next((value for key, value in by_name.items() if name_key(key) == name_key(name)), None)
-
-
-def named_like_identifier(name: str) -> bool:
-    words = [word.lower() for word in WORD_BREAK.split(name) if word]
-    return "id" in words[:1] + words[-1:] or bool(IDENTIFIER.fullmatch(name_key(name)))
 
 
 class Names:

@@ -3,8 +3,9 @@
 import codecs
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 
+from knnexp.data.schema import Extensible
 from knnexp.engine.arrays import Task
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -23,42 +24,77 @@ Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | flo
 Texts = Annotated[list[Text], BeforeValidator(_listed, json_schema_input_type=list[Text] | Text)]
 
 
-class TableOptions(BaseModel):
+class TableOptions(Extensible):
     """How to read a table. Column names match whatever their case or spacing."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
     target: Text | None = Field(None, description="The column to predict.")
-    id: Text | None = Field(None, description="The column that names the rows; never a feature.")
+    id: Text | None = Field(
+        None,
+        description="The column that names the rows; never a feature. By default, an identifier"
+        " that was found, or else the line number.",
+    )
     ignore: Texts = Field([], description="Columns to leave out.")
     features: Texts | None = Field(
         None, description="The only columns to use, even if they look like identifiers."
     )
-    categorical: Texts = Field([], description="Columns of numbers or dates that are codes.")
+    text: Text | None = Field(
+        None,
+        description="A column of free text, which is then the only feature. By default, such a"
+        " column is used where no other feature is left.",
+    )
+    categorical: Texts = Field(
+        [], description="Columns of codes: each different spelling is a category."
+    )
     ordered: dict[Text, Texts] = Field(
-        {}, description="For a column of ordered categories, its values from lowest to highest."
+        {},
+        description="By column, categories from lowest to highest, as in `{size: [S, M, L]}`."
+        " They become the numbers 0, 1, 2 and so on.",
     )
     weights: dict[Text, Annotated[float, Field(ge=0)]] = Field(
-        {}, description="How much a column counts in the distance; 1 if not listed."
+        {},
+        description="By column, what its term in the distance is multiplied by, as in `{ph: 2}`;"
+        " 1 if not listed.",
     )
-    task: Task | None = Field(None, description="By default it is read from the target.")
+    task: Task | None = Field(
+        None, description="`classification` or `regression`. By default it is read from the target."
+    )
     missing: Texts | dict[Text, Texts] = Field(
-        [], description="More values that mean a gap: a list for all columns, or lists by column."
+        [],
+        description="More values that mean a gap: in every column, as in `[-200, unknown]`, or by"
+        " column, as in `{glucose: [0]}`. A column's empty list means no more than the usual gaps.",
     )
     separator: str | None = Field(
-        None, description="The character between cells, or `tab` or `space`."
+        None,
+        description="The character between cells, or `tab` or `space`. By default it is read from"
+        " the file.",
     )
-    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    decimal: Literal[".", ","] | None = Field(
+        None, description='The decimal mark, `"."` or `","`, for cells such as `1,234`.'
+    )
     encoding: str | None = Field(
-        None, description="The text encoding, if not UTF-8, UTF-16 or Windows-1252."
+        None,
+        description="Any text encoding that Python knows, such as `cp1250`. By default, UTF-8,"
+        " UTF-16 with a BOM, or Windows-1252.",
     )
-    sheet: Text | None = Field(None, description="A workbook's sheet: its name, or number from 1.")
+    sheet: Text | None = Field(
+        None,
+        description="A workbook's sheet: its name, or its number from 1. By default, the visible"
+        " one whose header has the target.",
+    )
     header: bool | int | None = Field(
-        None, description="The line that holds the column names, or false if there is none."
+        None,
+        description="The line that holds the column names, from 1. With `false` there is none, and"
+        " the columns are `column1`, `column2` and so on.",
     )
-    columns: Texts | None = Field(None, description="Names for the columns of a headerless file.")
+    columns: Texts | None = Field(
+        None, description="Names for the columns of a file with no header, or in place of its own."
+    )
     date_format: str | dict[Text, str] | None = Field(
-        None, description="How dates are written, such as %d/%m/%Y: for all columns, or by column."
+        None,
+        description='A `strptime` format: for all dates, as in `"%d/%m/%Y"`, or by column, as in'
+        ' `{start: "%H:%M"}`, which also makes that column a date.',
     )
 
     @field_validator("missing", mode="before")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError, field_validator
 from knnexp.config.experiment import Experiment
 from knnexp.config.sources import Data, Source, materialise
 from knnexp.data.options import TableOptions
-from knnexp.data.read.loading import load_table
+from knnexp.data.read.loading import load_stored_table
 from knnexp.data.table import Table
 from knnexp.engine.arrays import TieRule
 from knnexp.messages import KnnexpError
@@ -84,7 +84,7 @@ def read_again(info: DatasetInfo, registry: Registry, data: Data | None) -> Tabl
     if data is None:
         data = _find(info, origin, registry)
     try:
-        table, _ = load_table(data, origin.options, split_column=origin.split_column)
+        table = load_stored_table(data, info.table, origin.options, origin.split_column)
     except KnnexpError as error:
         raise _changed(info, str(error)) from None
     now = table.fingerprints()

@@ -75,3 +75,27 @@ def test_a_short_year_may_come_first(column):
 def test_times_of_day_keep_their_distances(column, seconds):
     _, values = column([time + seconds for time in ("6:00", "12:00", "18:00")])
     assert [value - values[0] for value in values] == [0, 0.25, 0.5]
+
+
+def test_times_of_day_on_a_twelve_hour_clock(column):
+    assert column(["6:10 PM", "12:05 AM"])[1] == column(["18:10", "0:05"])[1]
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d", "%Y%m%dT%H%M%S"])
+def test_compact_dates(column, form):
+    described, values = column([time.strftime(form) for time in TIMES])
+    assert described.kind == "date"
+    assert values == [days(time) if "T" in form else days(time) // 1 for time in TIMES]
+    assert column(["20240102", "20241345"])[0].kind == "number"
+
+
+@pytest.mark.parametrize("ago", [[92, 70, 48], [99, 60, 30, 1], [2, 1, -3, -8]])
+def test_a_short_year_is_past_unless_the_column_runs_on_into_the_future(column, ago):
+    times = [datetime(datetime.now().year - years, 1, 31) for years in ago]
+    assert column([time.strftime("%d/%m/%y") for time in times])[1] == list(map(days, times))
+
+
+def test_new_rows_may_be_later_than_the_training_rows(ask):
+    last, coming = (datetime(datetime.now().year + years, 1, 31) for years in (-1, 2))
+    queries = ask(f"day,y\n{last:%d/%m/%y},a\n", f"day\n{coming:%d/%m/%y}\n")
+    assert queries.features.tolist() == [[days(coming)]]

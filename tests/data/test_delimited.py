@@ -4,7 +4,6 @@ import io
 import numpy as np
 import pytest
 
-from knnexp.data.read import csv_file as delimited
 from knnexp.messages import KnnexpError
 
 CLEAN = "w,h,y\n1.5,2,piña\n3,4,€ b\n5,6.25,piña\n7,8,€ b\n"
@@ -56,20 +55,19 @@ def test_another_encoding_is_read_when_named(read):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_both_parsers_agree(read, monkeypatch, seed):
+def test_cells_and_lines_are_those_of_the_csv_module(ask, seed):
     rng = np.random.default_rng(seed)
-    words = ["a,b", 'say "hi"', " pad ", "NA", "", "é", "5' 2\"", "two\nlines"][: 5 + seed % 4]
+    words = ["a,b", 'say, "hi"', "NA", "", "é", "5' 2\"", "two\nlines", "3\r\nmore\nlines"]
     rows = [
-        [rng.choice([repr(rng.normal()), "", "NA", " 3 "]), rng.choice(words), "ab"[i % 2]]
+        [repr(rng.normal()), rng.choice(words), "ab"[i % 2], "", ""][: rng.integers(2, 6)]
         for i in range(200)
     ]
     text = io.StringIO()
     csv.writer(text).writerows([["x", "word", "y"], *rows])
-    fast = read(text.getvalue())
-    monkeypatch.setattr(delimited, "read_regular", lambda *_: None)
-    slow = read(text.getvalue())
-    assert fast.fingerprints() == slow.fingerprints()
-    assert fast.names.tolist() == slow.names.tolist()
+    queries = ask("x,y\n1,a\n", text.getvalue())
+    assert queries.frame.to_numpy().tolist() == [[*row, ""][:3] for row in rows]
+    heights = [1 + row[1].count("\n") for row in rows]
+    assert queries.names.tolist() == (2 + np.cumsum(heights) - heights).tolist()
 
 
 def test_floats_are_correctly_rounded(read):
@@ -98,9 +96,31 @@ def test_broken_files_name_the_cause(read, content, message):
         read(content)
 
 
-def test_short_rows_and_stray_quotes_are_warned_of(read):
+def test_short_rows_are_warned_of(read):
     short = read("y,w,h\na,1,2\nb,3\na,5,6\n")
     assert np.isnan(short.features[1, 1])
     assert [n.warning for n in short.notices if "line 3" in n.text] == [True]
-    ditto = read('w,n,y\n1,x,a\n2,",b\n3,",a\n4,x,b\n')
-    assert [n.warning for n in ditto.notices if "lines 3 to 4" in n.text] == [True]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '2,",b\n3,",a\n',
+        '2,"big,b\n3,x,a\n4,12",b\n',
+        '2,"big,b\n3,x,a\n4,"x",b\n',
+        '2,x,"b\n3,x,a\n4,12",b\n',
+    ],
+)
+def test_stray_quotes_name_their_line(read, rows):
+    with pytest.raises(KnnexpError, match="line 3: a stray quote"):
+        read(f"w,n,y\n1,x,a\n{rows}9,x,b\n")
+
+
+def test_a_cell_of_several_lines_is_no_stray_quote(read):
+    table = read('address,y\n"1 Elm St,\nSalem",a\n"2 Oak St,\nDover",b\n')
+    assert table.lines.tolist() == [2, 4]
+
+
+def test_an_open_quote_in_a_long_file_names_its_line(read):
+    with pytest.raises(KnnexpError, match="line 3: a quote is never closed"):
+        read('w,n,y\n1,x,a\n2,"x,b\n' + "3.14159265358979,some words,a\n" * 400_000)

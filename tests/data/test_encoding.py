@@ -1,30 +1,31 @@
-import pyarrow as pa
 import pytest
 
-from knnexp.data.read.encoding import BLOCK_BYTES, as_utf8, find_encoding
+from knnexp.data.read.encoding import as_utf8
 from knnexp.messages import KnnexpError
 
 
-def decoded(raw):
-    data = pa.py_buffer(raw)
-    return str(as_utf8("a file", data, find_encoding(data)), "utf-8")
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
-@pytest.mark.parametrize("before", [0, BLOCK_BYTES - 1, 5 * BLOCK_BYTES])
-@pytest.mark.parametrize("after", [0, BLOCK_BYTES])
-def test_one_accent_anywhere_settles_the_encoding(encoding, before, after):
-    text = "x" * before + "€5;°" + "\n1,a" * after
-    assert decoded(text.encode(encoding)) == text
+@pytest.mark.parametrize("before", [0, 50_000])
+def test_one_accent_anywhere_settles_the_encoding(encoding, before):
+    text = "weight;kind\n" + "1;pear\n" * before + "2;piña\n"
+    assert as_utf8("a file", text.encode(encoding))[0].decode() == text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_the_sample_cuts_no_character(encoding):
-    for shift in range(12):
-        text = "x" * shift + "1,🍅🍍\n" * (BLOCK_BYTES // 2)
-        assert decoded(text.encode(encoding)) == text
+@pytest.mark.parametrize("words", [("★★★", "≤5"), ("éé", "créé"), ("да", "нет"), ("🍅", "苹果")])
+def test_utf8_is_trusted_however_odd_it_looks(read, words):
+    assert read("x,y\n1,{}\n2,{}\n".format(*words)).schema.classes == sorted(words)
 
 
-def test_utf8_that_goes_on_in_another_encoding_is_refused():
-    with pytest.raises(KnnexpError, match="not all utf_8"):
-        decoded("piña\n".encode() * BLOCK_BYTES + "piña\n".encode("cp1252"))
+def test_a_windows_column_of_euros_is_read(read):
+    content = "price;kind\n" + "12,50 €;small\n3,00 €;large\n" * 6
+    assert read(content.encode("cp1252"), target="kind").features[:2, 0].tolist() == [12.5, 3]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"), [("cp1251", ("вишня", "слива")), ("cp1253", ("ψωμί", "όχι"))]
+)
+def test_another_script_asks_for_its_encoding(read, encoding, words):
+    content = ("x,y\n" + "1,{}\n2,{}\n".format(*words) * 5).encode(encoding)
+    with pytest.raises(KnnexpError, match="`encoding`"):
+        read(content)
+    assert read(content, encoding=encoding).schema.classes == sorted(words)

@@ -2,14 +2,17 @@ import bz2
 import datetime
 import gzip
 import lzma
+import struct
 import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import psutil
 import pytest
 
 from knnexp.data.read import limits
+from knnexp.data.read import workbook as workbooks
 from knnexp.messages import KnnexpError
 
 CSV = b"w,day,kind,y\n1.234,2024-01-31,red,1\n3,2024-02-01,,2\n,2024-03-01,blue,1\n"
@@ -120,6 +123,7 @@ def test_types_of_a_dataframe(read):
             "small": np.array([11, 200], dtype=np.uint8),
             "large": [2**60 + 1, 0],
             "half": np.array([0.5, 1], dtype=np.float16),
+            "swapped": np.array([1, 2], dtype=">f8"),
             "flag": [True, False],
             "zone": pd.Categorical([30, 10]),
             "size": pd.Categorical(["S", "L"], ["S", "M", "L"], ordered=True),
@@ -128,8 +132,8 @@ def test_types_of_a_dataframe(read):
         }
     )
     table = read(frame)
-    assert table.features.tolist() == [[11, 2.0**60, 0.5, 1, 1, 0, 60], [200, 0, 1, 0, 0, 2, 0]]
-    assert table.schema.categorical.tolist() == [False, False, False, True, True, False, False]
+    assert table.features.tolist() == [[11, 2**60, 0.5, 1, 1, 1, 0, 60], [200, 0, 1, 2, 0, 0, 2, 0]]
+    assert np.flatnonzero(table.schema.categorical).tolist() == [5]
     assert table.schema.classes == ["False", "True"]
 
 
@@ -167,7 +171,131 @@ def test_too_many_columns_or_cells(read):
     def header(width):
         return "y," + ",".join(f"x{i}" for i in range(width)) + "\n"
 
-    with pytest.raises(KnnexpError, match="the limit is 20,000"):
-        read(header(20_000) + "a,1\n")
+    with pytest.raises(KnnexpError, match="the limit is 100,000"):
+        read(header(100_000) + "a,1\n")
     with pytest.raises(KnnexpError, match="250,000,000 cells"):
         read(header(5000) + "a,1\n" * 60_000)
+
+
+def test_a_gene_table_is_read_with_keys_in_another_spelling(read):
+    genes = [f"GENE_{number}" for number in range(61_000)]
+    content = f"y,{','.join(genes)}\na{',0.5' * len(genes)}\n"
+    table = read(content, weights={gene.lower(): 2 for gene in genes})
+    assert table.features.sum() == 30_500
+    assert set(table.schema.weights) == {2}
+
+
+@pytest.mark.parametrize("far", ["S1000000", "XFD1048576"])
+def test_a_far_cell_on_another_sheet_is_never_opened(read, workbook, monkeypatch, far):
+    path = workbook(notes=[["a note"]], data=ROWS)
+    book = openpyxl.load_workbook(path)
+    book["notes"][far] = 1
+    book.save(path)
+    opened, rows = [], workbooks._rows
+    monkeypatch.setattr(workbooks, "_rows", lambda *at: opened.append(at[-1]) or rows(*at))
+    assert (len(read(path)), opened) == (3, ["data"])
+
+
+def test_a_binary_workbook_with_a_chart_sheet(read, tmp_path):
+    def record(kind, body=b""):
+        return bytes([kind, len(body)] if kind < 128 else [kind, 1, len(body)]) + body
+
+    def wide(text):
+        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
+
+    def cell(place, value):
+        if isinstance(value, str):
+            return record(6, struct.pack("<II", place, 0) + wide(value))
+        return record(5, struct.pack("<IId", place, 0, value))
+
+    rows = b"".join(
+        record(0, struct.pack("<I", number) + bytes(21)) + cell(0, w) + cell(1, y)
+        for number, (w, y) in enumerate([("w", "y"), (1.5, "a"), (2, "b")])
+    )
+    kinds = ["chartsheet", "worksheet"]
+    sheets = (record(156, struct.pack("<II", 0, 1) + wide(kind) + wide(kind)) for kind in kinds)
+    relation = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    links = "".join(
+        f'<Relationship Id="{kind}" Type="{relation}/{kind}" Target="{kind}s/sheet1.bin"/>'
+        for kind in kinds
+    )
+    size = record(148, struct.pack("<4I", 0, 2, 0, 1))
+    parts = {
+        "workbook.bin": b"".join([*sheets, record(144), record(157), record(132)]),
+        "_rels/workbook.bin.rels": f"<Relationships>{links}</Relationships>",
+        "chartsheets/sheet1.bin": record(129) + record(130),
+        "worksheets/sheet1.bin": size + record(145) + rows + record(146) + record(130),
+    }
+    with zipfile.ZipFile(tmp_path / "t.xlsb", "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(f"xl/{name}", content)
+    assert read(tmp_path / "t.xlsb").features.tolist() == [[1.5], [2]]
+
+
+def test_notes_beyond_a_blank_column_are_no_feature(read, workbook, said):
+    rows = [[n, "ab"[n % 2], None, n * n] for n in range(8)]
+    for row, note in zip(rows, ["w is the width", "y is the grade"], strict=False):
+        row.append(note)
+    table = read(workbook(data=[["w", "y", None, "h", "Notes"], *rows]))
+    assert [column.name for column in table.schema.features] == ["w", "h"]
+    assert "'Notes' (notes beside the table, such as 'w is the width')" in said(table)
+
+
+def test_percent_cells_of_a_workbook_are_not_taken_for_small_percents(ask, workbook):
+    training = "quota,y\n150%,a\n50%,b\n"
+    with pytest.raises(KnnexpError, match=r"row 2.*keeps 150% as 1\.5"):
+        ask(training, workbook(data=[["quota"], [1.5], [1.8]]))
+    assert ask(training, workbook(data=[["quota"], [150], [80]])).features[0] == 150
+
+
+def test_a_parquet_folder_gives_columns_and_its_parent_does_not(read, tmp_path):
+    folder = tmp_path / "run=5"
+    folder.mkdir()
+    FRAME.to_parquet(folder / "t.parquet")
+    assert read(folder / "t.parquet").fingerprints() == read(FRAME).fingerprints()
+    FRAME.assign(y=["a", "a", "b"]).to_parquet(folder / "parts", partition_cols=["y"])
+    (folder / "parts" / "_SUCCESS").touch()
+    table = read(folder / "parts")
+    assert (table.schema.columns, table.target.tolist()) == (list(FRAME), [0, 0, 1])
+    np.testing.assert_array_equal(table.features, read(FRAME).features)
+
+
+def test_arff_is_read_by_its_declarations(read, save):
+    path = save(
+        "% a, comment\n% and, another\n@RELATION r\n@attribute 'leaf size' real\n"
+        "@attribute plot {007, 7}\n@attribute sown date yyyy-MM-dd\n@attribute y {'so so', NA}\n"
+        "@data\n1.5, 007, 1970-01-03, 'so so'\n% between\n?, 7, 1970-01-05, NA\n",
+        "t.arff",
+    )
+    table = read(path)
+    np.testing.assert_array_equal(table.features, [[1.5, 0, 2], [np.nan, 1, 4]])
+    assert (table.schema.columns[0], table.schema.classes) == ("leaf size", ["NA", "so so"])
+    with pytest.raises(KnnexpError, match=r"Cannot read.*line 4"):
+        read("@relation r\n@attribute y real\n@data\n1,2\n")
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_stata(read, tmp_path, version):
+    frame = FRAME.astype({"kind": "category"})
+    frame.to_stata(tmp_path / "t.dta", write_index=False, version=version)
+    assert read(tmp_path / "t.dta").fingerprints() == read(FRAME).fingerprints()
+
+
+def test_spss(read, tmp_path):
+    pyreadstat = pytest.importorskip("pyreadstat")
+    labels = {"kind": {1: "red", 2: "blue"}}
+    frame = FRAME.assign(kind=[1, None, 2])
+    pyreadstat.write_sav(frame, str(tmp_path / "t.sav"), variable_value_labels=labels)
+    assert read(tmp_path / "t.sav").fingerprints() == read(FRAME).fingerprints()
+
+
+def test_no_file_stays_open_or_mapped(read, save, workbook, tmp_path):
+    FRAME.to_parquet(tmp_path / "t.parquet")
+    held = []
+    for source in (save(CSV), workbook(data=ROWS), tmp_path / "t.parquet"):
+        with pytest.raises(KnnexpError) as error:  # a notebook keeps its last traceback
+            read(source, target="absent")
+        held += [error, read(source)]
+    process = psutil.Process()
+    files = [*process.open_files(), *getattr(process, "memory_maps", list)()]
+    assert [file.path for file in files if str(tmp_path) in file.path] == []

@@ -13,7 +13,13 @@ def labelled(labels):
     ("labels", "classes", "target"),
     [
         (["None", "no", "TRUE"], ["None", "TRUE", "no"], [0, 2, 1]),
-        (["10", "9", "01", "1.0", "01"], ["01", "9", "10"], [2, 1, 0, 0, 0]),
+        (["10", "9", "1", "1.0", "1"], ["1", "9", "10"], [2, 1, 0, 0, 0]),
+        (["007", "7", "7"], ["007", "7"], [0, 1, 1]),
+        (["c1ccccc1"] * 6 + ["C1CCCCC1"], ["C1CCCCC1", "c1ccccc1"], [1] * 6 + [0]),
+        (["SHH", "Shh"] * 2, ["SHH", "Shh"], [0, 1] * 2),
+        (["Male"] * 5 + ["MALE"], ["Male"], [0] * 6),
+        (["male", "MALE", "New york", "New York"], ["MALE", "New York"], [0, 0, 1, 1]),
+        (["YES", "Yes", "NO", "No"], ["NO", "YES"], [1, 1, 0, 0]),
         (["+", "-", "-1"], ["+", "-", "-1"], [0, 1, 2]),
         (["Cat", "cat ", "cat", "cat.", "dog"], ["cat", "dog"], [0, 0, 0, 0, 1]),
         (["piña", "pin\u0303a", "piña"], ["piña"], [0, 0, 0]),
@@ -50,6 +56,15 @@ def test_missing_decides_whether_na_is_a_class(read):
         (["1,5", "2"], "regression"),
         (["$1.50", "$2"], "regression"),
         ([*range(9), "other"] * 3, "classification"),
+        ([1000 + 37 * i * i for i in range(18)], "regression"),
+        ([3, 8, *[4, 5, 5, 6, 6, 7] * 5], "classification"),
+        ([200, 404, 500] * 5, "classification"),
+        ([250.01, 401.9, 428.0] * 5, "classification"),
+        ([0.5, 1.5, 2, 4.5] * 5, "regression"),
+        ([0.1, 0.2, 0.3] * 5, "regression"),
+        (["$4.99", "$9.99", "$29.99"] * 5, "regression"),
+        (["25:47", "31:02", "19:59", "40:00"], "regression"),
+        ([True, False], "classification"),
     ],
 )
 def test_the_task_is_read_from_the_target(read, labels, task):
@@ -82,7 +97,31 @@ def test_test_labels_are_matched_by_value(save, said):
         load(["one"])
 
 
-def test_numbers_that_are_one_label_are_named(read, said):
-    assert "read '3.10' as '3.1'" in said(
-        read("w,y\n1,3.1\n2,3.10\n3,3.2\n", task="classification")
-    )
+@pytest.mark.parametrize(
+    "codes",
+    [["038.9", "250.01", "401.9"], ["1.1", "1.10", "1.2"], [f"0{n}.9" for n in range(10, 40)]],
+)
+def test_codes_are_classes_as_written(read, codes):
+    assert read(labelled(codes * 4)).schema.classes == codes
+
+
+def test_a_dozen_recurring_numbers_far_apart_need_the_task(read):
+    with pytest.raises(KnnexpError, match="12 whole numbers from 199 to 749"):
+        read(labelled([*range(199, 750, 50)] * 4))
+
+
+@pytest.mark.parametrize("missing", [[], [-200]])
+def test_the_targets_own_missing_values_add_to_the_usual_gaps(read, missing):
+    table = read(labelled([1.5, "NA", -200, "-", 2.5, "-200.0"]), missing={"Y": missing})
+    assert table.target.tolist() == ([1.5, 2.5] if missing else [1.5, -200, 2.5, -200])
+    assert table.positions.tolist() == ([0, 4] if missing else [0, 2, 4, 5])
+
+
+def test_test_labels_may_have_lost_zeros_or_gained_a_full_stop(save):
+    def load(trained, tested):
+        test = save(labelled(tested), "test.csv")
+        options = TableOptions(target="y", task="classification")
+        return load_table(save(labelled(trained)), options, test=test)[1].target.tolist()
+
+    assert load(["038.9", "1.1"], ["38.9", "1.10"]) == [1, 2]
+    assert load(["<=50K", ">50K"], [">50K.", "<=50K."]) == [1, 0]

@@ -112,3 +112,37 @@ def test_a_rounded_average_is_still_one(read):
 def test_rows_to_predict_are_told_which_names_they_lack(ask):
     with pytest.raises(KnnexpError, match="Add a first line that names w, h"):
         ask("w,h,y\n1,2,a\n", "1,2\n3,4\n")
+
+
+@pytest.mark.parametrize("last", ["Total,26,,b", "Total,90,0,b"])
+def test_a_firm_may_be_called_total(read, last):
+    assert len(read(f"firm,w,h,y\nAster,33,0,a\nEos,15,0,b\n{last}\n")) == 3
+
+
+QUESTIONS = "The food was good,How often do you come?,Would you return?\n"
+CODES = ",".join(f'"{{""ImportId"":""QID{number}""}}"' for number in range(3)) + "\n"
+
+
+@pytest.mark.parametrize("extra", [QUESTIONS, CODES, QUESTIONS + CODES])
+@pytest.mark.parametrize("answers", ["Agree,Often,p\nDisagree,Never,q\n", "1,2,p\n4,5,q\n"])
+def test_a_surveys_further_header_rows_are_skipped(read, extra, answers):
+    table = read("Q1,Q2,y\n" + extra + answers * 5)
+    assert (len(table), table.schema.classes) == (10, ["p", "q"])
+
+
+def test_a_first_row_of_rare_answers_is_data(read):
+    assert len(read("Q1,Q2,y\nI do not know,Not at all,p\n" + "Agree,Often,p\n" * 9)) == 10
+
+
+@pytest.mark.parametrize("separator", " \t,")
+@pytest.mark.parametrize("names", [("1", "2", "3"), ("Fiat 128", "Valiant", "Volvo")])
+def test_r_leaves_the_row_names_without_a_header(read, separator, names):
+    rows = [[f'"{name}"', str(w), '"a"'] for w, name in enumerate(names)]
+    table = read("\n".join(map(separator.join, [['"w"', '"y"'], *rows])))
+    assert (table.features.tolist(), tuple(table.names)) == ([[0], [1], [2]], names)
+
+
+@pytest.mark.parametrize("content", ["w,y\n7,5,a\n2,5,b\n4,1,a\n", "id,y\n1,a,x\n2,b,x\n"])
+def test_other_rows_with_a_cell_too_many_are_refused(read, content):
+    with pytest.raises(KnnexpError, match="line 2 has 3 cells"):
+        read(content)

@@ -133,3 +133,73 @@ def test_na_among_codes_is_no_gap(column, ask):
     described, _ = column(["EU", "NA", "", "AS"])
     assert (described.categories, described.gaps) == (["AS", "EU", "NA"], 1)
     assert ask("c,y\nEU,a\nNA,b\n", "c\nNA\n").features.tolist() == [[1]]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("id", [0, 0.6, 0.63, 0.1]),
+        ("id", [0, 0, 2, 0]),
+        ("index", [0.1, 0.87, 0.35, 0.2]),
+        ("index", [3, 1, 3, 5]),
+        ("index", ["DAX", "FTSE", "DAX", "DAX"]),
+        ("has_id", [True, False, True, True]),
+    ],
+)
+def test_a_name_alone_makes_no_identifier(read, name, cells):
+    assert names(read(pd.DataFrame({name: cells, "y": "a"}).to_csv(index=False))) == [name]
+
+
+@pytest.mark.parametrize("name", ["patient_id", "subject#", "id"])
+@pytest.mark.parametrize("cells", [["7", "7", "", "9", "9"], ["P7", "P7 ", "NA", "P9", "P9"]])
+def test_an_identifier_that_repeats_is_left_out_and_kept_aside(read, name, cells):
+    table = read(f"{name},w,y\n0,1,\n" + "".join(f"{cell},1,a\n" for cell in cells))
+    first, _, _, last, _ = codes = table.identifiers[name].tolist()
+    assert (names(table), codes) == (["w"], [first, first, -1, last, last])
+    assert first != last
+    assert (table.lines.tolist(), table.positions.tolist()) == ([3, 4, 5, 6, 7], [1, 2, 3, 4, 5])
+
+
+def test_text_that_is_left_out_is_shown(read, said):
+    told = said(read(pd.DataFrame({"note": [f"n{i}" for i in range(10)], "w": 1, "y": "a"})))
+    assert "'note' (text that almost never repeats, such as 'n0')" in told
+    assert "identifier" not in told
+
+
+def test_codes_under_categorical_are_taken_as_written(column, ask):
+    cells = ["007", "7", "Shh", "shh"]
+    assert column(cells, categorical="x")[0].categories == cells
+    queries = ask("x,y\n007,a\nShh,b\n", "x\n7\nshh\nShh\n", categorical="x")
+    assert queries.features[:, 0].tolist() == [2, 2, 1]
+
+
+REVIEWS = [f"Review {number}: it was, well, NA" for number in range(12)]
+
+
+def test_a_text_column_is_the_only_feature(read, ask):
+    frame = pd.DataFrame({"w": 1, "Review": ["Good, Really", "", "NA", "12"], "y": list("abab")})
+    for source in (frame, frame.to_csv(index=False)):
+        table = read(source, text="review")
+        assert [(c.name, c.kind) for c in table.schema.features] == [("Review", "text")]
+        assert table.features.tolist() == [["Good, Really"], ["NA"], ["12"]]
+        assert (table.features.dtype, table.positions.tolist()) == (object, [0, 2, 3])
+        assert ask(source, source, text="review").features[:2].tolist() == [["Good, Really"], [""]]
+    assert list(read(frame.assign(user_id=[5, 5, 6, 6]), text="review").identifiers) == ["user_id"]
+    with pytest.raises(KnnexpError, match="Remove `features`"):
+        read(frame, text="review", features=["w"])
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"t": REVIEWS},
+        {"t": REVIEWS[:8] + REVIEWS[:4]},
+        {"t": [f"ACGT{'TG' * n}" for n in range(12)]},
+        {"key": [f"a3f9c2e1-{n:020}" for n in range(12)], "t": REVIEWS, "id": range(12)},
+    ],
+)
+def test_free_text_is_used_where_nothing_else_is_left(read, said, columns):
+    table = read(pd.DataFrame(columns | {"y": "a"}).to_csv(index=False))
+    assert table.features[:, 0].tolist() == columns["t"]
+    assert "'t' is the only feature left, so it is used as free text" in said(table)
+    assert table.identifiers.keys() == columns.keys() - {"t"}

@@ -22,6 +22,15 @@ NAN = float("nan")
         (["12%", "7.5 %", "0"], ",", [12, 7.5, 0]),
         (["12.5kg", "3 kg"], ",", [12.5, 3]),
         (["23 years", "1 year", "n/a"], ",", [23, 1, NAN]),
+        (["23 Years", "1 Year"], ",", [23, 1]),
+        (["Rp 3.650.000", "Rp 950"], ",", [3_650_000, 950]),
+        (["Rs. 1,20,000", "Rs. 500"], ",", [120_000, 500]),
+        (["12.-", "7.50"], ";", [12, 7.5]),
+        (["25:47", "9:05", "1:02:03", "-"], ",", [1547, 545, 3723, NAN]),
+        (["1 day, 2:00:00", "0 days 00:00:01.5"], ",", [93_600, 1.5]),
+        (["TRUE", "false", "", "True"], ",", [1, 0, NAN, 1]),
+        (["007", "120"], ",", [7, 120]),
+        (["000120", "004500"], ",", [120, 4500]),
         (["5,5 mmol/L", "7 mmol/L"], ";", [5.5, 7]),
         (["−2", "5-", "+1e3", "\uff11\uff12"], ",", [-2, -5, 1000, 12]),
         (["1", "NA", "?", "", "n/a", "-", "None", "#DIV/0!"], ",", [1, *[NAN] * 7]),
@@ -97,3 +106,35 @@ def test_new_rows_keep_a_spelled_unit(ask):
     assert ask("w,y\n23 years,a\n", "w\n1 year\n").features.tolist() == [[1]]
     with pytest.raises(KnnexpError, match="line 2, column 'w'"):
         ask("w,y\n23 years,a\n", "w\n6 months\n")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1 Main", "4 Main"],
+        ["Room 12", "Room 14"],
+        ["02134", "10001", "94110"],
+        ["0" * 166, "1" * 166],
+        ["00010", "01100", "10001"],
+        ["1", "1-", "2", "2-"],
+        ["10", "10+", "10-"],
+        ["False", "True", "maybe"],
+    ],
+)
+def test_codes_that_look_like_numbers_are_categories(column, cells):
+    assert column(cells)[0].categories == cells
+
+
+@pytest.mark.parametrize("separator", "\t,")
+@pytest.mark.parametrize("cells", [["980", "1.110", "12.500"], ["750", "1.204"], ["5", "2.000"]])
+def test_points_that_may_mark_thousands_need_the_key(column, cells, separator):
+    with pytest.raises(KnnexpError, match=r"line 3.*`decimal"):
+        column(cells, separator)
+    assert column(cells, separator, decimal=",")[1][1] > 1000
+    assert column([*cells, "0.5"], separator)[1][1] < 10
+
+
+def test_a_duration_is_not_taken_for_another_number(ask):
+    assert ask("w,y\n25:47,a\n", "w\n12:30\n").features.tolist() == [[750]]
+    with pytest.raises(KnnexpError, match="line 2, column 'w'"):
+        ask("w,y\n25,a\n", "w\n12:30\n")

@@ -1,11 +1,8 @@
-from pathlib import Path
-from typing import get_args
-
 import pytest
 from pydantic import ValidationError
 
 from knnexp.data.options import TableOptions
-from knnexp.data.validation import Method, Validation
+from knnexp.data.validation import Validation
 
 
 @pytest.mark.parametrize(
@@ -38,9 +35,5 @@ def test_validation_fills_its_defaults_and_survives_a_round_trip():
     assert Validation.model_validate(validation.model_dump()) == validation
 
 
-def test_every_key_and_method_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "data.md").read_text(encoding="utf-8")
-    assert [key for key in TableOptions.model_fields if f"| `{key}` |" not in page] == []
-    assert [
-        m for m in get_args(Method) if f"`{m}`" not in page and f"method: {m}" not in page
-    ] == []
+def test_every_key_describes_itself():
+    assert [key for key, field in TableOptions.model_fields.items() if not field.description] == []

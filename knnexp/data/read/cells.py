@@ -1,24 +1,26 @@
-"""A table's cells before they are typed, whatever the format that they came from."""
+"""A table's cells before its columns are given their kinds, whatever the format."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnexp.data.column_names import UNNAMED, tidy
+from knnexp.data.column_names import tidy
+from knnexp.data.options import TableOptions
+from knnexp.data.read.request import Request
+from knnexp.data.read.typed_cells import TYPED, Arrow, as_written, typed_values
 from knnexp.engine.arrays import Flags, Ints
 from knnexp.messages import KnnexpError, Notice, counted, listing
 
-Arrow = Any  # an Arrow array, chunked or not; pyarrow ships no types
-
 PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 SHOWN_CHARACTERS = 60
-THREADED_ROWS = 20_000
+THREADED_CELLS = 200_000
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,19 +28,29 @@ R = TypeVar("R")
 
 @dataclass
 class Cells:
-    """Named columns, of text as written or of true numbers, and the line of each row."""
+    """Named columns, and the line of each row."""
 
     source: str
+    request: Request
     columns: dict[str, Arrow]
     lines: Ints
-    line_word: str = "line"
-    separator: str | None = None
-    codes: dict[str, list[str]] = field(default_factory=dict)  # declared categories: any order
+    separator: str | None = None  # of a text file
+    is_sheet: bool = False
+    declared: dict[str, list[str]] = field(default_factory=dict)  # categories, with any order
+    detached: set[str] = field(default_factory=set)  # unnamed, or beyond a blank column
     notices: list[Notice] = field(default_factory=list)
-    _encoded: dict[str, tuple[Arrow, Ints, Ints]] = field(default_factory=dict, init=False)
+    _encoded: dict[str, tuple[Arrow, Arrow, Ints, Ints]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @property
+    def options(self) -> TableOptions:
+        return self.request.options
+
+    @property
+    def line_word(self) -> str:
+        return "line" if self.separator else "row"
 
     def keep(self, rows: Flags) -> Self:
         if rows.all():
@@ -50,29 +62,18 @@ class Cells:
     def drop(self, rows: Flags, reason: str) -> Self:
         """Leave rows out, and say so."""
         if count := int(rows.sum()):
-            self.notices.append(
-                Notice(
-                    f"{self.source}: left out {counted(count, 'row')} {reason}"
-                    f" ({self.places(rows)})."
-                )
-            )
+            text = f"left out {counted(count, 'row')} {reason} ({self.places(rows)})"
+            self.notices.append(Notice(f"{self.source}: {text}."))
         return self.keep(~rows)
 
     def places(self, rows: Flags) -> str:
         return numbered(self.line_word, self.lines[rows].tolist())
 
-    def text(self, name: str) -> Arrow:
-        """A column as text, without the space around each cell."""
-        return trimmed(self.columns[name])
-
     def distinct(self, name: str) -> "Distinct":
         """A column by its different cells, so that slow work is done once for each."""
         if name not in self._encoded:
-            encoded = pc.dictionary_encode(self.columns[name], null_encoding="encode")
-            if isinstance(encoded, pa.ChunkedArray):
-                encoded = encoded.combine_chunks()
-            index = encoded.indices.to_numpy().astype(np.int64)
-            self._encoded[name] = trimmed(encoded.dictionary), index, np.bincount(index)
+            different, index = _encode(self.columns[name])
+            self._encoded[name] = different, trimmed(different), index, np.bincount(index)
         return Distinct(self, name, *self._encoded[name])
 
 
@@ -82,34 +83,46 @@ class Distinct:
 
     cells: Cells
     name: str
-    texts: Arrow
-    index: Ints  # for each row, its place in `texts`
+    different: Arrow
+    texts: Arrow  # their spellings, trimmed
+    index: Ints  # for each row, its place among them
     counts: Ints
 
-    @property
-    def place(self) -> str:
-        return f"{self.cells.source}, column '{self.name}'"
-
     def first(self, which: Flags) -> str:
-        return str(self.texts[int(which.argmax())].as_py())
+        return str(self.texts[int(which.argmax())].as_py())[:SHOWN_CHARACTERS]
+
+    def tell(self, text: str, warning: bool = False) -> None:
+        place = f"{self.cells.source}, column '{self.name}'"
+        self.cells.notices.append(Notice(f"{place}: {text}", warning=warning))
 
     def error(self, which: Flags, problem: str) -> KnnexpError:
         """An error that points at the first row holding one of the flagged texts."""
         cells = self.cells
-        line = cells.lines[which[self.index].argmax()]
-        return KnnexpError(
-            f"{cells.source}, {cells.line_word} {line}, column '{self.name}':"
-            f" {self.first(which)[:SHOWN_CHARACTERS]!r} {problem}"
-        )
+        place = f"{cells.line_word} {cells.lines[which[self.index].argmax()]}, column '{self.name}'"
+        return KnnexpError(f"{cells.source}, {place}: {self.first(which)!r} {problem}")
+
+
+def _encode(column: Arrow) -> tuple[Arrow, Ints]:
+    encoded = pc.dictionary_encode(as_written(column) if column.type == TYPED else column, "encode")
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    index = encoded.indices.to_numpy().astype(np.int64)
+    if column.type != TYPED:
+        return encoded.dictionary, index
+    index = pd.factorize(2 * index + np.isnan(typed_values(column, "number")))[0]  # 1.5 and "1.5"
+    return column.take(np.unique(index, return_index=True)[1]), index
 
 
 def trimmed(column: Arrow) -> Arrow:
-    return pc.utf8_trim(column.cast(pa.string()), PADDING).fill_null("")
+    return pc.utf8_trim(as_written(column), PADDING)
 
 
-def on_every_core(work: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
+def is_filled(column: Arrow) -> Flags:
+    return flags(pc.not_equal(trimmed(column), ""))
+
+
+def on_every_core(work: Callable[[T], R], items: Sequence[T], cells: int) -> list[R]:
     """For work on whole columns, which Arrow and NumPy do without Python's lock."""
-    if rows < THREADED_ROWS:
+    if cells < THREADED_CELLS:
         return list(map(work, items))
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         return list(pool.map(work, items))
@@ -129,7 +142,7 @@ def numbered(noun: str, numbers: Sequence[int]) -> str:
 
 def named_columns(source: str, names: Sequence[str], columns: Sequence[Arrow]) -> dict[str, Arrow]:
     """Columns by tidy name. One without a name is called by its position."""
-    labels = [tidy(name) or UNNAMED.format(place) for place, name in enumerate(names, 1)]
+    labels = [tidy(name) or f"(column {place})" for place, name in enumerate(names, 1)]
     if repeated := [name for name, count in Counter(labels).items() if count > 1]:
         raise KnnexpError(
             f"{source} has more than one column called '{repeated[0]}'. Rename one, or name all the"

@@ -3,76 +3,97 @@
 import bz2
 import gzip
 import lzma
-import os
+import math
 import re
 import zipfile
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-from python_calamine import CalamineError
 
 from knnexp.data.read.cells import Cells
 from knnexp.data.read.csv_file import read_delimited
-from knnexp.data.read.frames import read_frame, read_parquet
-from knnexp.data.read.header import Request
+from knnexp.data.read.encoding import MOST_CHAOS, WINDOWS, as_utf8
+from knnexp.data.read.frames import read_frame
 from knnexp.data.read.limits import MAX_BYTES, check_unpacked, unpacked_limit
+from knnexp.data.read.parquet import read_parquet
+from knnexp.data.read.request import Request
+from knnexp.data.read.statistics_files import read_arff, read_spss, read_stata
 from knnexp.data.read.workbook import read_workbook
-from knnexp.messages import KnnexpError, listing, suggestion
+from knnexp.messages import KnnexpError, Notice, listing, suggestion
 
 TableSource = Path | pd.DataFrame
 
-ZIP, OLD_EXCEL, PARQUET = b"PK\3\4", b"\xd0\xcf\x11\xe0", b"PAR1\x15"
-OTHER_FORMATS = {".json", ".jsonl", ".html", ".xml", ".pdf", ".pkl", ".npy", ".feather", ".sav"}
-DAMAGED = (
-    *(OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile),
-    *(RuntimeError, CalamineError, pa.ArrowException),  # RuntimeError: a zip with a password
-)
+ZIP, OLD_EXCEL = b"PK\3\4", b"\xd0\xcf\x11\xe0"
+ARFF = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:%[^\r\n]*+\s*+)*+@relation\s", re.I)
+OTHER_FORMATS = {".json", ".jsonl", ".html", ".xml", ".pdf", ".pkl", ".npy", ".feather"}
+TYPED_READERS: dict[bytes, Callable[[Path], pd.DataFrame]] = {
+    b"PAR1\x15": read_parquet,
+    b"<stata_dta>|[f-s][\1\2]\1": read_stata,
+    rb"\$FL[23]": read_spss,
+}
 
 
 def read_cells(source: TableSource, request: Request) -> Cells:
     if isinstance(source, pd.DataFrame):
-        return read_frame(source)
+        return read_frame(source, request)
     try:
-        _check_file(source)
-        return _read_file(source, request)
-    except DAMAGED as error:
+        _check_path(source)
+        return _read_path(source, request)
+    except (KnnexpError, MemoryError):
+        raise
+    except Exception as error:  # each library has errors of its own for a damaged file
         raise KnnexpError(
-            f"Cannot read {source}: {error}. If it is damaged, locked or has a password, save it"
-            " again as CSV, Excel or Parquet."
+            f"Cannot read {source}: {str(error).rstrip('.')}. If it is damaged, locked or has a"
+            " password, save it again as CSV, Excel or Parquet."
         ) from error
 
 
-def _check_file(path: Path) -> None:
+def _check_path(path: Path) -> None:
     if not path.exists():
         nearby = [p.name for p in path.parent.glob(f"*{path.suffix}") if path.suffix]
         hint = suggestion(path.name, nearby) if nearby else "Check the path."
         raise KnnexpError(f"There is no file {path}. {hint}")
-    if not path.is_file() or path.suffix.lower() in OTHER_FORMATS:
+    is_table = path.is_file() or any(path.rglob("*.parquet"))
+    if not is_table or path.suffix.lower() in OTHER_FORMATS:
         raise KnnexpError(f"{path} is not a table. Give a CSV, TSV, Excel or Parquet file.")
     if path.stat().st_size > MAX_BYTES:
         raise KnnexpError(f"{path} is larger than the limit of 2 GB. Keep a sample of the rows.")
 
 
-def _read_file(path: Path, request: Request) -> Cells:
+def _read_path(path: Path, request: Request) -> Cells:
+    if path.is_dir():
+        return read_frame(read_parquet(path), request, path.name)
     with path.open("rb") as file:
-        start = file.read(10)
-    if start.startswith(PARQUET):
-        return read_parquet(path)
+        start = file.read(16)
+    for signature, read in TYPED_READERS.items():
+        if re.match(signature, start):
+            return read_frame(read(path), request, path.name)
     if start.startswith((ZIP, OLD_EXCEL)) and path.suffix.lower() != ".zip":
         return read_workbook(path, request)
+    given, most_chaos = request.options.encoding, math.inf if request.legacy else MOST_CHAOS
+    text, encoding = as_utf8(path.name, _unpacked(path, start), given, most_chaos)
+    if ARFF.match(text) and not request.legacy:
+        cells = read_frame(read_arff(text.decode("utf-8-sig")), request, path.name)
+    else:
+        cells = read_delimited(path.name, text, request)
+    if encoding == WINDOWS and not given:
+        cells.notices.append(
+            Notice(f"{path.name} is read as Windows-1252. If not, set `encoding`.")
+        )
+    return cells
+
+
+def _unpacked(path: Path, start: bytes) -> bytes:
     for signature, unpack in UNPACKERS.items():
         if re.match(signature, start):
             packed = path.stat().st_size
             with unpack(path) as file:
-                data = file.read(unpacked_limit(packed) + 1)
+                data: bytes = file.read(unpacked_limit(packed) + 1)
             check_unpacked(path.name, packed, len(data))
-            return read_delimited(path.name, pa.py_buffer(data), request)
-    with pa.memory_map(os.fsencode(path)) as mapped:
-        return read_delimited(path.name, mapped.read_buffer(), request)
+            return data
+    return path.read_bytes()
 
 
 def _open_zip(path: Path) -> Any:

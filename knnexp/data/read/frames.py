@@ -1,82 +1,74 @@
-"""Tables whose cells already have types: DataFrames and Parquet files."""
+"""A DataFrame's columns, each at its own type."""
 
-import datetime
-import re
-from pathlib import Path
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnexp.data.read.cells import Arrow, Cells, named_columns
-from knnexp.data.read.limits import MAX_BYTES, check_shape, check_unpacked
-from knnexp.messages import KnnexpError
+from knnexp.data.read.cells import Cells, named_columns
+from knnexp.data.read.limits import check_shape
+from knnexp.data.read.request import Request
+from knnexp.data.read.typed_cells import (
+    Arrow,
+    as_written,
+    days_since_1970,
+    from_objects,
+    with_values,
+)
+from knnexp.engine.arrays import Array
 
-LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
-
-
-def cell_text(value: object, among_commas: bool) -> str:
-    """A typed cell as text. Beside decimal commas, the number 1.234 must not pass for 1234."""
-    if isinstance(value, float):
-        text = str(value).removesuffix(".0")
-        return text + "0" if among_commas and LIKE_THOUSANDS.fullmatch(text) else text
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    return str(value)
+MIDNIGHT = r" 00:00:00(\.0+)?$|\.0+$"
 
 
-def read_frame(frame: pd.DataFrame, source: str = "The table") -> Cells:
+def read_frame(frame: pd.DataFrame, request: Request, source: str = "The table") -> Cells:
     check_shape(source, *frame.shape)
-    series = [column for _, column in frame.items()]
-    columns = named_columns(source, list(map(str, frame.columns)), list(map(_as_arrow, series)))
-    codes = {
-        name: [cell_text(value, False) for value in column.cat.categories if column.cat.ordered]
-        for name, column in zip(columns, series, strict=True)
-        if isinstance(column.dtype, pd.CategoricalDtype)
-    }
-    return Cells(source, columns, np.arange(1, len(frame) + 1), "row", codes=codes)
-
-
-def read_parquet(path: Path) -> Cells:
-    import pyarrow.parquet as pq
-
-    metadata = pq.read_metadata(path)
-    check_shape(path.name, metadata.num_rows, metadata.num_columns)
-    unpacked = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
-    check_unpacked(path.name, path.stat().st_size, unpacked)
-    # Repeated text is stored once. Read so, its size is known before it is spelled out.
-    table = pq.read_table(path, read_dictionary=pq.read_schema(path).names)
-    if sum(map(_spelled_out_bytes, table.columns)) > MAX_BYTES:
-        raise KnnexpError(f"{path.name} holds more than 2 GB of text. Drop its longest columns.")
-    frame = table.to_pandas()
-    named_index = [name for name in frame.index.names if name and name not in frame.columns]
-    cells = read_frame(frame.reset_index(named_index) if named_index else frame, path.name)
-    declared = {f.name for f in pq.read_schema(path) if pa.types.is_dictionary(f.type)}
-    cells.codes = {name: order for name, order in cells.codes.items() if name in declared}
+    named = [(str(label), column) for label, column in frame.items()]
+    if not request.legacy:
+        named = [part for name, column in named for part in _spread(source, name, column)]
+    arrays = [_as_arrow(column, request.legacy) for _, column in named]
+    columns = named_columns(source, [name for name, _ in named], arrays)
+    cells = Cells(source, request, columns, np.arange(1, len(frame) + 1))
+    for name, (_, column) in zip(columns, named, strict=True):
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            order = column.cat.categories[: None if column.cat.ordered else 0].tolist()
+            cells.declared[name] = as_written(from_objects(order, request.legacy)).to_pylist()
     return cells
 
 
-def _spelled_out_bytes(column: Arrow) -> int:
-    if not pa.types.is_dictionary(column.type) or column.type.value_type != pa.string():
-        return 0
-    lengths = (pc.binary_length(c.dictionary).take(c.indices) for c in column.chunks)
-    return sum(chunk.sum().as_py() or 0 for chunk in lengths)
+def _spread(source: str, name: str, column: pd.Series) -> list[tuple[str, pd.Series]]:
+    """Lists of numbers, all of one length, become a column for each place."""
+    filled = column.notna().to_numpy() if column.dtype.kind == "O" else np.zeros(0, dtype=bool)
+    lists: Array = np.empty(0)
+    if filled.any() and isinstance(column.iloc[filled.argmax()], list | tuple | np.ndarray):
+        with suppress(ValueError, TypeError):  # their lengths differ, or they hold no numbers
+            lists = np.array(column[filled].tolist())
+            lists = lists.astype(float) if lists.dtype == object and None in lists else lists
+    if lists.ndim != 2 or not lists.size or lists.dtype.kind not in "biuf":
+        return [(name, column)]
+    check_shape(source, len(column), lists.shape[1])
+    matrix = np.full((lists.shape[1], len(column)), np.nan)
+    matrix[:, filled] = lists.T
+    return [(f"{name}[{place}]", pd.Series(values)) for place, values in enumerate(matrix)]
 
 
-def _as_arrow(column: pd.Series) -> Arrow:
+def _as_arrow(column: pd.Series, legacy: bool) -> Arrow:
     if isinstance(column.dtype, pd.SparseDtype):
         column = pd.Series(np.asarray(column))
     if column.dtype.kind in "iuf":
-        return pa.array(column.astype(float) if column.dtype == np.float16 else column)
-    if column.dtype.kind == "M":
-        texts = pa.array(column).cast(pa.string())
-        return pc.replace_substring_regex(texts, r"( 00:00:00)?(\.0+)?$", "", max_replacements=1)
+        is_exotic = str(column.dtype) in ("float16", "float128") or str(column.dtype)[0] in "<>"
+        return pa.array(column.astype(float) if is_exotic else column)
+    if isinstance(column.dtype, pd.StringDtype):
+        return pa.array(column).cast(pa.string())
+    if column.dtype.kind == "M":  # without its zone, as Arrow may have no database of them
+        times = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy()
+        texts = pc.replace_substring_regex(pa.array(times).cast(pa.string()), MIDNIGHT, "")
+        return with_values(texts, days=days_since_1970(times))
+    if column.dtype == object or column.dtype.type is list:
+        return from_objects(column.astype(object).where(column.notna(), None).tolist(), legacy)
     if column.dtype.kind == "m":
-        return pa.array(column.dt.total_seconds())
-    try:
-        codes, values = column.factorize()
-    except TypeError:  # lists and the like
-        codes, values = column.map(str, na_action="ignore").factorize()
-    spelled = [cell_text(value, among_commas=column.dtype == object) for value in values]
-    return pa.array(spelled, pa.string()).take(pa.array(codes, mask=codes < 0))
+        seconds = pa.array(column.dt.total_seconds())
+        return seconds if legacy else with_values(as_written(seconds), seconds=seconds)
+    codes, values = column.factorize()
+    return from_objects(values.tolist(), legacy).take(pa.array(codes, mask=codes < 0))

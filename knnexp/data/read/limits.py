@@ -3,9 +3,10 @@
 from knnexp.messages import KnnexpError
 
 MAX_BYTES = 2 * 1024**3
-MAX_COLUMNS = 20_000
+MAX_COLUMNS = 100_000
 MAX_CELLS = 250_000_000
 MAX_SHEET_CELLS = 20_000_000  # a workbook's cells each become a Python object
+SMALL_SHEET_CELLS = 500_000
 
 # Tables pack 3 to 30 times. A file that unpacks much further is refused, unless it stays small.
 MAX_PACKING = 200

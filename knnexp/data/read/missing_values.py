@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnexp.data.column_names import for_column
 from knnexp.data.options import TableOptions
 from knnexp.data.read.cells import Distinct, flags, matches, trimmed
 from knnexp.data.read.parse_numbers import read_numbers
@@ -21,18 +20,20 @@ AMONG_NUMBERS = rf"(?i:{AMONG_WORDS}|n\.a\.|n\.d\.|nat|none|missing|[-–—.?]+
 
 
 def is_gap_among_numbers(text: str) -> bool:
-    return re.fullmatch(AMONG_NUMBERS, text) is not None
+    return re.fullmatch(AMONG_NUMBERS, text.strip()) is not None
 
 
 def word_gaps(column: Distinct) -> str:
     """The gaps of a column of words. Among codes such as EU and AS, NA is one more."""
+    if column.name in column.cells.declared and not column.cells.request.legacy:
+        return ""
     others = column.texts.filter(~matches(column.texts, AMONG_NUMBERS))
     return BUT_NA if len(others) and matches(others, "[A-Z]{2}").all() else AMONG_WORDS
 
 
 def missing_for(name: str, options: TableOptions) -> list[str]:
     missing = options.missing
-    return missing if isinstance(missing, list) else for_column(missing, name) or []
+    return missing if isinstance(missing, list) else missing.get(name, [])
 
 
 def missing_numbers(name: str, options: TableOptions) -> list[float]:
@@ -44,9 +45,9 @@ def missing_numbers(name: str, options: TableOptions) -> list[float]:
     return values
 
 
-def present_texts(column: Distinct, usual_gaps: str, options: TableOptions) -> Flags:
+def present_texts(column: Distinct, usual_gaps: str) -> Flags:
     """The texts that match neither the pattern `usual_gaps` nor the config's `missing`."""
-    gaps = matches(column.texts, usual_gaps)
+    options, gaps = column.cells.options, matches(column.texts, usual_gaps)
     if missing := missing_for(column.name, options):
         named = pc.utf8_lower(trimmed(pa.array(missing)))
         gaps |= flags(pc.is_in(pc.utf8_lower(column.texts), named))

@@ -7,20 +7,31 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from knnexp.data.read.cells import Arrow, Distinct, flags, matches
-from knnexp.data.schema import Column
+from knnexp.data.read.cells import flags, is_filled, matches
+from knnexp.data.read.typed_cells import TYPED, Arrow, typed_values
 from knnexp.engine.arrays import Flags, Floats
 
-PLAIN_GAPS = ["", "NA", "?"]
+PLAIN_GAPS = pa.array(["", "NA", "?"])
 SIGNS = r"(?:US|[ACR])?\p{Sc}"
 WORDS = r"USD|EUR|GBP|CHF|kr|zł|[kmμ]?g|lbs?|oz|[kcmμ]?m|in|ft|mi|m[lL]|ms|min|°[CF]?|kWh?|km/h|mph"
-WRITTEN = (
-    rf"^(?P<sign>[-+]?) ?(?P<before>{SIGNS}|USD|EUR|GBP|CHF|) ?"
-    rf"(?P<digits>[-+]?[\d.,](?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?) ?(?P<after>%|{SIGNS}|{WORDS}|)$"
-)
-# Any word is a unit where it follows every number of a column: 23 years, 120 mmHg.
+# Another word can be a unit only where every number of a column has it: 23 years, Rp 3.650.000.
 # Letters are not written \pL, which Arrow takes milliseconds to compile for every column.
-WITH_A_WORD = r"^(?P<sign>[-+]?)(?P<before>)(?P<digits>[\d.,]+) (?P<after>[^\d [:punct:]][^\d ]*)$"
+WRITTEN = (
+    rf"^(?P<sign>[-+]?) ?(?:(?P<before>{SIGNS}|USD|EUR|GBP|CHF|)|(?P<lead>[A-Za-z]{{1,4}})\.?) ?"
+    r"(?P<digits>[-+]?[\d.,](?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?)"
+    rf"(?: ?(?P<after>%|{SIGNS}|{WORDS}|)| (?P<word>[^\d [:punct:]][^\d ]*))$"
+)
+NAME = r"[A-Z][a-z]{2,}|[A-Z]{4,}"  # 4 Main is an address, unless the word is one of these:
+MEASURES = (
+    r"(?i:year|yr|month|week|day|hour|hr|min|minute|sec|second|mile|meter|metre|gram|lb|[kmg]bp"
+    r"|star|point|unit|room|bedroom|dollar|euro|percent)"
+)
+GROUPED = r".*\d[.,' ]\d{3}(\D.*)?"
+DURATION = (
+    r"^(?:(?P<days>-?\d+) days?,? \+?)?(?:(?P<hours>\d+):)?(?P<minutes>\d+):"
+    r"(?P<seconds>[0-5]\d(?:\.\d+)?)$"
+)
+DURATION_UNIT = "h:m:s"
 # With a point, groups may be of two digits before the last, as in India.
 VALID = {
     ".": r"[-+]?(?:(?:\d+|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?|\.\d+)",
@@ -32,7 +43,6 @@ RESPELLINGS = {
     "’": "'",
     r"^\((.*)\)$": r"-\1",  # accountants' negatives
     r"^(\p{Sc}) *-$": r"\1 0",  # and their zero
-    r"^([\d.,]+)-$": r"-\1",
 }
 
 
@@ -43,10 +53,11 @@ class Readings:
     point: Floats
     comma: Floats
     units: Arrow
+    doubtful: bool  # they share a word, and nothing shows it to be a unit: Room 12, 4 Main
 
     @property
     def valid(self) -> Flags:
-        return np.isfinite(self.point) | np.isfinite(self.comma)
+        return (np.isfinite(self.point) | np.isfinite(self.comma)) & (not self.doubtful)
 
     @property
     def ambiguous(self) -> Flags:
@@ -66,39 +77,57 @@ class Readings:
 
 def plain_numbers(column: Arrow) -> Floats | None:
     """A column that needs no interpreting, correctly rounded. None if any cell needs some."""
-    values: Floats | None
-    if column.type != pa.string():
-        values = np.asarray(column).astype(np.float64, copy=False)
-    else:  # a failing cast reads to the end, so a little is tried first
-        values = None if _cast(column[:100]) is None else _cast(column)
+    if column.type == pa.string():  # a failing cast reads to the end, so a little is tried first
+        values = _cast(column) if len(column) < 10_000 or _cast(column[:100]) is not None else None
+    else:
+        values = typed_values(column, "number")
+        if column.type == TYPED and (is_filled(column) & np.isnan(values)).any():
+            return None
     return None if values is None or np.isinf(values).any() else values
 
 
 def _cast(texts: Arrow) -> Floats | None:
-    texts = pc.ascii_trim_whitespace(texts)
-    texts = pc.if_else(pc.is_in(texts, pa.array(PLAIN_GAPS)), None, texts)
     with suppress(pa.ArrowInvalid):
         return np.asarray(texts.cast(pa.float64()))
+    texts = pc.ascii_trim_whitespace(texts)
+    with suppress(pa.ArrowInvalid):
+        return np.asarray(pc.if_else(pc.is_in(texts, PLAIN_GAPS), None, texts).cast(pa.float64()))
     return None
 
 
-def read_numbers(texts: Arrow) -> Readings:
+def read_numbers(texts: Arrow, legacy: bool = False) -> Readings:
     # Full-width digits become plain ones, but 10² must not become 102.
     texts = pc.utf8_normalize(pc.replace_substring_regex(texts, r"\p{No}", "#"), "NFKC")
+    if not pc.any(pc.match_substring_regex(texts, r"[-−–\d]")).as_py():  # spares compiling the rest
+        nothing = np.full(len(texts), np.nan)
+        return Readings(nothing, nothing.copy(), pa.repeat("", len(texts)), False)
     for pattern, replacement in RESPELLINGS.items():
         texts = pc.replace_substring_regex(texts, pattern, replacement)
-    parts = pc.extract_regex(texts, WRITTEN)
-    if parts.null_count and _share_a_word(texts):
-        parts = pc.extract_regex(texts, WITH_A_WORD)
-    sign, before, digits, after = (part.fill_null("") for part in parts.flatten())
+    if not legacy:
+        texts = pc.replace_substring_regex(texts, r"(\d)[.,]-$", r"\1")  # a price with no cents
+    are_grades = matches(texts, r"\d+\+").any() or matches(texts, r"\d-?|\D*").all()  # 1-, 2, 2+
+    if legacy or not are_grades:
+        texts = pc.replace_substring_regex(texts, r"^([\d.,]+)-$", r"-\1")
+    parts = (part.fill_null("") for part in pc.extract_regex(texts, WRITTEN).flatten())
+    sign, before, lead, digits, after, word = parts
     number = pc.binary_join_element_wise(sign, digits, "")
-    units = pc.binary_join_element_wise(before, _singular(after), "")
-    return Readings(_with_mark(number, "."), _with_mark(number, ","), units)
-
-
-def _share_a_word(texts: Arrow) -> bool:
-    parts = pc.extract_regex(texts.filter(pc.match_substring_regex(texts, r"\d")), WITH_A_WORD)
-    return not parts.null_count and len(_singular(parts.field("after")).unique()) == 1
+    units = pc.binary_join_element_wise(before, lead, _singular(after), _singular(word), "")
+    leads, words, doubtful = is_filled(lead), is_filled(word), False
+    if (leads | words).any():
+        numeric = flags(pc.match_substring_regex(texts, r"\d"))
+        if not (leads | words)[numeric].all() or len(units.filter(numeric).unique()) > 1:
+            number = pc.if_else(leads | words, "", number)
+        elif leads.any():
+            doubtful = legacy or not matches(digits, GROUPED).any()
+        elif not legacy and matches(digits.filter(numeric), r"\d+").all():
+            doubtful = bool(matches(word, NAME).any() and not matches(units, MEASURES).any())
+    point, comma = _with_mark(number, "."), _with_mark(number, ",")
+    if (clocks := pc.extract_regex(texts, DURATION)).null_count < len(texts):
+        times = [_with_mark(part.fill_null(""), ".") for part in clocks.flatten()]
+        timed, seconds = np.isfinite(times[-1]), np.dot([86_400, 3600, 60, 1], np.nan_to_num(times))
+        point[timed] = comma[timed] = seconds[timed]
+        units = pc.if_else(timed, DURATION_UNIT, units)
+    return Readings(point, comma, units, doubtful)
 
 
 def _singular(units: Arrow) -> Arrow:
@@ -112,27 +141,3 @@ def _with_mark(number: Arrow, mark: str) -> Floats:
         number = pc.replace_substring(number, thousands, "")
     values = np.asarray(pc.replace_substring(number, mark, ".").cast(pa.float64()))
     return np.where(np.isinf(values), np.nan, values)
-
-
-def common_unit(
-    column: Distinct, units: Arrow, values: Floats, trained: Column | None
-) -> str | None:
-    """The one unit of a column's numbers, which must be that of any `trained` column."""
-    counted = np.isfinite(values) & (values != 0)
-    bare = counted & flags(pc.equal(units, ""))
-    marked = counted & ~bare
-    own = str(units[int(marked.argmax())].as_py()) if marked.any() else None
-    unit = trained.unit if trained else own
-    if unit is None and own and matches(pa.array([own]), SIGNS)[0]:
-        unit = own  # a currency sign changes no value
-    if (other := marked & flags(pc.not_equal(units, unit or ""))).any():
-        rest = f"are in {unit}" if unit else "have no unit"
-        raise column.error(other, f"does not match the column's other numbers, which {rest}.")
-    if unit == "%" and bare.any() and np.abs(values[bare]).max() <= 1:
-        raise column.error(bare, "could be a fraction or a percentage. Write it with a % sign.")
-    if not trained and unit and bare.any() and matches(pa.array([unit]), WORDS)[0]:
-        odd = min(bare, marked, key=lambda which: column.counts[which].sum())
-        raise column.error(
-            odd, f"is unlike the other numbers: some have '{unit}' and some not. Write all alike."
-        )
-    return unit
