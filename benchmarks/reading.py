@@ -34,6 +34,7 @@ def make_frames(rows: int) -> dict[str, pd.DataFrame]:
         "integers": (100 * numbers).astype(int),
         "text and gaps": numbers.round(4).mask(numbers > 2).assign(**words),
         "wide": pd.DataFrame(rng.normal(size=(rows // 500, 5000)).round(4)).add_prefix("x"),
+        "genes": pd.DataFrame(rng.gamma(1, size=(30, 60_000)).round(4)).add_prefix("x"),
     }
     return {name: f.assign(label=rng.choice(["cat", "dog"], len(f))) for name, f in frames.items()}
 
