@@ -88,6 +88,11 @@ def test_every_format_gives_the_same_table(read, save, workbook, tmp_path):
     assert [read(source).fingerprints() for source in sources] == [expected] * len(sources)
 
 
+def test_a_workbooks_rows_to_predict_are_shown_as_written(ask, workbook):
+    queries = ask("w,y\n1,a\n", workbook(data=[["w", "ok"], [1, True], [2.5, None]]))
+    assert queries.frame.to_numpy().tolist() == [["1", "True"], ["2.5", ""]]
+
+
 def test_two_sheets_that_fit_need_a_choice(read, workbook):
     path = workbook(train=ROWS, test=ROWS[:3])
     with pytest.raises(KnnexpError, match="`sheet: train`"):

@@ -96,12 +96,19 @@ def load_queries(source: TableSource, schema: Schema, options: TableOptions) -> 
     wanted, legacy = [column.name for column in schema.features], schema.rules == FIRST_RULES
     cells = _open(source, Request(options, wanted, schema.columns, True, legacy), required=False)
     _, features = _read_features(cells, schema, [])
-    if not isinstance(source, pd.DataFrame):
-        is_number = {name: pa.types.is_primitive(c.type) for name, c in cells.columns.items()}
-        shown = {name: c if is_number[name] else as_written(c) for name, c in cells.columns.items()}
-        source = pa.table(shown).to_pandas()
-    assert isinstance(source, pd.DataFrame)
-    return Queries(source, features, _row_names(cells, schema), cells.notices)
+    frame = source if isinstance(source, pd.DataFrame) else _shown(cells)
+    return Queries(frame, features, _row_names(cells, schema), cells.notices)
+
+
+def _shown(cells: Cells) -> pd.DataFrame:
+    """A file's cells as written. Only columns that the file declares as numbers stay so."""
+    columns = {
+        name: column
+        if pa.types.is_primitive(column.type) and not cells.is_sheet
+        else as_written(column)
+        for name, column in cells.columns.items()
+    }
+    return pd.DataFrame(pa.table(columns).to_pandas())
 
 
 def _named(options: TableOptions, split_column: str | None) -> list[str]:
