@@ -237,7 +237,7 @@ def _compiled(source: str, formula: Formula) -> Any:
             ),
         )
         try:
-            entry = compile_entry(source, names, identity, _ARGUMENTS)
+            entry = compile_entry(source, names, identity)
         except Exception as error:  # numba refuses with errors of many kinds
             entry = _reason(error)
         _entries.setdefault(key, entry)

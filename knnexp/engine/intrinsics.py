@@ -8,7 +8,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
-from numba.np.arrayobj import populate_array
 
 from knnexp.engine.jit import Function
 
@@ -72,7 +71,9 @@ def _viewer(readonly: bool) -> Any:
             for size in sizes[:0:-1]:
                 strides.insert(0, builder.mul(strides[0], size))
             data = builder.inttoptr(values[0], item.as_pointer())
-            populate_array(array, data, sizes, strides, strides[-1], meminfo=None)
+            context.populate_array(
+                array, data=data, shape=sizes, strides=strides, itemsize=strides[-1], meminfo=None
+            )
             return array._getvalue()
 
         return kind(types.int64, types.UniTuple(types.int64, len(shape)), dtype), emit

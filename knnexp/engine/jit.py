@@ -1,67 +1,30 @@
-"""Compiling with numba, under a cache that cannot go stale.
+"""Compiling with numba: kernels that Python calls, their steps, and entries called by address."""
 
-numba checks only the file that a function stands in. Our cache folder is named after the source
-of the whole engine, and a generated module after all that went into it.
-"""
-
-import os
-import sys
-import tempfile
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from functools import cache
-from hashlib import sha256
-from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
 from numba.core import event
+from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock
 
+from knnexp.engine.code_cache import CodeCache, digest, function_identity, is_writable
+from knnexp.engine.drafts import drafting
 from knnexp.engine.threads import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they need no reference counts, which would slow every slice.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_lock = threading.RLock()
-
-
-@cache
-def cache_folder() -> Path | None:
-    """Where compiled code is kept, or None if that place cannot be written."""
-    digest = sha256(numba.__version__.encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(source.read_bytes())
-    base = numba.config.CACHE_DIR or platformdirs.user_cache_dir("knnexp")
-    folder = Path(base, digest.hexdigest()[:16])
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return folder
-
-
-@contextmanager
-def _caching() -> Iterator[bool]:
-    """Point numba at our folder for the decorators inside, and say whether there is one."""
-    folder = cache_folder()
-    with _lock:
-        users_folder = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(folder or users_folder)
-        try:
-            yield folder is not None
-        finally:
-            numba.config.CACHE_DIR = users_folder
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It runs without the GIL."""
-    with _caching() as cached:
-        return cast(Function, numba.njit(function, nogil=True, cache=cached, **_OPTIONS))
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    compiled._cache = CodeCache(function_identity(function))
+    return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:
@@ -74,39 +37,46 @@ def subroutine(function: Function, **options: bool) -> Function:
     return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS, **options))
 
 
-def compile_entry(source: str, names: Mapping[str, Any], identity: str, arguments: int) -> Any:
+def compile_entry(source: str, names: Mapping[str, Any], identity: str = "") -> Any:
     """Compile the function `entry` of generated source, for kernels to call by its address.
 
     It takes and returns 64-bit integers. `identity` must change whenever `names` does.
     """
-    name = "knnexp_" + sha256((source + identity).encode()).hexdigest()[:24]
-    module = ModuleType(name)
-    vars(module).update(names)
-    with _caching() as cached:
-        # numba caches only functions that stand in a file, of a module that it can import.
-        path = Path(numba.config.CACHE_DIR, name + ".py")
-        if cached and not path.exists():
-            draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_text(source, encoding="utf-8")
-            draft.replace(path)
-        sys.modules[name] = module
-        exec(compile(source, path, "exec"), vars(module))
-        signature = numba.int64(*[numba.int64] * arguments)
-        return numba.cfunc(signature, cache=cached, error_model="numpy")(module.entry)
+    space = {**names, "__name__": __name__}  # cached code loads only if its module imports
+    exec(compile(source, "<knnexp>", "exec"), space)
+    function, identity = space["entry"], digest(source, identity)
+    function.__qualname__ += f"_{identity}"  # machine code is linked by name
+    signature = (numba.int64,) * function.__code__.co_argcount, numba.int64
+    entry = CFunc(function, signature, {}, {"error_model": "numpy"})
+    entry._cache = CodeCache(identity)
+    with global_compiler_lock, drafting():
+        entry.compile()
+    return entry
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    said = False
+@cache
+def _announce() -> None:
+    later = "later runs reuse it" if is_writable() else "no cache folder is writable"
+    log.info("Compiling for this machine (a few seconds; %s).", later)
+
+
+class _Compilations(event.Listener):  # type: ignore[misc]
+    """numba holds its lock from each start to its end, and they nest."""
+
+    def __init__(self) -> None:
+        self._open: list[ExitStack] = []
 
     def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__ or ""
-        if module.startswith("knnexp") and not self.said:
-            self.said = True
-            later = "later runs reuse it" if cache_folder() else "no cache folder is writable"
-            log.info("Compiling for this machine (a few seconds; %s).", later)
+        self._open.append(ExitStack())
+        dispatcher = started.data["dispatcher"]
+        if (dispatcher.py_func.__module__ or "").startswith("knnexp"):
+            _announce()
+        if isinstance(getattr(dispatcher, "_cache", None), CodeCache):
+            self._open[-1].enter_context(drafting())
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if self._open:  # this module may have been imported in the middle of one
+            self._open.pop().close()
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _Compilations())

@@ -4,7 +4,8 @@ import numpy as np
 
 from knnexp.engine import coarse
 from knnexp.engine.arrays import Array, Floats
-from knnexp.engine.tile import LEAF, Precision, Tile, host_features
+from knnexp.engine.host import host_features
+from knnexp.engine.tile import LEAF, Precision, Tile
 
 WHOLE_FROM = 8  # columns; with fewer, the tile's speed hardly counts
 _BLUR = 0.03  # the slack that is tolerable, as a share of the distance between close rows

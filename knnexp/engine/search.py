@@ -12,7 +12,7 @@ from knnexp.engine.compiler import Kernel
 from knnexp.engine.intrinsics import PADDING
 from knnexp.engine.selection import RUN, Neighbours, Spare
 from knnexp.engine.shortlist import Probes, Shortlist, tree_pays
-from knnexp.engine.threads import check_stop, each, in_threads, spans, stop_flag
+from knnexp.engine.threads import check_stop, each, holding, in_threads, spans, stop_flag
 from knnexp.engine.tile import LEAF, STRIP
 from knnexp.engine.traversal import PROGRESS, VISIT, Buffers, Job, search_batches
 
@@ -66,7 +66,7 @@ class Index:
 
     def build(self, jobs: int, queries: float = np.inf) -> None:
         """Spend now what so many queries will repay. A search does so by itself."""
-        with self._lock:
+        with holding(self._lock):
             if self._sorted or queries < _REPAID_BY:
                 return
             rows, merged, shortlist = self._searchable

@@ -2,10 +2,13 @@
 
 import logging
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
+from threading import Lock
 from typing import TypeVar
 
 import numpy as np
@@ -18,6 +21,7 @@ Result = TypeVar("Result")
 # News that cannot wait for the end of a run. Silent unless the caller adds a handler.
 log = logging.getLogger("knnexp")
 
+_PATIENCE = 0.1  # seconds
 _NEVER = np.zeros(1, dtype=np.bool_)
 _stop: ContextVar[Flags] = ContextVar("stop", default=_NEVER)
 
@@ -40,6 +44,24 @@ def check_stop() -> None:
         raise CancelledError
 
 
+def result_of(future: Future[Result]) -> Result:
+    """`future.result()`, but open to Ctrl-C, which on Windows cannot end an untimed wait."""
+    while not future.done():
+        wait([future], _PATIENCE)
+    return future.result()
+
+
+@contextmanager
+def holding(lock: Lock) -> Iterator[None]:
+    """`with lock`, but open to Ctrl-C in the same way."""
+    while not lock.acquire(timeout=_PATIENCE):
+        pass
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def in_threads(
     work: Callable[[Item], Result], items: Sequence[Item], jobs: int
 ) -> Iterator[Result]:
@@ -48,7 +70,9 @@ def in_threads(
     stop = _NEVER.copy() if inherited is _NEVER else inherited
     pool = ThreadPoolExecutor(jobs, initializer=_stop.set, initargs=(stop,))
     try:
-        yield from pool.map(work, items)
+        waiting = deque(pool.submit(work, item) for item in items)
+        while waiting:
+            yield result_of(waiting.popleft())
     except BaseException:
         # An inherited flag is its owner's to raise, or this error would hide behind a cancellation.
         if stop is not inherited:
@@ -89,7 +113,7 @@ def each(work: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> li
     drain()
     for helper in helping:
         if not helper.cancel():
-            helper.result()
+            result_of(helper)
     if errors:
         raise errors[min(errors)]
     return [results[number] for number in range(len(items))]

@@ -16,9 +16,9 @@ from typing import Any, Literal, NamedTuple
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 
 from knnexp.engine.bounds import Norm
+from knnexp.engine.host import host_features
 from knnexp.engine.intrinsics import F64, I32, I64, call_llvm, intrinsic, load_vector, splat
 from knnexp.engine.jit import compile_entry
 
@@ -39,20 +39,12 @@ class Tile(NamedTuple):
     gaps: bool
 
 
-@cache
-def host_features() -> frozenset[str]:
-    """What the processor that numba compiles for can do."""
-    triple, _, features = cpu_target.target_context.codegen().magic_tuple()
-    present = {feature[1:] for feature in features.split(",") if feature.startswith("+")}
-    return frozenset({*present, triple.partition("-")[0]})
-
-
 def tile_shape(precision: Precision) -> tuple[int, int]:
     """The queries and strips whose running totals fill three quarters of the vector registers."""
     features = host_features()
     if "avx512f" in features:
         strips = 24
-    elif features & {"avx", "aarch64", "arm64"}:
+    elif features & {"avx", "aarch64"}:
         strips = 6
     else:
         strips = 3
@@ -65,7 +57,7 @@ def compile_tile(tile: Tile, shape: tuple[int, int] | None) -> Any:
     """The entry for panels of rows in the given shape, or with no shape for a node's boxes."""
     recipe = json.dumps([tile, shape])
     source = f"def entry({_ARGUMENTS}):\n    return emit({recipe!r}, ({_ARGUMENTS}))\n"
-    return compile_entry(source, {"emit": _emit}, "", _ARGUMENTS.count(",") + 1)
+    return compile_entry(source, {"emit": _emit})
 
 
 @intrinsic

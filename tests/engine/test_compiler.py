@@ -14,7 +14,7 @@ import pytest
 
 import knnexp
 from knnexp import KnnexpError, Metric
-from knnexp.engine.tile import host_features
+from knnexp.engine.host import host_features
 from tests.making import folds_of, model_of, sweep_of, table_of
 
 ROWS = np.random.default_rng(0).uniform(1, 2, size=(300, 5))
