@@ -1,10 +1,11 @@
+import _thread
 import multiprocessing
 import threading
 import time
 
 import pytest
 
-from knnexp.engine.threads import each, in_threads, stop_flag
+from knnexp.engine.threads import each, holding, in_threads, stop_flag
 
 
 def meet(jobs):
@@ -49,3 +50,25 @@ def test_a_forked_process_gets_helpers_of_its_own():
     assert meet(2) == [0, 1]
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply(meet, [2]) == [0, 1]
+
+
+@pytest.mark.parametrize("waiting_for", ["a result", "a lock"])
+def test_an_interrupt_that_cannot_break_a_wait_is_still_prompt(waiting_for):
+    """Like Ctrl-C on Windows, `interrupt_main` is only noticed when a wait returns."""
+    over, lock, timed_out = threading.Event(), threading.Lock(), []
+
+    def work(_):
+        with lock:
+            time.sleep(0.1)
+            _thread.interrupt_main()
+            timed_out.append(not over.wait(20))
+
+    with pytest.raises(KeyboardInterrupt):
+        if waiting_for == "a result":
+            list(in_threads(work, [0], 1))
+        threading.Thread(target=work, args=[0]).start()
+        while True:
+            with holding(lock):
+                pass
+    assert not timed_out
+    over.set()
