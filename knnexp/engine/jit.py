@@ -47,7 +47,7 @@ def compile_entry(source: str, names: Mapping[str, Any], identity: str = "") -> 
     function, identity = space["entry"], digest(source, identity)
     function.__qualname__ += f"_{identity}"  # machine code is linked by name
     signature = (numba.int64,) * function.__code__.co_argcount, numba.int64
-    entry = CFunc(function, signature, {}, {"error_model": "numpy"})
+    entry: Any = CFunc(function, signature, {}, {"error_model": "numpy"})
     entry._cache = CodeCache(identity)
     with global_compiler_lock, drafting():
         entry.compile()

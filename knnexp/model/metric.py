@@ -7,7 +7,7 @@ import numpy as np
 
 from knnexp.engine.arrays import Flags, Floats, Ints, read_only
 from knnexp.engine.bounds import Bound
-from knnexp.engine.compiler import Formula, FormulaPart, is_by_column
+from knnexp.engine.compiler import Formula, FormulaPart, is_by_column, known_bound, sample_of
 from knnexp.messages import KnnexpError
 from knnexp.model.preprocess import checked_rows
 from knnexp.plugin.choice import Choice, asks
@@ -84,6 +84,8 @@ class FittedMetric:
         offered = {"categorical": self.categorical, "weights": self.weights, **self.fitted}
         self.formula = self._formula(offered, differ=self.categorical & (rule == "differ"))
         bound = component.bound
+        if component.distance and not (bound or component.gaps):
+            bound = known_bound(self.formula.parts["distance"])
         self.bound: Bound | None = metric.call(bound, **offered) if callable(bound) else bound
 
     def apply(self, rows: Floats) -> Floats:
@@ -120,5 +122,13 @@ class FittedMetric:
                     f"a value for each of the {len(differ)} columns, but has {len(value)}."
                 )
         return Formula(
-            parts, self.weights, differ, component.combine, component.gaps, component.reorder_sums
+            parts,
+            self.weights,
+            differ,
+            component.combine,
+            component.gaps,
+            component.reorder_sums,
+            component.monotone,
+            metric.title,
+            sample_of(self.rows),
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from knnexp.engine.arrays import Flags, Floats, Ints, read_only
+from knnexp.engine.row_text import shown as shown
 from knnexp.engine.threads import each
 from knnexp.messages import KnnexpError
 from knnexp.plugin.choice import Choice
@@ -49,10 +50,6 @@ def checked_rows(choice: Choice[Component], result: Any, given: Floats, gaps: bo
                 f"{shown(rows[bad[0]])}. Every value must be finite."
             )
     return rows
-
-
-def shown(row: Floats) -> str:
-    return "(" + ", ".join(f"{value:.6g}" for value in row[:8]) + ", …" * (len(row) > 8) + ")"
 
 
 class Preprocessor:

@@ -112,6 +112,9 @@ class Metric(Component):
         raw: The metric works on unscaled values and ignores the scaler.
         bound: A `Bound`, or a function that returns one or None.
         reorder_sums: The compiler may reorder the arithmetic in `distance`, to vectorise it.
+        monotone: The promise that a term never falls as b moves away from a, on either side. The
+            search then rules out most rows without measuring them.
+        symmetric: False for a divergence, which is called as `distance(query, training row)`.
     """
 
     kind = "metric"
@@ -128,6 +131,8 @@ class Metric(Component):
     raw: bool = False
     bound: Bound | Callable[..., Bound | None] | None = None
     reorder_sums: bool = False
+    monotone: bool = False
+    symmetric: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -141,6 +146,7 @@ class Metric(Component):
             combined = self.combine != "sum" or self.finish or self.fallback
             self._require(not combined, "`combine`, `finish` and `fallback` need `per_feature`")
             self._require(self.categories != "differ", "`categories='differ'` needs `per_feature`")
+            self._require(not self.monotone, "`monotone` needs `per_feature`")
         if isinstance(self.bound, Bound):
             self._require_among("bound.norm", self.bound.norm, Norm)
             positive = self.bound.factor > 0 and self.bound.power > 0

@@ -5,7 +5,9 @@ import time
 import numpy as np
 
 from knnexp.engine.arrays import TIE_TOLERANCE, Floats
-from knnexp.model.preprocess import shown
+from knnexp.engine.compiler import Kernel, falling_term
+from knnexp.model.metric import FittedMetric
+from knnexp.model.preprocess import Preprocessor, shown
 from knnexp.model.searcher import Searcher
 from knnexp.plugin.choice import Choice
 from knnexp.plugin.components import Metric, Training
@@ -29,8 +31,14 @@ def check_metric(metric: Choice[Metric], training: Training) -> None:
         model.search(rows, len(rows))  # if the metric raised, this shows its traceback
     require("not finite", np.isfinite(found) | apart, pair)
     require("negative", found >= 0, pair)
-    require("not zero to itself", (found.diagonal() == 0) | ~whole, lambda i: pair(i, i))
-    require("not symmetric", agree(found, found.T), lambda i, j: f"{pair(i, j)}, but {pair(j, i)}")
+    require(
+        "not zero to itself", agree(found.diagonal(), np.zeros(1)) | ~whole, lambda i: pair(i, i)
+    )
+    require(
+        "not symmetric (a divergence declares `symmetric=False`)",
+        agree(found, found.T) | (not metric.component.symmetric),
+        lambda i, j: f"{pair(i, j)}, but {pair(j, i)}",
+    )
     again = Searcher(training, None, metric).distances(rows, rows)
     require("not repeatable", found == again, lambda i, j: f"{pair(i, j)}, then {again[i, j]:.12g}")
     alone = np.vstack([model.distances(row[None], rows) for row in rows])
@@ -79,4 +87,17 @@ def metric_remarks(metric: Choice[Metric], accepted: list[Training]) -> list[str
     millions = len(rows) ** 2 / (time.perf_counter() - start) / 1e6
     how = "compiled" if model.compiled else "not compiled"
     speed = f"{how}: {millions:.3g} million distances a second, on {rows.shape[1]} columns"
-    return [speed, *(notice.text for notice in model.notices)]
+    remarks = [speed, *(notice.text for notice in model.notices)]
+    unpromised = metric.component.per_feature and not (metric.component.monotone or model.bound)
+    if unpromised and model.compiled and all(_seems_monotone(metric, t) for t in accepted):
+        remarks.append(
+            "On these samples, a term never falls as b moves away from a. If that always holds, "
+            "declare `monotone=True`: large tables are then searched several times faster."
+        )
+    return remarks
+
+
+def _seems_monotone(metric: Choice[Metric], training: Training) -> bool:
+    filled = Preprocessor(training, None, metric.component.gaps, 1).training
+    formula = FittedMetric(filled, metric, None).formula
+    return not falling_term(formula.sample, Kernel(formula).in_python(terms=True))

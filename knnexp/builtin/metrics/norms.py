@@ -72,7 +72,7 @@ def powered(a: float, b: float, p: float) -> float:
         return d * math.sqrt(d)
     if p == 0.5:
         return math.sqrt(d)
-    return math.pow(d, p)
+    return d**p  # type: ignore[no-any-return]
 
 
 def pth_root(total: float, p: float) -> float:

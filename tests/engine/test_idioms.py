@@ -1,0 +1,193 @@
+"""Metrics as people write them: they compile, and give what Python gives."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.linalg import norm
+from scipy import stats
+from scipy.spatial import distance
+
+import knnexp
+from knnexp import KnnexpError, Metric
+from knnexp.engine.compiler import Kernel, trials
+from tests.engine import textbook_metrics
+
+ROWS = 1.0 * np.random.default_rng(0).integers(6, size=(24, 7))
+ROWS[3], ROWS[5] = ROWS[4], 0
+
+WEIGHTS = [1, 2, 0.5, 1, 1, 3, 2]
+SETTINGS = {"power": 1.5, "columns": [0, 2]}
+COSTS = {0: 0.5, 3: 2}
+
+
+def assert_pythons(function, rows=ROWS, form="distance"):
+    """Returns the warnings, which say that it did not compile."""
+    with warnings.catch_warnings(record=True, action="always") as said:
+        found, at = knnexp.nearest(rows, rows, len(rows), Metric("m", **{form: function}))
+
+    def pair(a, b):
+        return function(a, b) if form == "distance" else sum(map(function, a.tolist(), b.tolist()))
+
+    expected = np.array([[pair(a, b) for b in rows] for a in rows], dtype=float)
+    np.testing.assert_allclose(found, np.take_along_axis(expected, at, 1), rtol=1e-9, atol=1e-7)
+    return [str(warning.message) for warning in said]
+
+
+@pytest.mark.parametrize("function", textbook_metrics.METRICS)
+def test_a_textbook_metric(function):
+    assert not assert_pythons(function)
+
+
+def halving(a, b):
+    total = 0
+    for i in range(len(a)):
+        total += 2**-i * abs(a[2 ** (i % 3)] - b[2 ** (i % 3)])
+    return total
+
+
+def guarded(a, b):
+    parts = np.divide(abs(a - b), a + b, out=np.zeros_like(a), where=a + b > 0)
+    return parts.std(ddof=1)
+
+
+def fading(a, b):
+    parts = [0] * len(a)
+    for i in range(len(a)):
+        parts[i] = 2**-i * abs(a[i] - b[i])
+    return np.min([sum(parts), 3, np.clip(abs(a - b).max(), 0, 2.5)])
+
+
+def from_constants(a, b):
+    total = sum(WEIGHTS[j] * abs(a[j] - b[j]) ** SETTINGS["power"] for j in SETTINGS["columns"])
+    return total + sum(COSTS.get(j, 1) for j in range(len(a)) if a[j] != b[j] and j not in (1, 2))
+
+
+def powered(scale, a, b, *, power, inner=abs):
+    from math import fsum
+
+    return scale * fsum(inner(x - y) ** power for x, y in zip(a, b, strict=True))
+
+
+@dataclass(frozen=True)
+class Capped:
+    cap: float
+
+    def __call__(self, a, b):
+        return sum(self.term(x, y) for x, y in zip(a, b, strict=True))
+
+    def term(self, x, y):
+        return min(abs(x - y), self.cap)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        halving,
+        fading,
+        guarded,
+        from_constants,
+        partial(powered, 2, power=3),
+        Capped(1.5),
+        Capped(2.5),
+    ],
+)
+def test_an_idiom_on_rows(function):
+    assert not assert_pythons(function)
+
+
+def log_ratio(a, b):
+    try:
+        return abs(math.log(a) - math.log(b))
+    except ValueError:
+        return float(a != b)
+
+
+def relative(a, b):
+    try:
+        return abs(a - b) / (a + b) + abs(int(a - b)) // int(a * b)
+    except ZeroDivisionError:
+        return 0.25 * (a != b)
+
+
+@pytest.mark.parametrize("function", [log_ratio, relative, lambda a, b: (a > b) + (a != b)])
+def test_an_idiom_on_values(function):
+    assert not assert_pythons(function, form="per_feature")
+
+
+def test_rounding_noise_below_zero_is_zero():
+    rows = np.random.default_rng(1).random((40, 5))
+    metric = Metric("m", distance=lambda a, b: 1 - a @ b / (norm(a) * norm(b)))
+    assert min(metric.distance(row, row) for row in rows) < 0
+    assert knnexp.nearest(rows, rows, 1, metric)[0].min() == 0
+
+
+@pytest.mark.parametrize("name", ["cityblock", "cosine"])
+def test_scipys_own_functions(name):
+    assert not assert_pythons(getattr(distance, name), ROWS + 1)
+
+
+def test_a_division_of_integers_by_zero_is_pythons_error():
+    metric = Metric("m", per_feature=lambda a, b: abs(int(a) - int(b)) // int(a + b))
+    with pytest.raises(KnnexpError, match="ZeroDivisionError"):
+        knnexp.nearest(ROWS, ROWS, 1, metric)
+
+
+def test_where_compiled_code_differs_python_wins():
+    def wrapping(a, b):
+        return abs(int(a) - int(b)) << 64
+
+    (said,) = assert_pythons(wrapping, form="per_feature")
+    assert "`def wrapping(a, b):`" in said
+    assert "where Python gives" in said
+
+
+def test_a_rare_pair_on_which_compiled_code_fails_goes_to_python():
+    def wrapping(a, b):
+        return abs(int(a) - int(b)) * 2**32
+
+    rows, far = np.array([[0.0], [1.0]]), np.array([[2.0**31 + 1]])
+    with warnings.catch_warnings(action="error"):
+        found, _ = knnexp.nearest(rows, far, 2, Metric("m", per_feature=wrapping))
+    assert found.tolist() == [[2.0**63, 2.0**63 + 2.0**32]]
+
+
+def ranked(a, b):
+    return float(np.abs(stats.rankdata(a) - stats.rankdata(b)).sum())
+
+
+def exact(a, b):
+    gap = Fraction(a[0]) - Fraction(b[0])
+    return float(abs(gap))
+
+
+@pytest.mark.parametrize(
+    ("function", "line", "rewrite"),
+    [(ranked, "stats.rankdata(a)", "`prepare`"), (exact, "`gap = Fraction(", "Use floats")],
+)
+def test_a_refusal_quotes_the_line_and_gives_a_rewrite(function, line, rewrite):
+    (said,) = assert_pythons(function, ROWS[:5])
+    assert all(part in said for part in ("test_idioms.py, line", line, rewrite))
+
+
+def test_further_fits_on_the_same_kind_of_table_try_nothing(monkeypatch):
+    tried = []
+    monkeypatch.setattr(trials, "difference", lambda formula, _: tried.append(formula))
+    metric = Metric("m", per_feature=lambda a, b: 7 * abs(a - b))
+    for rows in (ROWS[:20] + 1, ROWS[4:] + 1, ROWS + 2, ROWS - 1):
+        knnexp.nearest(rows, rows, 1, metric)
+    assert [formula.sample.min() for formula in tried] == [1, -1]
+    assert 0 < Kernel(tried[0]).seconds_per_pair < np.inf
+
+
+def test_a_file_edited_since_it_was_imported_is_not_read(tmp_path):
+    path, space = tmp_path / "edited.py", {}
+    path.write_text("def term(a, b):\n    return abs(a - b) + (a > 99)\n")
+    exec(compile("def term(a, b):\n    return abs(a - b) * (a > 99)\n", path, "exec"), space)
+    metric = Metric("m", per_feature=space["term"])
+    with warnings.catch_warnings(action="error"):
+        assert knnexp.nearest([[100.0]], [[104.0]], 1, metric)[0].item() == 4
