@@ -3,15 +3,18 @@
 Each function here returns the values that `rescale` needs, and skips gaps.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from knnexp.engine.arrays import Flags, Floats
+from knnexp.engine.threads import spans
 
 # Values within this share of their magnitude of each other are equal up to rounding.
 ROUNDING = 4 * np.finfo(np.float64).eps
 LARGEST_EXPONENT = 1000
+BLOCK = 1 << 16  # values
 
 
 def rescale(rows: Floats, unit: Floats, centre: Floats, spread: Floats) -> Floats:
@@ -57,19 +60,32 @@ def by_range(rows: Floats) -> dict[str, Floats]:
 
 def by_deviation(rows: Floats) -> dict[str, Floats]:
     extent = Extent.of(rows)
-    shifted = rows * extent.unit
-    shifted -= extent.low  # so that a huge offset costs the sums no digits
-    mean = _column_means(shifted)
-    shifted -= mean
-    deviation = np.sqrt(_column_means(np.square(shifted, out=shifted)))
-    return extent.scaling(extent.low + mean, deviation)
+
+    def shifted(block: Floats) -> Floats:
+        moved = block * extent.unit
+        moved -= extent.low  # so that a huge offset costs the sums no digits
+        return moved
+
+    def squared(block: Floats) -> Floats:
+        moved = shifted(block)
+        moved -= mean
+        return np.square(moved, out=moved)
+
+    mean = _column_means(rows, shifted)
+    return extent.scaling(extent.low + mean, np.sqrt(_column_means(rows, squared)))
 
 
-def _column_means(rows: Floats) -> Floats:
-    means: Floats = np.einsum("ij->j", rows) / len(rows)
-    if np.isnan(means).any():
-        means = np.nansum(rows, axis=0) / (~np.isnan(rows)).sum(axis=0).clip(min=1)
-    return means
+def _column_means(rows: Floats, term: Callable[[Floats], Floats]) -> Floats:
+    """Block by block, so that no copy of a large table is made."""
+    totals, counts = np.zeros(rows.shape[1]), np.full(rows.shape[1], len(rows))
+    for span in spans(len(rows), max(BLOCK // rows.shape[1], 16)):
+        terms = term(rows[span])
+        sums = np.einsum("ij->j", terms)
+        if np.isnan(sums).any():
+            sums = np.nansum(terms, axis=0)
+            counts -= np.isnan(terms).sum(axis=0)
+        totals += sums
+    return np.asarray(totals / counts.clip(min=1))
 
 
 def quantiles(rows: Floats, count: int) -> Floats:

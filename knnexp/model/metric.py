@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from knnexp.engine.arrays import Flags, Floats, Ints, read_only
+from knnexp.engine.arrays import Array, Flags, Floats, Ints, read_only
 from knnexp.engine.bounds import Bound
 from knnexp.engine.compiler import Formula, FormulaPart, is_by_column, known_bound, sample_of
 from knnexp.messages import KnnexpError
-from knnexp.model.preprocess import checked_rows
+from knnexp.model.preprocess import Preprocessor, checked_rows, mapped, uneven_rows
 from knnexp.plugin.choice import Choice, asks
 from knnexp.plugin.components import Metric, Training
 
 _DATA_PARAMETERS = {"distance": 2, "per_feature": 2, "fallback": 2, "finish": 1}
+_IN_CACHE = 1 << 17  # values
 
 
 def category_rule(metric: Metric) -> str:
@@ -41,8 +42,12 @@ class OneHot:
 
 
 class FittedMetric:
-    def __init__(self, training: Training, metric: Choice[Metric], origins: Ints | None) -> None:
-        self._metric, component = metric, metric.component
+    """Rows may be float32. They stay so where nothing changes them, and a plugin sees float64."""
+
+    def __init__(
+        self, training: Training, metric: Choice[Metric], origins: Ints | None, jobs: int = 1
+    ) -> None:
+        self._metric, self._jobs, component = metric, jobs, metric.component
         rule = category_rule(component)
         self._one_hot = (
             OneHot(training) if rule == "one_hot" and training.categorical.any() else None
@@ -69,7 +74,10 @@ class FittedMetric:
             "categorical": read_only(self.categorical),
             "weights": read_only(self.weights),
         }
-        self.fitted = metric.fit(replace(training, rows=encoded, **self._columns))
+        self.fitted: dict[str, Any] = {}
+        if component.fit:
+            encoded = read_only(encoded, np.float64)
+            self.fitted = metric.fit(replace(training, rows=encoded, **self._columns))
         self.rows = self._prepared(encoded)
         if prepare_weighs or self.rows.shape != encoded.shape:
             if not prepare_weighs and (self.categorical.any() or (self.weights != 1).any()):
@@ -88,25 +96,38 @@ class FittedMetric:
             bound = known_bound(self.formula.parts["distance"])
         self.bound: Bound | None = metric.call(bound, **offered) if callable(bound) else bound
 
-    def apply(self, rows: Floats) -> Floats:
+    @classmethod
+    def after(cls, scaling: Preprocessor, metric: Choice[Metric], jobs: int = 1) -> "FittedMetric":
+        """Fitted to the scaled training rows, of which it makes no whole copy unless it must."""
+        head, component = scaling.head, metric.component
+        needs_all = component.fit or head.categorical.any()
+        if needs_all or not (component.prepare and scaling.is_large):
+            return cls(scaling.scaled_training(), metric, scaling.origins, jobs)
+        fitted = cls(head, metric, scaling.origins, jobs)
+        fitted.rows = scaling.scaled_training(fitted.apply).rows
+        fitted.formula = replace(fitted.formula, sample=sample_of(fitted.rows))
+        return fitted
+
+    def apply(self, rows: Array) -> Array:
         prepared = self._prepared(read_only(self._encoded(rows)))
         if prepared.shape[1] != self.rows.shape[1]:
-            raise KnnexpError(
-                f"With the {self._metric.title}, new rows came to {prepared.shape[1]} columns and "
-                f"the training rows to {self.rows.shape[1]}. Each row must be mapped on its own."
-            )
+            raise uneven_rows(self._metric, prepared.shape[1], self.rows.shape[1])
         return prepared
 
-    def _encoded(self, rows: Floats) -> Floats:
+    def _encoded(self, rows: Array) -> Array:
         rows = self._one_hot.apply(rows) if self._one_hot else rows
         return rows if self._stretch is None else rows * self._stretch
 
-    def _prepared(self, rows: Floats) -> Floats:
+    def _prepared(self, rows: Array) -> Array:
         metric, prepare = self._metric, self._metric.component.prepare
         if not prepare:
             return rows
-        result = metric.call(prepare, rows, **{**self._columns, **self.fitted})
-        return checked_rows(metric, result, rows, metric.component.gaps)
+
+        def step(block: Floats) -> Floats:
+            result = metric.call(prepare, block, **{**self._columns, **self.fitted})
+            return checked_rows(metric, result, block, metric.component.gaps)
+
+        return mapped(metric, step, rows, max(_IN_CACHE // rows.shape[1], 128), self._jobs)
 
     def _formula(self, offered: dict[str, Any], differ: Flags) -> Formula:
         metric, component = self._metric, self._metric.component

@@ -7,28 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from knnexp.engine.arrays import Flags, Floats, Ints, read_only
+from knnexp.engine.arrays import Array, Flags, Floats, Ints, read_only
+from knnexp.engine.blocks import WHOLE_UNTIL, UnevenBlocksError, map_rows
 from knnexp.engine.row_text import shown as shown
-from knnexp.engine.threads import each
+from knnexp.engine.threads import each, spans
 from knnexp.messages import KnnexpError
 from knnexp.plugin.choice import Choice
 from knnexp.plugin.components import Component, Scaler, Training
 
 MISSING_CATEGORY = -1.0  # no table has this code
+_AT_ONCE = 1 << 19  # values
 
 FitScaler = Callable[[Training], dict[str, Any]]
 
 
-def all_finite(rows: Floats, jobs: int = 1) -> bool:
-    """On many rows a sum is the quickest test, unless it overflows."""
-
-    def finite(part: Floats) -> bool:
-        with np.errstate(all="ignore"):
-            return bool(np.isfinite(part.sum()) or np.isfinite(part).all())
-
-    if rows.size < 1e5:
+def all_finite(rows: Array, jobs: int = 1) -> bool:
+    if rows.size <= _AT_ONCE:
         return bool(np.isfinite(rows).all())
-    return all(each(finite, np.array_split(rows, jobs if rows.size > 1e6 else 1), jobs))
+    parts = [rows[span] for span in spans(len(rows), max(_AT_ONCE // rows.shape[1], 1))]
+    return all(each(lambda part: np.isfinite(part).all(), parts, jobs if len(parts) > 2 else 1))
 
 
 def checked_rows(choice: Choice[Component], result: Any, given: Floats, gaps: bool) -> Floats:
@@ -52,8 +49,28 @@ def checked_rows(choice: Choice[Component], result: Any, given: Floats, gaps: bo
     return rows
 
 
+def mapped(
+    choice: Choice[Component], step: Callable[[Floats], Floats], rows: Array, size: int, jobs: int
+) -> Array:
+    """A plugin's step on a large matrix, `size` rows at a time."""
+    try:
+        return map_rows(step, rows, size, jobs)
+    except UnevenBlocksError as error:
+        raise uneven_rows(choice, *error.args) from None
+
+
+def uneven_rows(choice: Choice[Component], columns: int, usual: int) -> KnnexpError:
+    return KnnexpError(
+        f"With the {choice.title}, some rows came to {columns} columns and others to {usual}. "
+        "Each row must be mapped on its own."
+    )
+
+
 class Preprocessor:
-    """Learnt from the training rows alone. With `keep_gaps`, gaps stay NaN for the metric."""
+    """Learnt from the training rows alone. With `keep_gaps`, gaps stay NaN for the metric.
+
+    Rows may be float32. They stay so where nothing changes them, and a plugin sees float64.
+    """
 
     def __init__(
         self,
@@ -75,12 +92,10 @@ class Preprocessor:
         self._categorical, weights = training.categorical[self._kept], training.weights[self._kept]
         self._numbers = np.flatnonzero(~self._categorical)
         self.fitted: dict[str, Any] = {}
-        if scaler and len(self._numbers):
-            numbers = read_only(self._numeric(self._filled(self._rows, self.complete)))
-            plain = np.zeros(len(self._numbers), dtype=np.bool_)
-            own = replace(training, rows=numbers, categorical=plain, weights=weights[self._numbers])
-            self.fitted = (fit_scaler or scaler.fit)(own)
-        rows = self._scaled(self._rows, self.complete)
+        if scaler and scaler.component.fit and len(self._numbers):
+            self.fitted = (fit_scaler or scaler.fit)(self._for_scaler(training, weights))
+        first = self._rows if self._rows.size <= WHOLE_UNTIL else self._rows[:1]
+        rows = self._scaled(np.asarray(first, np.float64), self.complete)
         # The table's column behind each column of `training`, unless the scaler mixes them.
         self.origins: Ints | None = np.flatnonzero(self._kept)
         categorical = self._categorical
@@ -93,12 +108,27 @@ class Preprocessor:
             width = rows.shape[1] - categorical.sum()
             weights = np.concatenate([np.ones(width), weights[categorical]])
             categorical, self.origins = np.arange(rows.shape[1]) >= width, None
-        self.training = replace(training, rows=rows, categorical=categorical, weights=weights)
+        # `training`, but of a large table only the first row, which is enough to tell the columns.
+        self.head = replace(training, rows=rows, categorical=categorical, weights=weights)
 
-    def apply(self, rows: Floats) -> Floats:
-        return self._scaled(self._keep(rows), self._is_complete(rows))
+    @cached_property
+    def training(self) -> Training:
+        return self.scaled_training()
 
-    def has_a_feature(self, rows: Floats) -> Flags:
+    @property
+    def is_large(self) -> bool:
+        return len(self.head.rows) < len(self._rows)
+
+    def scaled_training(self, then: Callable[[Floats], Array] | None = None) -> Training:
+        """The same, without keeping it. `then` maps each block of the rows further."""
+        if not (self.is_large or then):
+            return self.head
+        return replace(self.head, rows=self._mapped(self._rows, self.complete, then))
+
+    def apply(self, rows: Array) -> Array:
+        return self._mapped(self._keep(rows), self._is_complete(rows))
+
+    def has_a_feature(self, rows: Array) -> Flags:
         return np.asarray(~np.isnan(self._keep(rows)).all(axis=1))
 
     @property
@@ -111,23 +141,43 @@ class Preprocessor:
         ordered = np.sort(self._numeric(self._rows).T)  # gaps go last
         present = np.count_nonzero(~np.isnan(ordered), axis=1)
         middles = (ordered[np.arange(len(ordered)), (present - less) // 2] for less in (0, 1))
-        fills[self._numbers] = sum(middle / 2 for middle in middles)
+        fills[self._numbers] = sum(middle.astype(np.float64) / 2 for middle in middles)
         return fills
 
-    def _is_complete(self, rows: Floats) -> bool:
+    def _for_scaler(self, training: Training, weights: Floats) -> Training:
+        numbers = read_only(self._numeric(self._filled(self._rows, self.complete)), np.float64)
+        plain = np.zeros(len(self._numbers), dtype=np.bool_)
+        return replace(training, rows=numbers, categorical=plain, weights=weights[self._numbers])
+
+    def _mapped(
+        self, rows: Array, complete: bool, then: Callable[[Floats], Array] | None = None
+    ) -> Array:
+        if not self._scaler or not len(self._numbers):
+            rows = self._filled(rows, complete or self._keep_gaps)
+            return then(rows) if then else rows
+
+        def step(block: Floats) -> Floats:
+            scaled = self._scaled(block, complete)
+            return then(scaled) if then else scaled
+
+        # Large blocks, as a scaler may go through the columns one by one.
+        size = max(4 * _AT_ONCE // rows.shape[1], 2048)
+        return mapped(self._scaler, step, rows, size, self._jobs)
+
+    def _is_complete(self, rows: Array) -> bool:
         complete = all_finite(rows, self._jobs)
         if not complete and np.isinf(rows).any():
             row, column = np.argwhere(np.isinf(rows))[0]
             raise KnnexpError(f"Row {row} has an infinite value in column {column} (both from 0).")
         return complete
 
-    def _keep(self, rows: Floats) -> Floats:
+    def _keep(self, rows: Array) -> Floats:
         return rows if self._kept.all() else rows.compress(self._kept, axis=1)
 
-    def _numeric(self, rows: Floats) -> Floats:
+    def _numeric(self, rows: Array) -> Floats:
         return rows.take(self._numbers, axis=1) if self._categorical.any() else rows
 
-    def _filled(self, rows: Floats, complete: bool) -> Floats:
+    def _filled(self, rows: Array, complete: bool) -> Floats:
         return rows if complete else np.where(np.isnan(rows), self._fills, rows)
 
     def _scaled(self, rows: Floats, complete: bool) -> Floats:

@@ -98,6 +98,6 @@ def metric_remarks(metric: Choice[Metric], accepted: list[Training]) -> list[str
 
 
 def _seems_monotone(metric: Choice[Metric], training: Training) -> bool:
-    filled = Preprocessor(training, None, metric.component.gaps, 1).training
-    formula = FittedMetric(filled, metric, None).formula
+    filled = Preprocessor(training, None, metric.component.gaps, 1)
+    formula = FittedMetric.after(filled, metric).formula
     return not falling_term(formula.sample, Kernel(formula).in_python(terms=True))

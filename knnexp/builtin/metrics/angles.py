@@ -26,7 +26,15 @@ def unit_rows(rows: Floats) -> Floats:
 
 def directions(rows: Floats) -> Floats:
     """A row of zeros gets a direction of its own, at right angles to every other."""
-    return np.column_stack([unit_rows(rows), ~rows.any(axis=1)])
+    squares = np.einsum("ij,ij->i", rows, rows)
+    extreme = np.flatnonzero(~((squares > 1e-200) & (squares < 1e200)))
+    squares[extreme] = 1.0
+    out = np.empty((len(rows), rows.shape[1] + 1))
+    np.einsum("ij,i->ij", rows, 1 / np.sqrt(squares), out=out[:, :-1])
+    out[:, -1] = 0.0
+    if len(extreme):
+        out[extreme] = np.column_stack([unit_rows(rows[extreme]), ~rows[extreme].any(axis=1)])
+    return out
 
 
 def centred_directions(rows: Floats) -> Floats:
