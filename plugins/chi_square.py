@@ -12,4 +12,4 @@ def term(a: float, b: float) -> float:
 @knnexp.hookimpl
 def knnexp_metrics() -> list[knnexp.Metric]:
     description = "The sum of the squared differences, each over the size of its values."
-    return [knnexp.Metric("chi_square", description=description, per_feature=term)]
+    return [knnexp.Metric("chi_square", description=description, per_feature=term, monotone=True)]

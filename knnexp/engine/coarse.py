@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from knnexp.engine.arrays import Array, Floats
-from knnexp.engine.intrinsics import add_in_any_order, prefetch
+from knnexp.engine.intrinsics import add_in_any_order, prefetch, signed
 from knnexp.engine.jit import kernel, step
-from knnexp.engine.tile import LEAF, STRIP, Precision
+from knnexp.engine.tile import LEAF, STRIP, WHOLE, Precision
 
 # With integers this small, no total of the tile leaves 32 bits.
-WHOLE_RANGE = 16_000.0
+RANGE = {"int8": 127.0, "int16": 16_000.0, "float32": 1e15, "float64": 1e150}
 WHOLE_COLUMNS = 16_384
-FLOAT_RANGE = {"float32": 1e15, "float64": 1e150}
-_AHEAD = 8  # rows
+_AHEAD = 16  # rows
+_LINE = 64  # bytes of a cache line
 
 
 class CoarseGrid(NamedTuple):
@@ -26,30 +26,35 @@ class CoarseGrid(NamedTuple):
     centre: Floats  # for each number
     scales: Floats
     edge: float  # coordinates are clipped here
+    radius: float  # and a row of integers is pulled in to this length
     squares: bool  # the norm is l2
-    relative: float  # the rounding error of a coordinate, as a share of it
-    absolute: float  # the rounding error of a distance between whole numbers
+    relative: float  # the rounding error of a float, as a share of it; 0 for integers
+    absolute: float  # a further error of every distance
+    bias: int  # what the tile adds to the other side's integers
 
 
 def rounding(precision: Precision, numbers: int, squares: bool) -> tuple[float, float]:
     """A grid's `relative` and `absolute` errors, with room to spare."""
-    if precision == "int16":
-        return 0.0, 1.001 * (numbers**0.5 if squares else numbers)
+    if precision in WHOLE:
+        return 0.0, 2.0 if numbers else 0.0  # the tile halves each row's own part
     info = np.finfo(precision)
     return 2 * float(info.eps), float(info.tiny) ** 0.5 * (numbers + 1)
 
 
 @step
-def prefetch_row(rows: Floats, row: int) -> None:
+def prefetch_row(rows: Array, row: int) -> None:
     """The processor follows a long row by itself, once it has seen the start."""
-    last = min(rows.shape[1], 40) - 1
-    for column in range(0, last, 8):
-        prefetch(rows, row, column)
+    step = _LINE // rows.itemsize
+    last = min(rows.shape[1], 5 * step) - 1
+    for line in range(5):
+        if line * step > last:
+            break
+        prefetch(rows, row, line * step)
     prefetch(rows, row, last)
 
 
 @step
-def _place(row: Floats, grid: CoarseGrid, spare: Floats) -> float:
+def _place(row: Array, grid: CoarseGrid, spare: Floats) -> float:
     """Write a row's clipped coordinates, and return their l2 or l1 length."""
     length = 0.0
     for j in range(len(grid.centre)):
@@ -73,39 +78,51 @@ def fit_codes(sample: Floats) -> bool:
     return bool(np.mean(sample.astype(np.float32).view(np.int32) & 0xFFFF == 0) > 0.9)
 
 
+@step
+def _round(spare: Floats, shrink: float, grid: CoarseGrid, coarse: Array) -> tuple[int, float]:
+    """Write whole coordinates. Returns their own part of a total, and how far they were moved."""
+    own, plain, moved = np.int32(0), np.int32(0), 0.0
+    for j in range(len(grid.centre)):
+        nearest = np.rint(spare[j] * shrink)
+        error, whole = abs(nearest - spare[j] * shrink), np.int32(nearest)
+        coarse[j] = whole
+        own, plain = np.int32(own + whole * whole), np.int32(plain + whole)
+        moved = add_in_any_order(moved, error * error if grid.squares else error)
+    if grid.squares:
+        return signed(-(own >> 1) - grid.bias * plain), np.sqrt(moved)
+    return signed(-(plain >> 1)), moved
+
+
 @kernel
 def coarsen(
-    rows: Floats, picks: Array, grid: CoarseGrid, out: Array, slack: Floats, spare: Floats
+    rows: Array,
+    picks: Array,
+    grid: CoarseGrid,
+    out: Array,
+    lanes: Array,
+    slack: Floats,
+    spare: Floats,
 ) -> None:
-    """Write the picked rows as floats or 16-bit integers, and each one's slack as a query."""
+    """Write the picked rows into zeros, with each one's error. `lanes` is `out`, lane by lane."""
     numbers = len(grid.centre)
     for i in range(len(picks)):
         prefetch_row(rows, picks[min(i + _AHEAD, len(picks) - 1)])
         row, coarse = rows[picks[i]], out[i]
         length = _place(row, grid, spare)
-        slack[i] = grid.relative * length + grid.absolute
+        error = grid.relative * length
         if grid.relative:
             for j in range(numbers):
                 coarse[j] = spare[j]
             for j in range(numbers, len(row)):
                 coarse[j] = row[j]
-            continue
-        if not numbers:
-            coarse[-3] = 0  # pads an odd number of columns
+        elif numbers:
+            # Pulling a far row onto the ball, like clipping, can only shorten distances.
+            shrink = grid.radius / length if length > grid.radius else 1.0
+            lanes[i, -1], error = _round(spare, shrink, grid, coarse)
+        else:
             for j in range(len(row)):
                 coarse[j] = _code(row[j])
-            continue
-        # Pulling a far row onto the ball, like clipping, can only shorten distances.
-        shrink = grid.edge / length if grid.squares and length > grid.edge else 1.0
-        own = np.int32(0)
-        for j in range(numbers):
-            whole = np.int32(np.rint(spare[j] * shrink))
-            coarse[j] = whole
-            own = np.int32(own + whole * (whole if grid.squares else np.int32(1)))
-        if numbers % 2:
-            coarse[numbers] = 0
-        half = -(own >> 1)
-        coarse[-2], coarse[-1] = half & 0xFFFF, half >> 16
+        slack[i] = error + grid.absolute
 
 
 @kernel

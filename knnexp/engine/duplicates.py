@@ -58,7 +58,7 @@ def number_distinct(rows: Floats) -> Ints:
     """For each row, the number of its kind, counted in order of first appearance."""
     numbers = np.empty(len(rows), np.int64)
     firsts = np.zeros(2 << len(rows).bit_length(), np.int32)
-    _number_distinct(read_only(rows).view(np.uint64), firsts, numbers)
+    _number_distinct(read_only(rows).view(f"u{rows.itemsize}"), firsts, numbers)
     return numbers
 
 
@@ -66,7 +66,7 @@ def number_distinct(rows: Floats) -> Ints:
 def _same(first: Array, second: Array) -> bool:
     differences = np.uint64(0)
     for j in range(len(first)):
-        differences |= first[j] ^ second[j]
+        differences |= np.uint64(first[j] ^ second[j])
     return bool(differences == 0)
 
 
@@ -76,7 +76,8 @@ def _number_distinct(bits: Array, firsts: Array, numbers: Ints) -> None:
     kinds, last = 0, len(firsts) - 1
     for i in range(len(bits)):
         digest = np.uint64(0)
-        for word in bits[i]:
+        for j in range(bits.shape[1]):
+            word = np.uint64(bits[i, j])
             digest = (digest ^ word ^ (word >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
             digest ^= digest >> np.uint64(29)
         place = np.int64(digest >> np.uint64(24)) & last

@@ -31,6 +31,26 @@ def splat(builder: Any, value: Any, lanes: int) -> Any:
     return builder.shuffle_vector(single, single, ir.VectorType(I32, lanes)(None))
 
 
+def split(builder: Any, vector: Any, lanes: int) -> list[Any]:
+    places = ir.VectorType(I32, lanes)
+    return [
+        builder.shuffle_vector(vector, vector, places(list(range(start, start + lanes))))
+        for start in range(0, vector.type.count, lanes)
+    ]
+
+
+def join(builder: Any, pieces: list[Any]) -> Any:
+    """One vector from a power of two of them."""
+    if len(pieces) == 1:
+        return pieces[0]
+    first, second = (
+        join(builder, pieces[: len(pieces) // 2]),
+        join(builder, pieces[len(pieces) // 2 :]),
+    )
+    lanes = 2 * first.type.count
+    return builder.shuffle_vector(first, second, ir.VectorType(I32, lanes)(list(range(lanes))))
+
+
 def load_vector(builder: Any, pointer: Any, lanes: int) -> Any:
     vector = ir.VectorType(pointer.type.pointee, lanes)
     return builder.load(builder.bitcast(pointer, vector.as_pointer()), align=1)
@@ -145,3 +165,35 @@ def count_below(_typing: Any, array: Any, _count: Any, _pivot: Any) -> Any:
         return call_llvm(builder, name, I64, builder.load(counts))
 
     return types.int64(array, types.int64, types.float64), emit
+
+
+@intrinsic
+def address_of(_typing: Any, array: Any, _index: Any) -> Any:
+    """That of one item. A slice would take far longer to compile."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.ptrtoint(builder.gep(data, [values[1]]), I64)
+
+    return types.int64(array, types.int64), emit
+
+
+@intrinsic
+def panel_pivot(_typing: Any, totals: Any, _unit: Any, _needed: Any) -> Any:
+    """A key that `needed` or a few more of 64 keys do not exceed, each `abs(total) * unit`."""
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        b, single = builder, ir.FloatType()
+        keys = load_vector(b, context.make_array(totals)(context, b, values[0]).data, 64)
+        keys = call_llvm(b, "llvm.fabs.v64f32", keys.type, keys)
+        bits = b.bitcast(keys, ir.VectorType(I32, 64))
+        low = single(0)
+        high = b.bitcast(call_llvm(b, "llvm.vector.reduce.umax.v64i32", I32, bits), single)
+        for _ in range(8):
+            pivot = b.fmul(b.fadd(low, high), single(0.5))
+            within = b.bitcast(b.fcmp_ordered("<=", keys, splat(b, pivot, 64)), I64)
+            enough = b.icmp_signed(">=", b.ctpop(within), values[2])
+            low, high = b.select(enough, low, pivot), b.select(enough, pivot, high)
+        return b.fmul(b.fpext(high, F64), values[1])
+
+    return types.float64(totals, types.float64, types.int64), emit

@@ -46,6 +46,16 @@ def compile_entry(source: str, names: Mapping[str, Any], identity: str = "") -> 
     exec(compile(source, "<knnexp>", "exec"), space)
     function, identity = space["entry"], digest(source, identity)
     function.__qualname__ += f"_{identity}"  # machine code is linked by name
+    return _entry(function, identity)
+
+
+@cache
+def entry_of(function: Callable[..., int]) -> Any:
+    """The same for a function that stands in a file."""
+    return _entry(function, function_identity(function))
+
+
+def _entry(function: Callable[..., int], identity: str) -> Any:
     signature = (numba.int64,) * function.__code__.co_argcount, numba.int64
     entry: Any = CFunc(function, signature, {}, {"error_model": "numpy"})
     entry._cache = CodeCache(identity)

@@ -1,30 +1,35 @@
 """Exact nearest neighbours of blocks of queries, with every tie group whole."""
 
 import threading
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from knnexp.engine import duplicates
-from knnexp.engine.arrays import Flags, Floats, Ints, read_only
+from knnexp.engine.arrays import Array, Flags, Floats, Ints, read_only
+from knnexp.engine.bin_shortlist import BinShortlist
 from knnexp.engine.bounds import Bound
-from knnexp.engine.compiler import Kernel
+from knnexp.engine.candidates import PROGRESS, Buffers, Job
+from knnexp.engine.compiler import Kernel, box_entries
+from knnexp.engine.horizon import horizon_of, total_the_rest
 from knnexp.engine.intrinsics import PADDING
+from knnexp.engine.norm_shortlist import NormShortlist
 from knnexp.engine.selection import RUN, Neighbours, Spare
-from knnexp.engine.shortlist import Probes, Shortlist, tree_pays
+from knnexp.engine.shortlist import BATCH, Shortlist, aligned, tree_pays
 from knnexp.engine.threads import check_stop, each, holding, in_threads, spans, stop_flag
 from knnexp.engine.tile import LEAF, STRIP
-from knnexp.engine.traversal import PROGRESS, VISIT, Buffers, Job, search_batches
+from knnexp.engine.traversal import MISJUDGED, OVERFLOWED, VISIT, Descent, search_batches
+from knnexp.engine.widening import widened
 
-_PANELS_FROM = 257  # rows; a smaller table is quicker to measure whole, and to compile for
+_PANELS_FROM = 513  # rows; a smaller table is about as quick to measure whole, with less compiling
 _REPAID_BY = 12  # queries, which measured against every row cost as much as building panels
-_BATCH = 240  # queries that share a pass over the panels
 _BUFFER = 1 << 20  # candidates that a thread holds
 _QUICK = 4e6  # columns compared in a search too short for threads
 _SHORT = 2e8  # and in one that cannot keep Ctrl-C waiting, unless a metric of whole rows is slow
 
 _NONE = np.empty(0, np.int64)
-_NO_PROBES = Probes(np.empty((0, 0), np.uint8), np.empty(0), _NONE)
 
 
 class InvalidDistanceError(Exception):
@@ -35,10 +40,18 @@ class InvalidDistanceError(Exception):
         self.query, self.row = query, row
 
 
-class _Searchable(NamedTuple):
-    rows: Floats
-    copies: duplicates.Copies
-    shortlist: Shortlist | None
+@dataclass
+class _Searchable:
+    rows: Array
+    copies: duplicates.Copies = duplicates.NO_COPIES
+    shortlist: Shortlist | None = None
+    tie_room: int = 0  # for candidates, that most queries have been found to need
+
+
+def as_rows(values: Array) -> Array:
+    """Read-only and in C order. float32 is kept, as float64 holds each such value exactly."""
+    single = getattr(values, "dtype", None) == np.float32
+    return read_only(values, np.float32 if single else np.float64)
 
 
 class Index:
@@ -50,50 +63,47 @@ class Index:
 
     def __init__(
         self,
-        rows: Floats,
+        rows: Array,
         kernel: Kernel,
         bound: Bound | None,
         categorical: Flags,
         targets: duplicates.Targets = duplicates.NO_TARGETS,
         width: int = 0,
     ) -> None:
-        self.rows = read_only(rows, np.float64)
+        self.rows = as_rows(rows)
         self._kernel, self._bound, self._categorical = kernel, bound, categorical
         self._targets, self._width = targets, width
-        self._searchable = _Searchable(self.rows, duplicates.NO_COPIES, None)
+        self._searchable = _Searchable(self.rows)
         self._asked, self._sorted = 0, len(rows) < _PANELS_FROM
+        self._horizon = np.inf if self._sorted else horizon_of(kernel)
         self._lock = threading.Lock()
 
-    def build(self, jobs: int, queries: float = np.inf) -> None:
+    def build(self, jobs: int, queries: float = np.inf, k: int = 30) -> None:
         """Spend now what so many queries will repay. A search does so by itself."""
         with holding(self._lock):
             if self._sorted or queries < _REPAID_BY:
                 return
-            rows, merged, shortlist = self._searchable
-            sort = tree_pays(rows.shape, queries)
-            if shortlist and not sort:
+            known = self._searchable
+            rows, merged, sort = known.rows, known.copies, tree_pays(known.rows.shape, queries)
+            if known.shortlist and not sort:
                 return
-            if not shortlist and duplicates.is_repetitive(rows):
+            if not known.shortlist and duplicates.is_repetitive(rows):
                 distinct, merged = duplicates.merge(rows, self._targets)
                 rows = read_only(distinct)
                 sort = tree_pays(rows.shape, queries)
-            if self._bound and len(rows) >= _PANELS_FROM:
-                formula = self._kernel.formula
-                shortlist = Shortlist(rows, self._bound, formula, self._categorical, sort, jobs)
-            self._searchable, self._sorted = (
-                _Searchable(rows, merged, shortlist),
-                sort or not shortlist,
-            )
+            shortlist = self._shortlist(rows, sort, k, jobs) if len(rows) >= _PANELS_FROM else None
+            self._searchable = _Searchable(rows, merged, shortlist)
+            self._sorted = sort or not shortlist
 
     def search(
-        self, queries: Floats, k: int, skip: Ints | None = None, jobs: int = 1, voting: bool = False
+        self, queries: Array, k: int, skip: Ints | None = None, jobs: int = 1, voting: bool = False
     ) -> Neighbours:
         """The k nearest rows of each query, leaving out its row in `skip`."""
-        queries, available = read_only(queries, np.float64), len(self.rows) - (skip is not None)
+        queries, available = as_rows(queries), len(self.rows) - (skip is not None)
         if not 1 <= k <= available or queries.shape[1] != self.rows.shape[1]:
             raise ValueError(f"cannot find {k} of {self.rows.shape} rows for {queries.shape}")
         self._asked += len(queries)
-        self.build(jobs, self._asked)
+        self.build(jobs, self._asked, k)
         searchable, count = self._searchable, len(queries)
         out = Neighbours(
             np.empty((count, k)),
@@ -103,6 +113,7 @@ class Index:
         )
         search = _Search(
             self._kernel,
+            self._horizon,
             searchable,
             self._targets if voting else duplicates.NO_TARGETS,
             queries,
@@ -112,21 +123,37 @@ class Index:
         )
         if skip is not None or not len(searchable.copies.members):
             search.run(np.arange(count), jobs)
-            return out
-        # Where the rows repeat, so do the queries.
-        kinds = duplicates.number_distinct(queries)
-        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(kinds), prepend=-1))
-        search.run(firsts, jobs)
-        return Neighbours._make(
-            part.take(firsts[kinds], axis=0) if len(part) else part for part in out
-        )
+        else:  # where the rows repeat, so do the queries
+            kinds = duplicates.number_distinct(queries)
+            firsts = np.flatnonzero(np.diff(np.maximum.accumulate(kinds), prepend=-1))
+            search.run(firsts, jobs)
+            out = Neighbours._make(p.take(firsts[kinds], axis=0) if len(p) else p for p in out)
+        if len(search.targets.columns) and self._horizon < np.inf:
+            skipped = None if skip is None else search.skip
+            total_the_rest(out, self._horizon, skipped, self._targets, self._table_totals)
+        return out
+
+    @cached_property
+    def _table_totals(self) -> Floats:
+        return np.bincount(*self._targets, self._width).astype(np.float64)
+
+    def _shortlist(self, rows: Array, sort: bool, k: int, jobs: int) -> Shortlist | None:
+        kernel, formula = self._kernel, self._kernel.formula
+        if self._bound:
+            shortlist = NormShortlist(rows, self._bound, formula, self._categorical, sort, k, jobs)
+            shortlist.guess &= self._horizon == np.inf
+            return shortlist
+        if formula.monotone and not kernel.refusal and (entries := box_entries(kernel)):
+            return BinShortlist(rows, kernel, entries, sort, jobs)
+        return None
 
 
 class _Search(NamedTuple):
     kernel: Kernel
+    horizon: float
     searchable: _Searchable
     targets: duplicates.Targets
-    queries: Floats
+    queries: Array
     skip: Ints
     homes: Ints
     out: Neighbours
@@ -141,7 +168,7 @@ class _Search(NamedTuple):
             return
         # Several blocks for each thread even out the load, but a block should fill a batch.
         share = max(-(-count // jobs), 1)
-        size = -(-share // min(8, max(share // _BATCH, 1)))
+        size = -(-share // min(8, max(share // BATCH, 1)))
         blocks = [order[span] for span in spans(count, size)]
         if cost < _SHORT and "per_feature" in self.kernel.formula.parts and not self.kernel.refusal:
             each(self._block, blocks, jobs)
@@ -149,31 +176,58 @@ class _Search(NamedTuple):
             list(in_threads(self._block, blocks, jobs))
 
     def _block(self, places: Ints) -> None:
-        rows = self.searchable.rows
-        needed = min(self.out.rows.shape[1] + (len(self.skip) > 0), len(rows))
-        room = 2 * needed + 4 * LEAF
-        while len(places):
-            self._attempt(places, needed, min(room, len(rows) + 1) + LEAF + PADDING)
-            places, room = places[self.out.rows[places, 0] < 0], 8 * room
+        shortlist = self.searchable.shortlist
+        parts = -(-len(places) // shortlist.most_queries) if shortlist else 1
+        for part in np.array_split(places, parts) if parts > 1 else [places]:
+            self._until_done(part)
 
-    def _attempt(self, places: Ints, needed: int, capacity: int) -> None:
-        rows, merged, shortlist = self.searchable
-        queries, kernel = read_only(self.queries.take(places, axis=0)), self.kernel
-        largest = np.inf if kernel.formula.gaps else np.finfo(np.float64).max
-        fault = np.full(2, -1)
-        tiers = len(shortlist.panels.tier_sizes) if shortlist else 0
-        batches = -(-len(places) // max(min(_BATCH, _BUFFER // capacity), 1))
+    def _until_done(self, places: Ints) -> None:
+        """Search again for what failed. What failed for many is not tried on later blocks."""
+        searchable, rows = self.searchable, self.searchable.rows
+        shortlist, many = searchable.shortlist, max(len(places) // 4, 8)
+        needed = min(self.out.rows.shape[1] + (len(self.skip) > 0), len(rows))
+        room, guess = (
+            max(2 * needed + 4 * LEAF, searchable.tie_room),
+            bool(shortlist and shortlist.guess),
+        )
+        while len(places):
+            self._attempt(places, needed, min(room, len(rows) + 1) + LEAF + PADDING, guess)
+            marks = self.out.rows[places, 0]
+            if not len(places := places[marks < 0]):
+                return
+            overflowed, misjudged = (np.count_nonzero(marks == m) for m in (OVERFLOWED, MISJUDGED))
+            room *= 8 if overflowed else 1
+            guess &= not misjudged and room < _BUFFER // BATCH
+            if overflowed > many:
+                searchable.tie_room = room
+            if shortlist and misjudged > many:
+                shortlist.guess = False
+
+    def _attempt(self, places: Ints, needed: int, capacity: int, guess: bool) -> None:
+        rows, merged, shortlist = (
+            self.searchable.rows,
+            self.searchable.copies,
+            self.searchable.shortlist,
+        )
+        queries, kernel = read_only(self.queries.take(places, axis=0), np.float64), self.kernel
+        measure = kernel.address, kernel.frame
+        if rows.dtype == np.float32:
+            measure = widened(kernel, rows.shape[1])
+        reach, fault = (kernel.formula.largest, self.horizon), np.full(2, -1)
+        most = min(BATCH, _BUFFER // capacity, shortlist.batch if shortlist else BATCH)
+        batches = -(-len(places) // max(most, 1))
+        batch = -(-len(places) // batches)
         listed = min(capacity * (self.out.rows.shape[1] + 1), len(merged.members)) + PADDING
         search_batches(
-            Job(rows, kernel.address, kernel.frame, float(largest), needed, stop_flag(), fault),
+            Job(rows.view(np.uint8), *measure, *reach, needed, stop_flag(), fault),
             queries,
             places,
             self.skip,
-            shortlist.panels if shortlist else None,
-            shortlist.probes(queries, self.homes[places]) if shortlist else _NO_PROBES,
+            _descent(shortlist, guess, batch) if shortlist else None,
+            shortlist.probes(queries, self.homes[places]) if shortlist else None,
             merged,
             self.targets,
-            _buffers(-(-len(places) // batches), capacity, tiers),
+            _buffers(batch, capacity),
             _spare(max(capacity, listed)),
             self.out,
         )
@@ -183,13 +237,19 @@ class _Search(NamedTuple):
             raise InvalidDistanceError(int(places[fault[0]]), int(row))
 
 
-def _buffers(batch: int, capacity: int, tiers: int) -> Buffers:
-    return Buffers(
-        np.empty((batch, capacity)),
-        np.empty((batch, capacity), np.int32),
-        np.empty(batch, PROGRESS),
+def _buffers(batch: int, capacity: int) -> Buffers:
+    shape = batch, capacity
+    return Buffers(np.empty(shape), np.empty(shape, np.int32), np.empty(batch, PROGRESS))
+
+
+def _descent(shortlist: Shortlist, guess: bool, batch: int) -> Descent:
+    tiers = len(shortlist.panels.tier_sizes)
+    return Descent(
+        shortlist.panels,
+        guess,
         np.empty(batch),
         np.empty(batch, np.int64),
+        aligned((batch, LEAF), np.dtype(np.float32)),
         np.empty((tiers, batch + 1), np.int32),
         np.empty((tiers, batch, STRIP)),
         np.empty(tiers, VISIT),

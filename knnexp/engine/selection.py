@@ -15,7 +15,7 @@ from knnexp.engine.jit import step, subroutine
 
 RUN = 224  # up to this many keys are sorted by counting, in quadratic but branch-free time
 _BISECTIONS = 9
-_FEW = 16  # spare rows that are quicker to sort than to set aside
+FEW = 16  # spare rows that are quicker to sort than to set aside
 
 
 class Neighbours(NamedTuple):
@@ -42,6 +42,35 @@ def _pad(keys: Floats, count: int) -> None:
         keys[count + i] = np.inf
 
 
+@step
+def pivot_for(keys: Floats, count: int, needed: int, low: float, high: float) -> float:
+    """A key that little more than `needed` of them reach. So many must be no larger than `high`."""
+    _pad(keys, count)
+    enough = needed + needed // 8
+    for _ in range(_BISECTIONS):
+        pivot = 0.5 * low + 0.5 * high
+        below = count_below(keys, count, pivot)
+        high = pivot if below >= needed else high
+        low = low if below >= needed else pivot
+        if needed <= below <= enough:
+            break
+    return high
+
+
+@step
+def keep_within(
+    keys: Floats, ids: Array, count: int, ceiling: float, pivot: float
+) -> tuple[int, float]:
+    """Drop the keys above the ceiling. Returns how many stay, and the largest up to the pivot."""
+    kept, farthest = unsigned(0), 0.0
+    for i in range(count):
+        key = keys[i]
+        keys[kept], ids[kept] = key, ids[i]
+        kept += unsigned(key <= ceiling)
+        farthest = max(farthest, key if key <= pivot else 0.0)
+    return signed(kept), farthest
+
+
 @subroutine
 def cut(
     keys: Floats, ids: Array, count: int, needed: int, low: float, high: float
@@ -53,22 +82,8 @@ def cut(
     _pad(keys, count)
     if count_below(keys, count, np.inf) < needed:
         return count, np.inf
-    enough = needed + needed // 8
-    for _ in range(_BISECTIONS):
-        pivot = 0.5 * low + 0.5 * high
-        below = count_below(keys, count, pivot)
-        high = pivot if below >= needed else high
-        low = low if below >= needed else pivot
-        if needed <= below <= enough:
-            break
-    ceiling = high * (1 + TIE_TOLERANCE)
-    kept, farthest = unsigned(0), 0.0
-    for i in range(count):
-        key = keys[i]
-        keys[kept], ids[kept] = key, ids[i]
-        kept += unsigned(key <= ceiling)
-        farthest = max(farthest, key if key <= high else 0.0)
-    return signed(kept), farthest
+    pivot = pivot_for(keys, count, needed, low, high)
+    return keep_within(keys, ids, count, pivot * (1 + TIE_TOLERANCE), pivot)
 
 
 @step
@@ -197,7 +212,7 @@ def report(
     if skip >= 0:
         count = _without(keys, ids, count, skip, copies)
     distances, rows, members = out.distances[query], out.rows[query], spare.members
-    nearer = _farthest_last(keys, ids, count, spare.ids) if count > len(rows) + _FEW else count
+    nearer = _farthest_last(keys, ids, count, spare.ids) if count > len(rows) + FEW else count
     farthest = keys[count - 1]
     _sort(keys, ids, nearer, spare)
     for i in range(nearer, count):
@@ -216,7 +231,7 @@ def report(
         group, open_places = slice(start, stop), len(rows) - place
         listed = _list_group(keys[group], ids[group], skip, copies, distances[place:], members)
         unused = spare.ids[len(members) :]
-        if listed > open_places + _FEW:
+        if listed > open_places + FEW:
             listed, _ = cut(members, unused, listed, open_places, 0.0, last_row)
         if stop > start + 1:
             _sort(members, unused, listed, spare)

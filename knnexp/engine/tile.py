@@ -6,7 +6,8 @@ column loop. It only shortlists: a row whose bit it sets is then measured by the
 A strip holds 16 rows, lane by lane. A lane is one column as a float, or two columns as 16-bit
 integers. Integers use |x - q|² = x² + q² - 2xq and |x - q| = x + q - 2 min(x, q), which are exact
 for them: a total is minus half the distance, and starts from the rows' own parts in their last
-lane. Under l0, each half of a lane counts its equal columns.
+lane. Under l0, each half of a lane counts its equal columns. Under l2 a lane may also be four
+columns of 8 bits, where the processor multiplies those in one instruction.
 """
 
 import json
@@ -19,17 +20,28 @@ from numba.core import cgutils
 
 from knnexp.engine.bounds import Norm
 from knnexp.engine.host import host_features
-from knnexp.engine.intrinsics import F64, I32, I64, call_llvm, intrinsic, load_vector, splat
+from knnexp.engine.intrinsics import (
+    F64,
+    I32,
+    I64,
+    call_llvm,
+    intrinsic,
+    join,
+    load_vector,
+    splat,
+    split,
+)
 from knnexp.engine.jit import compile_entry
 
 STRIP = 16  # rows in a strip, and children of a node
 LEAF = 64  # rows in a panel: one bit each in a query's mask
 
-Precision = Literal["int16", "float32", "float64"]
+Precision = Literal["int8", "int16", "float32", "float64"]
+WHOLE = ("int8", "int16")
 
-_I16 = ir.IntType(16)
-_LANES = {"int16": I32, "float32": ir.FloatType(), "float64": F64}
-_ARGUMENTS = "target, queries, slots, count, numbers, lanes, weights, limits, masks, reached"
+_I8, _I16 = ir.IntType(8), ir.IntType(16)
+_LANES = {"int8": I32, "int16": I32, "float32": ir.FloatType(), "float64": F64}
+ARGUMENTS = "target, queries, slots, count, numbers, lanes, weights, limits, masks, reached"
 
 
 class Tile(NamedTuple):
@@ -56,7 +68,7 @@ def tile_shape(precision: Precision) -> tuple[int, int]:
 def compile_tile(tile: Tile, shape: tuple[int, int] | None) -> Any:
     """The entry for panels of rows in the given shape, or with no shape for a node's boxes."""
     recipe = json.dumps([tile, shape])
-    source = f"def entry({_ARGUMENTS}):\n    return emit({recipe!r}, ({_ARGUMENTS}))\n"
+    source = f"def entry({ARGUMENTS}):\n    return emit({recipe!r}, ({ARGUMENTS}))\n"
     return compile_entry(source, {"emit": _emit})
 
 
@@ -75,7 +87,7 @@ def _emit(_typing: Any, recipe: Any, arguments: Any) -> Any:
 class _Writer:
     def __init__(self, builder: Any, tile: Tile, *words: Any) -> None:
         self.b, self.tile = builder, tile
-        self.whole = tile.precision == "int16"
+        self.whole, self.bytes = tile.precision in WHOLE, tile.precision == "int8"
         lane = _LANES[tile.precision]
         self.vector = ir.VectorType(lane, STRIP)
         kinds = lane, lane, I32, None, None, None, lane, F64, _I16, F64
@@ -138,6 +150,7 @@ class _Writer:
             for position, limit, own in zip(positions, limits, totals, strict=True):
                 for number, total in zip(numbers, own, strict=True):
                     pair = splat(b, limit, STRIP), self._finished(b.load(total))
+                    self._store_totals(pair[1], position, number)
                     near = b.icmp_signed("<=", *pair) if self.whole else b.fcmp_ordered(">=", *pair)
                     self._store_mask(near, position, number)
 
@@ -187,13 +200,23 @@ class _Writer:
         place = b.gep(self.masks, [b.add(b.mul(position, I64(LEAF // STRIP)), quarter)])
         b.store(b.bitcast(near, _I16), place)
 
+    def _store_totals(self, totals: Any, position: Any, quarter: Any) -> None:
+        """As float32, 64 for each query. Those of float64 may not fit, and are left out."""
+        b, singles = self.b, ir.VectorType(ir.FloatType(), STRIP)
+        if self.tile.precision != "float64":
+            strip = b.add(b.mul(position, I64(LEAF // STRIP)), quarter)
+            place = b.gep(b.bitcast(self.reached, singles.as_pointer()), [strip])
+            b.store(b.sitofp(totals, singles) if self.whole else totals, place, align=1)
+
     def _to_row(self, total: Any, row: Any, query: Any, weight: Any) -> Any:
         if not self.whole:
             return self._add_term(total, row, query, weight)
-        row, query = self._halves(row), self._halves(query)
+        if self.bytes:  # the instruction wants one side unsigned, so 128 is added to the row's
+            return self._add_products(total, self.b.xor(row, self.vector(0x80808080)), query)
+        row, query = self._parts(row), self._parts(query)
         if self.tile.norm == "l0":
             equal = self.b.zext(self.b.icmp_signed("==", row, query), row.type)
-            return self.b.bitcast(self.b.add(self._halves(total), equal), self.vector)
+            return self.b.bitcast(self.b.add(self._parts(total), equal), self.vector)
         if self.tile.norm == "l2":
             return self.b.add(total, self._pair_products(row, query))
         return self.b.add(total, self._pair_sums(self._pick("<", row, query)))
@@ -203,8 +226,11 @@ class _Writer:
         if not self.whole:
             closest = self._pick("<", high, self._pick(">", low, query))
             return self._add_term(total, closest, query, weight)
-        low, high, query = self._halves(low), self._halves(high), self._halves(query)
+        low, high, query = self._parts(low), self._parts(high), self._parts(query)
         gap = b.sub(self._pick(">", low, query), self._pick("<", high, query))
+        if self.bytes:
+            gap = call_llvm(b, f"llvm.umin.v{4 * STRIP}i8", gap.type, gap, gap.type(127))
+            return self._add_products(total, *[b.bitcast(gap, self.vector)] * 2)
         if self.tile.norm == "l0":
             gap = b.zext(b.icmp_signed("!=", gap, gap.type(None)), gap.type)
             gap = b.add(gap, gap)
@@ -231,12 +257,22 @@ class _Writer:
         compare = self.b.icmp_signed if self.whole else self.b.fcmp_ordered
         return self.b.select(compare(order, first, second), first, second)
 
-    def _halves(self, lanes: Any) -> Any:
-        return self.b.bitcast(lanes, ir.VectorType(_I16, 2 * STRIP))
+    def _parts(self, lanes: Any) -> Any:
+        parts = (_I8, 4 * STRIP) if self.bytes else (_I16, 2 * STRIP)
+        return self.b.bitcast(lanes, ir.VectorType(*parts))
+
+    def _add_products(self, total: Any, unsigned: Any, signed: Any) -> Any:
+        """Adds each lane's four products of bytes."""
+        lanes = STRIP if "avx512vnni" in host_features() else STRIP // 2
+        name = f"llvm.x86.avx512.vpdpbusd.{32 * lanes}"
+        pieces = zip(
+            *(split(self.b, part, lanes) for part in (total, unsigned, signed)), strict=True
+        )
+        return join(self.b, [call_llvm(self.b, name, own[0].type, *own) for own in pieces])
 
     def _pair_sums(self, halves: Any) -> Any:
         # The ones are read from memory, or LLVM would drop the product and lose the instruction.
-        return self._pair_products(halves, self._halves(self._broadcast(self.weights, I64(0))))
+        return self._pair_products(halves, self._parts(self._broadcast(self.weights, I64(0))))
 
     def _pair_products(self, first: Any, second: Any) -> Any:
         """The sum of each lane's two products: one instruction on x86."""

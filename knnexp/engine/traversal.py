@@ -4,104 +4,46 @@ With panels, queries that lie close go through the tree together. Each starts at
 works outwards, so its limit is tight early. A node hands a child only the queries that still reach
 its box. Where boxes prune, this is a tree search; where they do not, whole lists reach every panel
 and it is a tiled scan. So there is no algorithm to choose. With no panels, every row is measured.
+
+A search may guess that the metric follows the tile's norm closely. Its keys are then the tile's
+coarse distances, and only the rows that remain at the end are measured. The guess is checked: a
+query must have reached as far as its last neighbour turns out to lie, or it is searched again.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from knnexp.engine.arrays import TIE_TOLERANCE, Array, Flags, Floats, Ints
+from knnexp.engine.arrays import TIE_TOLERANCE, Array, Floats, Ints
+from knnexp.engine.candidates import IN_CACHE, Buffers, Job, begin, finish, plan_cut, settle, sift
 from knnexp.engine.coarse import prefetch_row
 from knnexp.engine.duplicates import Copies, Targets
-from knnexp.engine.intrinsics import PADDING, call, lowest_bit, signed, unsigned
-from knnexp.engine.jit import kernel, step
-from knnexp.engine.selection import Neighbours, Spare, cut, report
+from knnexp.engine.intrinsics import address_of, call, lowest_bit, panel_pivot, signed, unsigned
+from knnexp.engine.jit import kernel, step, subroutine
+from knnexp.engine.selection import Neighbours, Spare, keep_within, pivot_for, report
 from knnexp.engine.shortlist import Panels, Probes
 from knnexp.engine.tile import LEAF, STRIP
 
-_IN_CACHE = 1 << 20  # values
+OVERFLOWED, MISJUDGED = -1, -2  # in place of a query's first row
 _TIER_BITS = 4  # a node has 2^4 children
+_SPARE = 6  # candidates, before the first cut
+_WORTH_A_CUT = 512  # bytes of rows that it may save measuring
 
-# A query's progress through its buffer of candidates.
-PROGRESS = np.dtype(
-    [
-        ("count", np.int64),  # -1 once ties have overflowed the buffer
-        ("measured", np.int64),
-        ("next_cut", np.int64),
-        ("nearest", np.float64),
-        ("farthest", np.float64),
-        ("bound", np.float64),
-    ]
-)
 # Where the descent stands in one tier.
 VISIT = np.dtype([(name, np.int64) for name in ("node", "count", "first", "pending")])
 
 
-class Job(NamedTuple):
-    rows: Floats
-    measure: int  # the address of the metric's kernel
-    frame: Ints
-    largest: float  # the largest distance that the metric may give
-    needed: int  # distinct rows
-    stop: Flags
-    fault: Ints  # the query and row of a distance that is not valid, or -1
+class Descent(NamedTuple):
+    """What only a search with panels has. The arrays have a slot for each query of a batch."""
 
-
-class Buffers(NamedTuple):
-    """A slot for each query of a batch."""
-
-    keys: Floats
-    ids: Array
-    progress: Array
+    panels: Panels
+    guess: bool
     limits: Floats  # how far the query still reaches, in the tile's units
     masks: Ints
+    coarse: Array  # the tile's totals for the rows of the last panel
     slots: Array  # for each tier, the queries that reach the node being visited
     reached: Floats  # and their coarse distances to its children
     visits: Array
-
-
-@step
-def _measure(job: Job, query: Floats, keys: Floats, ids: Array, state: Array) -> None:
-    """Measure the new candidates, and keep those within the bound."""
-    start, count = state["measured"], state["count"]
-    new_keys, new_ids = keys[start:count], ids[start:count]
-    call(job.measure, (query, job.rows, len(query), new_ids, len(new_ids), new_keys, job.frame))
-    ceiling = state["bound"] * (1 + TIE_TOLERANCE)
-    kept, nearest, farthest = unsigned(0), float(state["nearest"]), float(state["farthest"])
-    for i in range(len(new_keys)):
-        key = new_keys[i]
-        if not ((key >= 0) & (key <= job.largest)):
-            job.fault[1] = new_ids[i]
-            return
-        new_keys[kept], new_ids[kept] = key, new_ids[i]
-        kept += unsigned(key <= ceiling)
-        nearest = min(nearest, key)
-        farthest = max(farthest, key if key < np.inf else 0.0)
-    state["measured"] = state["count"] = start + signed(kept)
-    state["nearest"], state["farthest"] = nearest, farthest
-
-
-@step
-def _settle(job: Job, queries: Floats, slot: int, buffers: Buffers, last: bool) -> bool:
-    """Measure what is new, and cut if it is time. Returns whether the query's bound was renewed."""
-    keys, ids, state = buffers.keys[slot], buffers.ids[slot], buffers.progress[slot]
-    _measure(job, queries[slot], keys, ids, state)
-    if job.fault[1] >= 0:
-        job.fault[0] = slot if job.fault[0] < 0 else job.fault[0]
-        state["count"] = -1
-        return False
-    if state["count"] < (job.needed + job.needed // 8 + 1 if last else state["next_cut"]):
-        return False
-    high = min(state["farthest"], state["bound"])
-    count, state["bound"] = cut(keys, ids, state["count"], job.needed, state["nearest"], high)
-    room = len(keys) - LEAF - PADDING
-    # No cut shrinks a large tie group, so let it double between cuts while its rows fit the cache.
-    doubling = min(count - 4 * job.needed, _IN_CACHE // 4 // job.rows.shape[1])
-    growth = job.needed // 4 + max(count // 8, doubling)
-    state["next_cut"] = min(count + 1 + growth, room)
-    state["measured"] = count
-    state["count"] = count if last or count < room else -1
-    return True
 
 
 @step
@@ -113,16 +55,20 @@ def _scan_all(job: Job, queries: Floats, buffers: Buffers) -> None:
             if job.stop[0] or job.fault[1] >= 0:
                 return
             if state["count"] >= 0:
-                ids = buffers.ids[slot, state["count"] :]
                 for i in range(size):
-                    ids[i] = start + i
+                    buffers.ids[slot, unsigned(state["count"] + i)] = start + i
                 state["count"] += size
-                _settle(job, queries, slot, buffers, False)
+                settle(job, queries, buffers, slot, state["next_cut"])
 
 
-@step
-def _limit(panels: Panels, bound: float, slack: float) -> float:
-    radius = (bound * (1 + TIE_TOLERANCE) + panels.slack) / panels.factor
+@subroutine
+def _limit(panels: Panels, distance: float, slack: float) -> float:
+    """How far in the tile's units a row may lie, and yet be at that distance."""
+    distance *= 1 + TIE_TOLERANCE
+    if panels.unfinish:
+        bits = call(panels.unfinish, (np.float64(distance).view(np.int64), panels.weights))
+        distance = np.int64(bits).view(np.float64)
+    radius = (distance + panels.slack) / panels.factor
     if panels.root != 1.0:
         radius = np.sqrt(radius) if panels.root == 0.5 else radius**panels.root
     radius = (radius * panels.scale + slack) * panels.margin
@@ -130,63 +76,100 @@ def _limit(panels: Panels, bound: float, slack: float) -> float:
 
 
 @step
-def _run_tile(
-    panels: Panels, probes: Probes, buffers: Buffers, tier: int, node: int, count: int
-) -> None:
+def _guessed_limit(panels: Panels, key: float, slack: float) -> float:
+    """The same for a coarse distance, with room for the error that it is likely to have."""
+    radius = np.sqrt(key) if panels.squares else key
+    radius = (radius * panels.margin + slack * panels.caution) * panels.margin
+    return float(radius * radius if panels.squares else radius)
+
+
+@subroutine
+def _cut_coarsely(job: Job, buffers: Buffers, slot: int, panels: Panels, slack: float) -> float:
+    """Cut back by the tile's keys. Returns the new limit."""
+    keys, ids, state = buffers.keys[slot], buffers.ids[slot], buffers.progress[slot]
+    sift(keys, ids, state, np.inf, np.inf)
+    high = min(state["farthest"], state["bound"])
+    state["bound"] = pivot_for(keys, state["count"], job.needed, state["nearest"], high)
+    limit = _guessed_limit(panels, state["bound"], slack)
+    plan_cut(job, state, keep_within(keys, ids, state["count"], limit, limit)[0], len(keys))
+    return limit
+
+
+@step
+def _run_tile(descent: Descent, probes: Probes, tier: int, node: int, count: int) -> None:
+    panels = descent.panels
     tile = panels.box_tile if tier else panels.row_tile
     target = panels.boxes[panels.tier_starts[tier] + node] if tier else panels.rows[node]
-    lists = (target, probes.rows, buffers.slots[tier], count, panels.numbers, panels.lanes)
-    call(tile, (*lists, panels.weights, buffers.limits, buffers.masks, buffers.reached[tier]))
+    out = address_of(descent.reached[tier, 0], 0) if tier else address_of(descent.coarse[0], 0)
+    lists = (target, probes.rows, descent.slots[tier], count, panels.numbers, panels.lanes)
+    call(tile, (*lists, panels.weights, descent.limits, descent.masks, out))
+
+
+@step
+def _look_at_home(job: Job, descent: Descent, probes: Probes, count: int) -> None:
+    """Take a first limit from the home panel's totals, before any row is a candidate."""
+    for i in range(count):
+        slot = unsigned(descent.slots[0, i])
+        key = panel_pivot(descent.coarse[i], descent.panels.unit, job.needed)
+        descent.limits[slot] = _guessed_limit(descent.panels, key, probes.slack[slot])
 
 
 @step
 def _admit(
     job: Job,
     queries: Floats,
-    panels: Panels,
-    probes: Probes,
     buffers: Buffers,
+    descent: Descent,
+    probes: Probes,
     panel: int,
     count: int,
-    part: int,
 ) -> None:
-    """Make candidates of the panel's rows whose bits the tile set, and `part` has too."""
-    order = panels.order[panel * LEAF :]
-    part &= -1 if len(order) >= LEAF else (1 << len(order)) - 1
+    """Make candidates of the panel's rows whose bits the tile set."""
+    panels, first = descent.panels, unsigned(panel * LEAF)
+    real = len(panels.order) - panel * LEAF
+    real = -1 if real >= LEAF else (1 << real) - 1
+    ahead = job.rows.size > IN_CACHE and not descent.guess
     for i in range(count):
-        mask = buffers.masks[i] & part
+        mask = descent.masks[i] & real
         if mask == 0:
             continue
-        slot = buffers.slots[0, i]
-        state, ids = buffers.progress[slot], buffers.ids[slot]
+        slot = unsigned(descent.slots[0, i])
+        state = buffers.progress[slot]
         end = unsigned(state["count"])
         while mask:
-            row = ids[end] = order[unsigned(lowest_bit(mask))]
-            if job.rows.size > _IN_CACHE:
+            bit = unsigned(lowest_bit(mask))
+            row = buffers.ids[slot, end] = panels.order[first + bit]
+            buffers.keys[slot, end] = abs(descent.coarse[i, bit]) * panels.unit
+            if ahead:
                 prefetch_row(job.rows, row)
             end += unsigned(1)
             mask &= mask - 1
         state["count"] = end
-        if state["count"] >= state["next_cut"]:
-            if _settle(job, queries, slot, buffers, False):
-                buffers.limits[slot] = _limit(panels, state["bound"], probes.slack[slot])
-            if state["count"] < 0:
-                buffers.limits[slot] = -1.0
+        if state["count"] < state["next_cut"]:
+            continue
+        if descent.guess:
+            limit = _cut_coarsely(job, buffers, signed(slot), panels, probes.slack[slot])
+            descent.limits[slot] = min(limit, descent.limits[slot])
+        elif settle(job, queries, buffers, signed(slot), state["next_cut"]):
+            descent.limits[slot] = _limit(panels, state["bound"], probes.slack[slot])
+        if state["count"] < 0:
+            descent.limits[slot] = -1.0
 
 
 @step
-def _open(panels: Panels, buffers: Buffers, tier: int, node: int, count: int, home: int) -> None:
-    """Note which children some query reaches. `home` is a child already searched, or -1."""
-    visit, reached = buffers.visits[tier], buffers.reached[tier, count // 2]
-    near = 0
+def _open(descent: Descent, probes: Probes, tier: int, node: int, count: int, top: bool) -> None:
+    """Note which children some query reaches. At the top, each has searched its own already."""
+    visit, middle, shift = descent.visits[tier], count // 2, _TIER_BITS * (tier - 1)
+    near = first = 0
     for i in range(count):
-        near |= buffers.masks[i]
-    near &= (1 << min(STRIP, panels.tier_sizes[tier - 1] - node * STRIP)) - 1
-    first = home
-    if home < 0:
-        first = 0
-        for child in range(1, STRIP):
-            first = child if reached[child] < reached[first] else first
+        home = probes.homes[unsigned(descent.slots[tier, i])] >> shift & STRIP - 1
+        near |= descent.masks[i] & ~(signed(top) << home)
+        first = home if i == middle else first
+    near &= (1 << min(STRIP, descent.panels.tier_sizes[tier - 1] - node * STRIP)) - 1
+    if not top:
+        reached = descent.reached[tier, middle]
+        for child in range(STRIP):
+            first = child if reached[child] < reached[unsigned(first)] else first
     # Child `first ^ i` comes i-th, which is the order of the binary tree, outwards from `first`.
     pending = 0
     for i in range(STRIP):
@@ -195,17 +178,17 @@ def _open(panels: Panels, buffers: Buffers, tier: int, node: int, count: int, ho
 
 
 @step
-def _hand_down(probes: Probes, buffers: Buffers, tier: int) -> tuple[int, int]:
+def _hand_down(descent: Descent, probes: Probes, tier: int) -> tuple[int, int]:
     """Take the next child, and list the queries that reach it and have not searched it."""
-    visit, slots, chosen = buffers.visits[tier], buffers.slots[tier], buffers.slots[tier - 1]
+    visit, slots, chosen = descent.visits[tier], descent.slots[tier], descent.slots[tier - 1]
     child = visit["first"] ^ lowest_bit(visit["pending"])
     visit["pending"] &= visit["pending"] - 1
     node, shift = visit["node"] * STRIP + child, _TIER_BITS * (tier - 1)
-    reached, count = buffers.reached[tier], unsigned(0)
+    reached, count = descent.reached[tier], unsigned(0)
     for i in range(visit["count"]):
         slot = unsigned(slots[i])
         chosen[count] = slot
-        near = reached[i, unsigned(child)] <= buffers.limits[slot]
+        near = reached[i, unsigned(child)] <= descent.limits[slot]
         count += unsigned(near & (probes.homes[slot] >> shift != node))
     return node, signed(count)
 
@@ -214,47 +197,68 @@ def _hand_down(probes: Probes, buffers: Buffers, tier: int) -> tuple[int, int]:
 def _descend(
     job: Job,
     queries: Floats,
-    panels: Panels,
-    probes: Probes,
     buffers: Buffers,
+    descent: Descent,
+    probes: Probes,
     top: int,
     node: int,
     count: int,
-    part: int,
 ) -> None:
     """Search below one node, for the queries listed in its tier."""
     tier = top
-    home = probes.homes[buffers.slots[top, count // 2]] >> _TIER_BITS * max(top - 1, 0) & STRIP - 1
+    if descent.guess and not top and job.needed < LEAF <= len(job.rows) - node * LEAF:
+        _run_tile(descent, probes, tier, node, count)
+        _look_at_home(job, descent, probes, count)
     while not job.stop[0]:
         if count:
-            _run_tile(panels, probes, buffers, tier, node, count)
+            _run_tile(descent, probes, tier, node, count)
         if count and tier:
-            _open(panels, buffers, tier, node, count, home if tier == top else -1)
+            _open(descent, probes, tier, node, count, tier == top)
         else:
-            _admit(job, queries, panels, probes, buffers, node, count, part)
+            _admit(job, queries, buffers, descent, probes, node, count)
             tier += 1
-        while tier <= top and not buffers.visits[tier]["pending"]:
+        while tier <= top and not descent.visits[tier]["pending"]:
             tier += 1
         if tier > top:
             return
-        node, count = _hand_down(probes, buffers, tier)
+        node, count = _hand_down(descent, probes, tier)
         tier -= 1
 
 
 @step
-def _scan_tree(job: Job, queries: Floats, panels: Panels, probes: Probes, buffers: Buffers) -> None:
-    # A few rows of the home panel come first, so that the rest of it already meets a limit.
-    few = (1 << int(np.sqrt(LEAF * job.needed))) - 1 if job.needed < LEAF // 4 else -1
-    for turn in range(-1, len(panels.tier_sizes)):
-        tier, part = max(turn, 0), few if turn < 0 else ~few if turn == 0 else -1
-        slot, shift = 0 if part else len(queries), _TIER_BITS * tier
+def _scan_tree(
+    job: Job, queries: Floats, buffers: Buffers, descent: Descent, probes: Probes
+) -> None:
+    for slot in range(len(queries)):
+        bounded = job.horizon < np.inf
+        limit = _limit(descent.panels, job.horizon, probes.slack[slot]) if bounded else np.inf
+        descent.limits[slot] = limit
+    for tier in range(len(descent.panels.tier_sizes)):
+        slot, shift = 0, _TIER_BITS * tier
         while slot < len(queries) and job.fault[1] < 0:
-            node, count = probes.homes[slot] >> shift, 0
+            node, count = probes.homes[slot] >> shift, signed(0)
             while slot < len(queries) and probes.homes[slot] >> shift == node:
-                buffers.slots[tier, count] = slot
+                descent.slots[tier, count] = slot
                 count += 1
                 slot += 1
-            _descend(job, queries, panels, probes, buffers, tier, node, count, part)
+            _descend(job, queries, buffers, descent, probes, tier, node, count)
+    for slot in range(len(queries) * descent.guess):
+        state = buffers.progress[slot]
+        if (state["count"] - job.needed) * job.rows.shape[1] > _WORTH_A_CUT:
+            limit = _cut_coarsely(job, buffers, slot, descent.panels, probes.slack[slot])
+            descent.limits[slot] = min(limit, descent.limits[slot])
+        begin(state, state["count"], np.inf)
+
+
+@step
+def _look_ahead(job: Job, buffers: Buffers, slot: int, places: Ints, out: Neighbours) -> None:
+    """Start to load the rows of a later query, and the place of its answer."""
+    slot = min(slot + (4 if job.needed * job.rows.shape[1] < 1024 else 1), len(places) - 1)
+    prefetch_row(out.distances, places[slot])
+    prefetch_row(out.rows, places[slot])
+    if job.rows.size > IN_CACHE:
+        for i in range(buffers.progress[slot]["sifted"], buffers.progress[slot]["count"]):
+            prefetch_row(job.rows, signed(buffers.ids[slot, i]))
 
 
 @kernel
@@ -263,41 +267,43 @@ def search_batches(
     queries: Floats,
     places: Ints,
     skip: Ints,
-    panels: Panels | None,
-    probes: Probes,
+    descent: Descent | None,
+    probes: Probes | None,
     copies: Copies,
     targets: Targets,
     buffers: Buffers,
     spare: Spare,
     out: Neighbours,
 ) -> None:
-    """Search for each query, into its place in `out`. One that overflowed gets the first row -1."""
+    """Search for each query, into its place in `out`."""
+    last_row = 1.0 * max(len(job.rows), len(copies.distinct))
     for start in range(0, len(queries), len(buffers.keys)):
         span = slice(start, start + len(buffers.keys))
         batch = queries[span]
         for slot in range(len(batch)):
-            state = buffers.progress[slot]
-            state["count"] = state["measured"] = 0
-            state["next_cut"], state["farthest"] = job.needed, 0.0
-            state["nearest"] = state["bound"] = buffers.limits[slot] = np.inf
-        if panels is None:
+            begin(buffers.progress[slot], signed(0), job.horizon)
+            buffers.progress[slot]["next_cut"] = job.needed + _SPARE
+        if descent is None or probes is None:
             _scan_all(job, batch, buffers)
         else:
             own = Probes(probes.rows[span], probes.slack[span], probes.homes[span])
-            _scan_tree(job, batch, panels, own, buffers)
+            _scan_tree(job, batch, buffers, descent, own)
         for slot in range(len(batch)):
             state, place = buffers.progress[slot], places[start + slot]
+            if descent is not None:
+                _look_ahead(job, buffers, slot, places[span], out)
             if state["count"] >= 0 and job.fault[1] < 0:
-                _settle(job, batch, slot, buffers, True)
+                finish(job, batch, buffers, slot)
             if job.stop[0] or job.fault[1] >= 0:
                 job.fault[0] += start
                 return
             if state["count"] < 0:
-                out.rows[place, 0] = -1
+                out.rows[place, 0] = OVERFLOWED
                 continue
             found = buffers.keys[slot], buffers.ids[slot], state["count"]
-            skipped, last_row = (
-                skip[place] if len(skip) else -1,
-                max(len(job.rows), len(copies.distinct)),
-            )
-            report(*found, place, skipped, 1.0 * last_row, copies, targets, spare, out)
+            skipped = skip[place] if len(skip) else -1
+            report(*found, place, skipped, last_row, copies, targets, spare, out)
+            if descent is not None and probes is not None and descent.guess:
+                due = _limit(descent.panels, out.distances[place, -1], probes.slack[start + slot])
+                if not due <= descent.limits[slot]:
+                    out.rows[place, 0] = MISJUDGED

@@ -17,7 +17,7 @@ from knnexp import KnnexpError, Metric
 from knnexp.engine.host import host_features
 from tests.making import folds_of, model_of, sweep_of, table_of
 
-ROWS = np.random.default_rng(0).uniform(1, 2, size=(300, 5))
+ROWS = np.random.default_rng(0).uniform(1, 2, size=(600, 5))
 FACTOR = 2.0
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import knnexp
-from knnexp.engine import shortlist
+from knnexp.engine import norm_shortlist
 from tests import reference
 from tests.making import model_of
 
@@ -70,7 +70,7 @@ def test_a_tree_of_several_tiers_and_many_batches(width):
 
 @pytest.mark.parametrize("shape", [(6, 4), (6, 2), (3, 1), (1, 1)])
 def test_the_tile_shapes_of_other_processors(shape, monkeypatch):
-    monkeypatch.setattr(shortlist, "tile_shape", lambda precision: shape)
+    monkeypatch.setattr(norm_shortlist, "tile_shape", lambda precision: shape)
     for width in (3, 20):
         rows = np.random.default_rng(1).normal(size=(2000, width))
         assert_exact(rows[100:], rows[:100], 5, "euclidean")

@@ -1,6 +1,7 @@
 """Metrics that are a norm of the difference between two rows."""
 
 import math
+import operator
 import sys
 
 import numpy as np
@@ -130,7 +131,7 @@ METRICS = [
         "hamming",
         description="The number of columns that differ.",
         prepare=gaps_as_values,
-        per_feature=differs,
+        per_feature=operator.ne,
         gaps=True,
         raw=True,
         bound=Bound("l0"),

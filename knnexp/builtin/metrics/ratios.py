@@ -75,11 +75,13 @@ METRICS = [
         "canberra",
         description="The sum of the differences, each relative to its two values.",
         per_feature=canberra,
+        monotone=True,
     ),
     Metric(
         "hassanat",
         description="The sum of the differences, each squeezed below 1.",
         per_feature=hassanat,
+        monotone=True,
     ),
     Metric(
         "braycurtis",

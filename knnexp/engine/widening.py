@@ -1,0 +1,31 @@
+"""Lets a kernel, which reads float64, measure rows that are kept as float32."""
+
+import numpy as np
+
+from knnexp.engine.arrays import Ints
+from knnexp.engine.compiler import Kernel
+from knnexp.engine.intrinsics import call, prefetch, readable, writable
+from knnexp.engine.jit import entry_of
+
+
+def widened(kernel: Kernel, width: int) -> tuple[int, Ints]:
+    """An address and a frame for one thread. The frame ends with room for a row."""
+    frame = np.zeros(3 + width, np.int64)
+    frame[:2] = kernel.address, kernel.frame.ctypes.data
+    return entry_of(_entry).address, frame
+
+
+def _entry(query: int, rows: int, width: int, picks: int, count: int, out: int, frame: int) -> int:
+    words, picked = readable(frame, (2,), np.int64), readable(picks, (count,), np.int32)
+    first, wide = frame + 16, writable(frame + 24, (width,), np.float64)  # `first` points at a 0
+    for i in range(count):
+        row = readable(rows + 4 * width * picked[i], (width,), np.float32)
+        following = readable(
+            rows + 4 * width * picked[min(i + 1, count - 1)], (1, width), np.float32
+        )
+        for j in range(0, width, 16):
+            prefetch(following, 0, j)
+        for j in range(width):
+            wide[j] = row[j]
+        call(words[0], (query, wide, width, first, 1, out + 8 * i, words[1]))
+    return 0
