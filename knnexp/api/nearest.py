@@ -83,7 +83,8 @@ def _matrix(values: ArrayLike, name: str) -> Floats:
     try:
         if np.iscomplexobj(values):
             raise TypeError("it has complex values")
-        matrix = np.asarray(values, dtype=np.float64, order="C")
+        single = getattr(values, "dtype", None) == np.float32
+        matrix: Floats = np.asarray(values, dtype=np.float32 if single else np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise KnnexpError(
             f"`{name}` must be a dense table of numbers: {error}. The estimators take text."

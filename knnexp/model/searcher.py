@@ -100,9 +100,7 @@ class Searcher:
         self.scaling = Preprocessor(
             training, None if component.raw else scaler, component.gaps, jobs, fit_scaler
         )
-        self._measuring = measuring = FittedMetric(
-            self.scaling.training, metric, self.scaling.origins
-        )
+        self._measuring = measuring = FittedMetric.after(self.scaling, metric, jobs)
         self.bound = measuring.bound
         self._kernel = Kernel(measuring.formula)
         self._targets = _targets(training)
@@ -139,7 +137,7 @@ class Searcher:
         return np.bincount(columns, minlength=self.classes).astype(np.float64)
 
     def voter(self, ties: TieRule) -> Voter:
-        return Voter(self.class_counts, self.scaling.training.rows.shape[1], ties)
+        return Voter(self.class_counts, self.scaling.head.rows.shape[1], ties)
 
     def transform(self, rows: Floats) -> Floats:
         """The rows as the metric's kernel sees them."""
