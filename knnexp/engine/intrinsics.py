@@ -78,6 +78,25 @@ def call(_typing: Any, address: Any, arguments: Any) -> Any:
     return types.int64(types.int64, arguments), emit
 
 
+@intrinsic
+def or_nan(typing: Any, function: Any, arguments: Any) -> Any:
+    """`function(*arguments)`, or NaN if it raises an error. `try` is far slower to compile."""
+    kinds = function.get_call_type(typing, tuple(arguments), {}).args
+    compiled = function.dispatcher.overloads[kinds]
+    if compiled.signature.return_type != types.float64:
+        return None
+
+    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        context.add_linking_libs([compiled.library])
+        given = cgutils.unpack_tuple(builder, values[1])
+        status, value = context.call_internal_no_propagate(
+            builder, compiled.fndesc, compiled.signature, given
+        )
+        return builder.select(status.is_error, F64(float("nan")), value)
+
+    return types.float64(function, arguments), emit
+
+
 def _viewer(readonly: bool) -> Any:
     @intrinsic
     def view(_typing: Any, address: Any, shape: Any, dtype: Any) -> Any:

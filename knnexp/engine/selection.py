@@ -10,7 +10,14 @@ import numpy as np
 
 from knnexp.engine.arrays import TIE_TOLERANCE, Array, Floats, Ints
 from knnexp.engine.duplicates import Copies, Targets
-from knnexp.engine.intrinsics import PADDING, count_below, larger_or_invalid, signed, unsigned
+from knnexp.engine.intrinsics import (
+    PADDING,
+    count_below,
+    larger_or_invalid,
+    lowest_bit,
+    signed,
+    unsigned,
+)
 from knnexp.engine.jit import step, subroutine
 
 RUN = 224  # up to this many keys are sorted by counting, in quadratic but branch-free time
@@ -196,6 +203,27 @@ def _total_group(ids: Array, skip: int, copies: Copies, targets: Targets, totals
 
 
 @step
+def _by_row(ids: Array, count: int, words: int, spare: Spare) -> None:
+    """Sort row numbers. Where they are dense, a bit for each row of the table is far quicker."""
+    bits = spare.ids
+    if words > count:
+        for i in range(count):
+            spare.members[i] = ids[i]
+        _sort(spare.members, ids, count, spare)
+        return
+    for i in range(words):
+        bits[i] = 0
+    for i in range(count):
+        bits[unsigned(ids[i] >> 5)] |= 1 << (ids[i] & 31)
+    count = 0
+    for i in range(words):
+        word = bits[i] & 0xFFFFFFFF
+        while word:
+            ids[unsigned(count)] = 32 * i + lowest_bit(word)
+            count, word = count + 1, word & word - 1
+
+
+@step
 def report(
     keys: Floats,
     ids: Array,
@@ -242,7 +270,5 @@ def report(
     if voting:
         totals = out.tail_totals[query]
         if len(totals) == 1 and stop > start + 1:  # unlike counts, a sum depends on its order
-            for i in range(stop - start):
-                members[i] = ids[start + i]
-            _sort(members, ids[start:], stop - start, spare)
+            _by_row(ids[start:], stop - start, signed(last_row) // 32 + 1, spare)
         out.tail_sizes[query] = _total_group(ids[start:stop], skip, copies, targets, totals)

@@ -25,6 +25,7 @@ _NAMES = {
     "add": intrinsics.add_in_any_order,
     "larger": intrinsics.larger_or_invalid,
     "call": intrinsics.call,
+    "or_nan": intrinsics.or_nan,
     "readable": intrinsics.readable,
     "writable": intrinsics.writable,
 }

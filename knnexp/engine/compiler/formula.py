@@ -71,7 +71,7 @@ class PairSource:
             self.weight = self._name("weights", formula.weights) + "[j]" if weighted else "1.0"
             self.finish = self._call("finish", "total") if "finish" in formula.parts else "total"
             body = self._by_column()
-        self.pair = self.function(*body, f"return 0.0 if {-NOISE} < result <= 0 else result")
+        self.pair = self.function(*body, f"return 0.0 if {-NOISE} < result <= 0 else 1.0 * result")
 
     def function(self, *body: str) -> str:
         return "\n    ".join([f"def pair(a, b, {', '.join(self.values)}):", *body]) + "\n"

@@ -60,10 +60,14 @@ class Interpreter:
         space: dict[str, Any] = {"np": np, "add": operator.add, "larger": _larger_or_invalid}
         for role, (function, _) in self._source.formula.parts.items():
             on_numbers = role in ("per_feature", "finish")
-            space[role] = partial(_on_floats, function) if on_numbers else function
+            space[role] = partial(_on_floats if on_numbers else _on_rows, function)
         exec(text, space)
         pair = partial(space["pair"], **self._source.values)
         return lambda a, b: pair(np.asarray(a, np.float64), np.asarray(b, np.float64))
+
+
+def _on_rows(function: Callable[..., Any], a: Floats, b: Floats, /, **values: Any) -> float:
+    return float(function(a, b, **values))
 
 
 def _on_floats(function: Callable[..., Any], /, *numbers: float, **values: Any) -> Any:

@@ -30,11 +30,7 @@ def entry(query, rows, width, picks, count, out, frame):
     valid = True
     for i in range(count):
         b = readable(rows + 8 * width * picked[i], (width,), np.float64)
-        try:
-            found = np.float64(pair(a, b, {values}))
-        except Exception:
-            found = np.nan
-        distances[i] = found
+        distances[i] = found = or_nan(pair, (a, b, {values}))
         valid &= (found >= 0) & (found {within} np.inf)
     return 0 if valid else call(words[0], (query, rows, width, picks, count, out, frame))
 """
