@@ -51,6 +51,7 @@ class BinShortlist(Shortlist):
             compile_bin_tile(formula.combine == "max").address,
             entry_of(_box_tile).address,
             width,
+            width,
             self._lanes,
             slack=NOISE,
             factor=1 / float(formula.weights.sum()) if formula.combine == "mean" else 1.0,

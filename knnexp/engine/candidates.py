@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from knnexp.engine.arrays import TIE_TOLERANCE, Array, Flags, Floats, Ints
-from knnexp.engine.intrinsics import PADDING, address_of, call, signed, unsigned
+from knnexp.engine.intrinsics import PADDING, address_of, call, prefetch_bytes, signed, unsigned
 from knnexp.engine.jit import step, subroutine
 from knnexp.engine.selection import FEW, cut
 from knnexp.engine.tile import LEAF
 
 IN_CACHE = 1 << 21  # bytes
+LONG_ROW = 1024
 
 PROGRESS = np.dtype(
     [
@@ -50,21 +51,19 @@ def begin(state: Array, count: int, bound: float) -> None:
 
 
 @step
-def sift(keys: Floats, ids: Array, state: Array, ceiling: float, largest: float) -> int:
-    """Keep the new candidates up to the ceiling. Returns a row whose key is not valid, or -1."""
-    kept = unsigned(state["sifted"])
-    nearest, farthest = float(state["nearest"]), float(state["farthest"])
-    for i in range(kept, unsigned(state["count"])):
+def sift(keys: Floats, ids: Array, state: Array, ceiling: float) -> None:
+    """Keep the new candidates up to the ceiling, and note the range of their keys."""
+    start = kept = unsigned(state["sifted"])
+    for i in range(start, unsigned(state["count"])):
         key = keys[i]
-        if not ((key >= 0) & (key <= largest)):
-            return signed(ids[i])
         keys[kept], ids[kept] = key, ids[i]
         kept += unsigned(key <= ceiling)
-        nearest = min(nearest, key)
-        farthest = max(farthest, key if key < np.inf else 0.0)
+    nearest, farthest = float(state["nearest"]), float(state["farthest"])
+    for i in range(start, kept):
+        nearest = min(nearest, keys[i])
+        farthest = max(farthest, keys[i] if keys[i] < np.inf else 0.0)
     state["sifted"] = state["count"] = signed(kept)
     state["nearest"], state["farthest"] = nearest, farthest
-    return -1
 
 
 @step
@@ -78,19 +77,33 @@ def plan_cut(job: Job, state: Array, count: int, capacity: int) -> None:
 
 
 @step
-def _measure(job: Job, query: Floats, keys: Floats, ids: Array, start: int, stop: int) -> None:
-    picks, out = address_of(ids, start), address_of(keys, start)
-    call(job.measure, (query, job.rows, len(query), picks, stop - start, out, job.frame))
+def _measure(job: Job, query: Floats, keys: Floats, ids: Array, start: int, stop: int) -> int:
+    """Make these candidates' keys their distances. Returns a row with none that is valid, or -1."""
+    size = job.rows.shape[1]
+    # Long rows that are scattered go one at a time, each while the next is on its way from memory.
+    singly = size >= LONG_ROW and start < stop and ids[stop - 1] - ids[start] != stop - 1 - start
+    while start < stop:
+        count = 1 if singly else stop - start
+        if start + count < stop:
+            prefetch_bytes(address_of(job.rows, ids[start + 1] * size), size)
+        picks, out = address_of(ids, start), address_of(keys, start)
+        if call(job.measure, (query, job.rows, len(query), picks, count, out, job.frame)):
+            for i in range(start, start + count):
+                if not 0 <= keys[i] <= job.largest:
+                    return signed(ids[i])
+        start += count
+    return -1
 
 
 @subroutine
 def settle(job: Job, queries: Floats, buffers: Buffers, slot: int, cut_from: int) -> bool:
     """Measure what is new, and cut if there is enough. Returns whether the bound was renewed."""
     keys, ids, state = buffers.keys[slot], buffers.ids[slot], buffers.progress[slot]
-    _measure(job, queries[slot], keys, ids, state["sifted"], state["count"])
-    invalid = sift(keys, ids, state, state["bound"] * (1 + TIE_TOLERANCE), job.largest)
+    invalid = _measure(job, queries[slot], keys, ids, state["sifted"], state["count"])
     if invalid >= 0:
         job.fault[0], job.fault[1], state["count"] = slot, invalid, -1
+        return False
+    sift(keys, ids, state, state["bound"] * (1 + TIE_TOLERANCE))
     if state["count"] < cut_from:
         return False
     high = min(state["farthest"], state["bound"])

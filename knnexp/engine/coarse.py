@@ -9,7 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from knnexp.engine.arrays import Array, Floats
-from knnexp.engine.intrinsics import add_in_any_order, prefetch, signed
+from knnexp.engine.intrinsics import (
+    CACHE_LINE,
+    add_in_any_order,
+    address_of,
+    prefetch,
+    prefetch_bytes,
+    signed,
+)
 from knnexp.engine.jit import kernel, step
 from knnexp.engine.tile import LEAF, STRIP, WHOLE, Precision
 
@@ -17,7 +24,6 @@ from knnexp.engine.tile import LEAF, STRIP, WHOLE, Precision
 RANGE = {"int8": 127.0, "int16": 16_000.0, "float32": 1e15, "float64": 1e150}
 WHOLE_COLUMNS = 16_384
 _AHEAD = 16  # rows
-_LINE = 64  # bytes of a cache line
 
 
 class CoarseGrid(NamedTuple):
@@ -44,12 +50,8 @@ def rounding(precision: Precision, numbers: int, squares: bool) -> tuple[float, 
 @step
 def prefetch_row(rows: Array, row: int) -> None:
     """The processor follows a long row by itself, once it has seen the start."""
-    step = _LINE // rows.itemsize
-    last = min(rows.shape[1], 5 * step) - 1
-    for line in range(5):
-        if line * step > last:
-            break
-        prefetch(rows, row, line * step)
+    last = min(rows.shape[1], 5 * CACHE_LINE // rows.itemsize) - 1
+    prefetch_bytes(address_of(rows, row * rows.shape[1]), last * rows.itemsize)
     prefetch(rows, row, last)
 
 

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,12 @@ class CodeCache(NullCache):  # type: ignore[misc]
     def __init__(self, identity: str) -> None:
         self._identity = identity
 
+    @cached_property
+    def had_code(self) -> bool:
+        with suppress(OSError):
+            return any(cache_folder().glob(f"{self._identity}-*.nbc"))
+        return False
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
         with suppress(Exception):  # whatever went wrong, compiling again mends it
@@ -95,4 +101,4 @@ class CodeCache(NullCache):  # type: ignore[misc]
             draft.unlink()
 
     def _path(self, signature: Any) -> Path:
-        return cache_folder() / f"{digest(self._identity, str(signature))}.nbc"
+        return cache_folder() / f"{self._identity}-{digest(str(signature))}.nbc"

@@ -1,4 +1,4 @@
-"""Halves the time that compiling takes.
+"""Takes two fifths off the time of compiling.
 
 numba optimises each function and makes machine code of it, then does both again inside every
 caller. Here a function that only compiled code can call is left as a draft, and the work is done
@@ -14,6 +14,10 @@ from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 
+# A function with this in its name is optimised all the same. Without that, the loops of a metric
+# may keep their bounds checks and stay scalar.
+POLISHED = "_polished"
+
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
     def _is_draft(self) -> bool:
@@ -24,6 +28,9 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
 
     def _optimize_functions(self, module: Any) -> None:
         """Only what makes a draft small enough to copy into its callers."""
+        if POLISHED in self.name:
+            super()._optimize_functions(module)
+            return
         module.data_layout = self._final_module.data_layout
         passes = binding.create_new_module_pass_manager()
         passes.add_sroa_pass()
@@ -31,7 +38,7 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         passes.run(module, self._codegen._pass_builder())
 
     def _optimize_final_module(self) -> None:
-        if not self._is_draft():
+        if POLISHED in self.name or not self._is_draft():
             super()._optimize_final_module()
 
     def _finalize_final_module(self) -> None:

@@ -15,6 +15,7 @@ I32, I64, F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 
 # `count_below` reads whole vectors, so this many infinities must follow its values.
 PADDING = 8
+CACHE_LINE = 64  # bytes
 
 # An index that numba knows is not negative needs no test for wrapping around.
 unsigned = cast(Callable[[Any], int], np.uint64)
@@ -153,10 +154,25 @@ def prefetch(_typing: Any, rows: Any, _row: Any, _column: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         array = context.make_array(rows)(context, builder, values[0])
         cell = cgutils.get_item_pointer(context, builder, rows, array, values[1:])
-        address = builder.bitcast(cell, cgutils.voidptr_t)
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+        _prefetch(builder, builder.bitcast(cell, cgutils.voidptr_t))
 
     return types.none(rows, types.int64, types.int64), emit
+
+
+@intrinsic
+def prefetch_bytes(_typing: Any, _address: Any, _count: Any) -> Any:
+    """The same for a whole stretch of memory."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        start = builder.inttoptr(values[0], cgutils.voidptr_t)
+        with cgutils.for_range_slice(builder, I64(0), values[1], I64(CACHE_LINE)) as (offset, _):
+            _prefetch(builder, builder.gep(start, [offset]))
+
+    return types.none(types.int64, types.int64), emit
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
 
 
 @intrinsic
@@ -188,7 +204,7 @@ def count_below(_typing: Any, array: Any, _count: Any, _pivot: Any) -> Any:
 
 @intrinsic
 def address_of(_typing: Any, array: Any, _index: Any) -> Any:
-    """That of one item. A slice would take far longer to compile."""
+    """That of one item, counted in C order. A slice would take far longer to compile."""
 
     def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         data = context.make_array(array)(context, builder, values[0]).data

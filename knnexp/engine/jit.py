@@ -11,7 +11,7 @@ from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 
 from knnexp.engine.code_cache import CodeCache, digest, function_identity, is_writable
-from knnexp.engine.drafts import drafting
+from knnexp.engine.drafts import POLISHED, drafting
 from knnexp.engine.threads import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,6 +27,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def is_compiled(kernel: Any) -> bool:
+    """Whether this process, or one before it, has compiled the kernel."""
+    return bool(kernel.signatures or kernel._cache.had_code)
+
+
 def step(function: Function) -> Function:
     """Compile a function that only kernels call. It is inlined there."""
     return subroutine(function, forceinline=True)
@@ -35,6 +40,14 @@ def step(function: Function) -> Function:
 def subroutine(function: Function, **options: bool) -> Function:
     """Compile a function that kernels call from several places."""
     return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS, **options))
+
+
+def inlined(function: Function, tag: str = "", **options: Any) -> Function:
+    """Compile a part of a metric. Machine code is linked by name, so copies each need a `tag`."""
+    function.__qualname__ += f"{POLISHED}_{tag}"
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    # NumPy's error model lets a loop with a division vectorise.
+    return cast(Function, numba.njit(function, error_model="numpy", **options))
 
 
 def compile_entry(source: str, names: Mapping[str, Any], identity: str = "") -> Any:

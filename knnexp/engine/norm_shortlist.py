@@ -6,7 +6,7 @@ from knnexp.engine import coarse
 from knnexp.engine.arrays import Array, Flags, Floats, Ints, read_only
 from knnexp.engine.bounds import Bound
 from knnexp.engine.compiler import Formula
-from knnexp.engine.precision import Survey
+from knnexp.engine.precision import Survey, boxes_prune
 from knnexp.engine.shortlist import (
     TRIAL_ROWS,
     Panels,
@@ -45,9 +45,10 @@ class NormShortlist(Shortlist):
             grown = rows if sort else read_only(rows[:: len(rows) // TRIAL_ROWS])
             tree = grow(grown, scales, np.arange(len(scales)) >= numbers, survey.spread, jobs)
             precision, scale = survey.choose(tile, grown, tree.order, len(rows) / k)
+            boxed = tile.categories or boxes_prune(grown, tree.order, scales)
         self.tree = tree if sort else unsorted(len(rows))
         self._tile = tile._replace(precision=precision)
-        self.guess = precision != "float64"
+        self.guess, self.surplus = precision != "float64", 4 if precision == "int8" else 1
 
         edge, whole = coarse.RANGE[precision], precision in WHOLE
         radius = edge if squares and precision == "int16" else np.inf
@@ -73,6 +74,7 @@ class NormShortlist(Shortlist):
             compile_tile(self._tile, tile_shape(precision)).address,
             compile_tile(self._tile, None).address,
             numbers,
+            numbers if boxed else 0,
             self._lanes,
             float(bound.slack),
             float(bound.factor),
@@ -82,7 +84,7 @@ class NormShortlist(Shortlist):
             squares=squares,
             unit=2.0 if whole else 1.0,
             # The errors of many columns mostly cancel.
-            caution=min(1 + 4 / len(weights) ** 0.5, 2.0),
+            caution=min(1 + 2 / len(weights) ** 0.5, 2.0),
         )
 
     def probes(self, queries: Floats, homes: Ints) -> Probes:

@@ -9,6 +9,7 @@ from knnexp.engine.tile import LEAF, Precision, Tile
 
 WHOLE_FROM = 8  # columns; with fewer, the tile's speed hardly counts
 _BYTES_FROM = 96
+_FORMLESS_FROM = 48
 _TILED_PER_MEASURED = 200  # rows on which 8 bits save the time of measuring one
 # The slack that is tolerable, as a share of the distance between close rows.
 _BLUR = {"int16": 0.018, "float32": 0.03}
@@ -42,8 +43,7 @@ class Survey:
             return "int16" if counts else "float32", 2 / float(self._weights.max())
         unit = min(max(float(self._offsets.max()), 1e-290), 1e290) if self.spread.any() else 1.0
         numbers, squares = self._numbers, tile.norm == "l2"
-        starts = slice(0, len(order) - 1, LEAF * sample_step(len(order) // LEAF, rows.shape[1]))
-        first, second = (rows[at[starts], :numbers].astype(float) for at in (order, order[1:]))
+        first, second = (part[:, :numbers] for part in _neighbours(rows, order))
 
         def length(differences: Floats) -> Floats:
             sizes = np.fmax(np.abs(differences), 0) / unit
@@ -60,24 +60,37 @@ class Survey:
 
         if quick and not (tile.categories or tile.gaps or tile.norm == "max"):
             able = not host_features().isdisjoint({"avx512vnni", "avxvnni"})
-            if able and squares and numbers >= _BYTES_FROM:
-                scale = coarse.RANGE["int8"] / max(self._usual_reach() / unit, 1e-9)
-                if _bytes_pay(numbers, rows_per_place, apart * scale):
-                    return "int8", scale / unit
+            scale = coarse.RANGE["int8"]
+            even = unit < 8 * self._offsets.mean(axis=0).max()  # or they would clip many rows
+            if able and squares and even and _bytes_pay(numbers, rows_per_place, apart * scale):
+                return "int8", scale / unit
             radius = max(float(length(self._offsets).max()), 1.0) if squares else 1.0
             scale = coarse.RANGE["int16"] / (1.5 * radius)
             if not blurs("int16", scale):
                 return "int16", scale / unit
         return "float64" if blurs("float32", 1.0) else "float32", 1 / unit
 
-    def _usual_reach(self) -> float:
-        """An offset that hardly any value exceeds, and by far in no column."""
-        common = np.quantile(self._offsets, 0.9995)
-        return float(max(common, 3 * self._offsets.mean(axis=0).max()))
+
+def boxes_prune(rows: Array, order: Array, scales: Floats) -> bool:
+    """Not where rows are wide, and those of one panel are hardly closer than any two."""
+    if rows.shape[1] < _FORMLESS_FROM:
+        return True
+    first, second = _neighbours(rows, order)
+    others = np.roll(second, len(second) // 2, axis=0)
+    near, far = (np.median(np.abs(first - part) @ scales) for part in (second, others))
+    return not near > 0.8 * far
+
+
+def _neighbours(rows: Array, order: Array) -> tuple[Floats, Floats]:
+    """A sample of the rows, and those that follow them in a tree's order."""
+    starts = slice(0, len(order) - 1, LEAF * sample_step(len(order) // LEAF, rows.shape[1]))
+    return rows[order[starts]].astype(np.float64), rows[order[1:][starts]].astype(np.float64)
 
 
 def _bytes_pay(columns: int, rows_per_place: float, apart: Floats) -> bool:
     """They halve the tile's work, but leave more rows to be measured. `apart` is in their units."""
+    if columns < _BYTES_FROM:
+        return False
     low, middle, high = np.quantile(apart, [0.16, 0.5, 0.84])
     # Near the neighbours, rows grow more numerous by e^3.5 for each deviation of the distances.
     # A wider spread than a tenth comes from clusters, and says nothing of that.

@@ -15,15 +15,18 @@ from knnexp.engine.candidates import PROGRESS, Buffers, Job
 from knnexp.engine.compiler import Kernel, box_entries
 from knnexp.engine.horizon import horizon_of, total_the_rest
 from knnexp.engine.intrinsics import PADDING
+from knnexp.engine.jit import is_compiled
 from knnexp.engine.norm_shortlist import NormShortlist
 from knnexp.engine.selection import RUN, Neighbours, Spare
 from knnexp.engine.shortlist import BATCH, Shortlist, aligned, tree_pays
 from knnexp.engine.threads import check_stop, each, holding, in_threads, spans, stop_flag
 from knnexp.engine.tile import LEAF, STRIP
 from knnexp.engine.traversal import MISJUDGED, OVERFLOWED, VISIT, Descent, search_batches
+from knnexp.engine.tree import find_homes
 from knnexp.engine.widening import widened
 
-_PANELS_FROM = 513  # rows; a smaller table is about as quick to measure whole, with less compiling
+_PANELS_FROM = 257  # rows; a smaller table is quicker to measure whole
+_WORTH_COMPILING_FROM = 513  # below, panels save less time than it takes to compile for them
 _REPAID_BY = 12  # queries, which measured against every row cost as much as building panels
 _BUFFER = 1 << 20  # candidates that a thread holds
 _QUICK = 4e6  # columns compared in a search too short for threads
@@ -54,6 +57,12 @@ def as_rows(values: Array) -> Array:
     return read_only(values, np.float32 if single else np.float64)
 
 
+def _is_small(rows: Array) -> bool:
+    if _PANELS_FROM <= len(rows) < _WORTH_COMPILING_FROM:
+        return not is_compiled(find_homes)
+    return len(rows) < _PANELS_FROM
+
+
 class Index:
     """Training rows, ready to be searched from any thread.
 
@@ -74,7 +83,7 @@ class Index:
         self._kernel, self._bound, self._categorical = kernel, bound, categorical
         self._targets, self._width = targets, width
         self._searchable = _Searchable(self.rows)
-        self._asked, self._sorted = 0, len(rows) < _PANELS_FROM
+        self._asked, self._sorted = 0, _is_small(rows)
         self._horizon = np.inf if self._sorted else horizon_of(kernel)
         self._lock = threading.Lock()
 
@@ -91,7 +100,7 @@ class Index:
                 distinct, merged = duplicates.merge(rows, self._targets)
                 rows = read_only(distinct)
                 sort = tree_pays(rows.shape, queries)
-            shortlist = self._shortlist(rows, sort, k, jobs) if len(rows) >= _PANELS_FROM else None
+            shortlist = None if _is_small(rows) else self._shortlist(rows, sort, k, jobs)
             self._searchable = _Searchable(rows, merged, shortlist)
             self._sorted = sort or not shortlist
 
@@ -186,10 +195,8 @@ class _Search(NamedTuple):
         searchable, rows = self.searchable, self.searchable.rows
         shortlist, many = searchable.shortlist, max(len(places) // 4, 8)
         needed = min(self.out.rows.shape[1] + (len(self.skip) > 0), len(rows))
-        room, guess = (
-            max(2 * needed + 4 * LEAF, searchable.tie_room),
-            bool(shortlist and shortlist.guess),
-        )
+        room = (2 * needed + 4 * LEAF) * (shortlist.surplus if shortlist else 1)
+        room, guess = max(room, searchable.tie_room), bool(shortlist and shortlist.guess)
         while len(places):
             self._attempt(places, needed, min(room, len(rows) + 1) + LEAF + PADDING, guess)
             marks = self.out.rows[places, 0]
@@ -197,7 +204,7 @@ class _Search(NamedTuple):
                 return
             overflowed, misjudged = (np.count_nonzero(marks == m) for m in (OVERFLOWED, MISJUDGED))
             room *= 8 if overflowed else 1
-            guess &= not misjudged and room < _BUFFER // BATCH
+            guess &= not misjudged
             if overflowed > many:
                 searchable.tie_room = room
             if shortlist and misjudged > many:

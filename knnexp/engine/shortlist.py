@@ -29,6 +29,7 @@ class Panels(NamedTuple):
     row_tile: int
     box_tile: int
     numbers: int
+    box_numbers: int  # 0 where boxes are not worth comparing
     lanes: int
     # A distance d reaches as far as `((unfinish(d) + slack) / factor) ** root * scale` in the
     # tile's units, and a little further for rounding.
@@ -66,6 +67,7 @@ class Shortlist(ABC):
     tree: Tree
     guess = False  # whether the tile's totals seem to rank rows as the metric does
     batch = BATCH
+    surplus = 1  # how many times the usual candidates it leaves
     most_queries = 1 << 30  # whose probes can be made at once
 
     @abstractmethod

@@ -15,10 +15,28 @@ from typing import NamedTuple
 import numpy as np
 
 from knnexp.engine.arrays import TIE_TOLERANCE, Array, Floats, Ints
-from knnexp.engine.candidates import IN_CACHE, Buffers, Job, begin, finish, plan_cut, settle, sift
+from knnexp.engine.candidates import (
+    IN_CACHE,
+    LONG_ROW,
+    Buffers,
+    Job,
+    begin,
+    finish,
+    plan_cut,
+    settle,
+    sift,
+)
 from knnexp.engine.coarse import prefetch_row
 from knnexp.engine.duplicates import Copies, Targets
-from knnexp.engine.intrinsics import address_of, call, lowest_bit, panel_pivot, signed, unsigned
+from knnexp.engine.intrinsics import (
+    address_of,
+    call,
+    lowest_bit,
+    panel_pivot,
+    signed,
+    unsigned,
+    writable,
+)
 from knnexp.engine.jit import kernel, step, subroutine
 from knnexp.engine.selection import Neighbours, Spare, keep_within, pivot_for, report
 from knnexp.engine.shortlist import Panels, Probes
@@ -55,8 +73,9 @@ def _scan_all(job: Job, queries: Floats, buffers: Buffers) -> None:
             if job.stop[0] or job.fault[1] >= 0:
                 return
             if state["count"] >= 0:
+                ids = writable(address_of(buffers.ids[slot], state["count"]), (size,), np.int32)
                 for i in range(size):
-                    buffers.ids[slot, unsigned(state["count"] + i)] = start + i
+                    ids[i] = start + i
                 state["count"] += size
                 settle(job, queries, buffers, slot, state["next_cut"])
 
@@ -87,7 +106,7 @@ def _guessed_limit(panels: Panels, key: float, slack: float) -> float:
 def _cut_coarsely(job: Job, buffers: Buffers, slot: int, panels: Panels, slack: float) -> float:
     """Cut back by the tile's keys. Returns the new limit."""
     keys, ids, state = buffers.keys[slot], buffers.ids[slot], buffers.progress[slot]
-    sift(keys, ids, state, np.inf, np.inf)
+    sift(keys, ids, state, np.inf)
     high = min(state["farthest"], state["bound"])
     state["bound"] = pivot_for(keys, state["count"], job.needed, state["nearest"], high)
     limit = _guessed_limit(panels, state["bound"], slack)
@@ -101,7 +120,8 @@ def _run_tile(descent: Descent, probes: Probes, tier: int, node: int, count: int
     tile = panels.box_tile if tier else panels.row_tile
     target = panels.boxes[panels.tier_starts[tier] + node] if tier else panels.rows[node]
     out = address_of(descent.reached[tier, 0], 0) if tier else address_of(descent.coarse[0], 0)
-    lists = (target, probes.rows, descent.slots[tier], count, panels.numbers, panels.lanes)
+    numbers = panels.box_numbers if tier else panels.numbers
+    lists = (target, probes.rows, descent.slots[tier], count, numbers, panels.lanes)
     call(tile, (*lists, panels.weights, descent.limits, descent.masks, out))
 
 
@@ -256,7 +276,7 @@ def _look_ahead(job: Job, buffers: Buffers, slot: int, places: Ints, out: Neighb
     slot = min(slot + (4 if job.needed * job.rows.shape[1] < 1024 else 1), len(places) - 1)
     prefetch_row(out.distances, places[slot])
     prefetch_row(out.rows, places[slot])
-    if job.rows.size > IN_CACHE:
+    if job.rows.size > IN_CACHE and job.rows.shape[1] < LONG_ROW:
         for i in range(buffers.progress[slot]["sifted"], buffers.progress[slot]["count"]):
             prefetch_row(job.rows, signed(buffers.ids[slot, i]))
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from knnexp.engine.arrays import Ints
 from knnexp.engine.compiler import Kernel
-from knnexp.engine.intrinsics import call, prefetch, readable, writable
+from knnexp.engine.intrinsics import call, readable, writable
 from knnexp.engine.jit import entry_of
 
 
@@ -18,14 +18,10 @@ def widened(kernel: Kernel, width: int) -> tuple[int, Ints]:
 def _entry(query: int, rows: int, width: int, picks: int, count: int, out: int, frame: int) -> int:
     words, picked = readable(frame, (2,), np.int64), readable(picks, (count,), np.int32)
     first, wide = frame + 16, writable(frame + 24, (width,), np.float64)  # `first` points at a 0
+    doubtful = 0
     for i in range(count):
         row = readable(rows + 4 * width * picked[i], (width,), np.float32)
-        following = readable(
-            rows + 4 * width * picked[min(i + 1, count - 1)], (1, width), np.float32
-        )
-        for j in range(0, width, 16):
-            prefetch(following, 0, j)
         for j in range(width):
             wide[j] = row[j]
-        call(words[0], (query, wide, width, first, 1, out + 8 * i, words[1]))
-    return 0
+        doubtful |= call(words[0], (query, wide, width, first, 1, out + 8 * i, words[1]))
+    return doubtful

@@ -105,12 +105,19 @@ def test_a_bad_distance_stops_the_run_and_names_the_rows(keys, message):
 
 CHECK = """
 import numpy as np, knnexp
+from knnexp.engine import precision
+from scipy.spatial.distance import cdist
 from tests import reference
 for width in (3, 20):
     rows = np.random.default_rng(0).normal(size=(1500, width)).round(1)
     for metric in ("euclidean", "manhattan"):
         found = knnexp.nearest(rows[50:], rows[:50], 9, metric)
         assert (found[1] == reference.nearest(rows[50:], rows[:50], 9, metric)[1]).all()
+precision._bytes_pay = lambda *_: True
+rows = np.random.default_rng(0).normal(size=(900, 99))
+for metric in ("canberra", "euclidean"):
+    expected = np.sort(cdist(rows[:20], rows, metric))[:, :9]
+    assert np.allclose(knnexp.nearest(rows, rows[:20], 9, metric)[0], expected, rtol=1e-12)
 """
 
 
@@ -120,7 +127,7 @@ for width in (3, 20):
         ("generic", ""),
         pytest.param(
             "haswell",
-            "+avx,+avx2,+fma",
+            "+avx,+avx2,+fma" + ",+avxvnni" * ("avxvnni" in host_features()),
             marks=pytest.mark.skipif("avx2" not in host_features(), reason="needs AVX2"),
         ),
     ],

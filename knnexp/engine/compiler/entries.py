@@ -14,11 +14,10 @@ import numpy as np
 from knnexp.engine import intrinsics
 from knnexp.engine.arrays import Array, Ints
 from knnexp.engine.code_cache import digest
-from knnexp.engine.compiler.formula import Formula
+from knnexp.engine.compiler.formula import Formula, denoised
 from knnexp.engine.compiler.freezing import Freezer, Reading
 from knnexp.engine.compiler.refusals import compile_refusal
-from knnexp.engine.compiler.stand_ins import inlined
-from knnexp.engine.jit import compile_entry
+from knnexp.engine.jit import compile_entry, inlined, step
 
 _NAMES = {
     "np": np,
@@ -26,6 +25,7 @@ _NAMES = {
     "larger": intrinsics.larger_or_invalid,
     "call": intrinsics.call,
     "or_nan": intrinsics.or_nan,
+    "denoised": step(denoised),
     "readable": intrinsics.readable,
     "writable": intrinsics.writable,
 }
@@ -93,13 +93,8 @@ def _compile(
             names = {role: freezer.freeze(part.function) for role, part in formula.parts.items()}
             if freezer.description not in tried:
                 tried.append(freezer.description)
-                names |= _NAMES | {"inlined": partial(_inlined, digest(source, tag))}
+                names |= _NAMES | {"inlined": partial(inlined, tag=digest(source, tag))}
                 return Compilation(compile_entry(source, names, tag))
         except Exception as error:  # numba refuses with errors of many kinds
             failures.append(error)
     return Compilation(refusal=compile_refusal(failures[0], places))
-
-
-def _inlined(identity: str, function: Any) -> Any:
-    function.__qualname__ += f"_{identity}"  # machine code is linked by name
-    return inlined(function)

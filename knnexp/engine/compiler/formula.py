@@ -15,6 +15,10 @@ from knnexp.engine.arrays import Array, Flags, Floats
 NOISE = 1e-12
 
 
+def denoised(distance: float) -> float:
+    return 0.0 if -NOISE < distance < 0 else distance
+
+
 class FormulaPart(NamedTuple):
     """One function of a metric, with the values of its further parameters."""
 
@@ -71,7 +75,7 @@ class PairSource:
             self.weight = self._name("weights", formula.weights) + "[j]" if weighted else "1.0"
             self.finish = self._call("finish", "total") if "finish" in formula.parts else "total"
             body = self._by_column()
-        self.pair = self.function(*body, f"return 0.0 if {-NOISE} < result <= 0 else 1.0 * result")
+        self.pair = self.function(*body, "return result + 0.0")
 
     def function(self, *body: str) -> str:
         return "\n    ".join([f"def pair(a, b, {', '.join(self.values)}):", *body]) + "\n"
@@ -104,7 +108,7 @@ class PairSource:
         formula, weight = self.formula, self.weight
         add = {
             "sum": [f"total = add(total, {weight} * term)"],
-            "max": [f"total = larger(total, {weight} * (0.0 if {-NOISE} < term < 0 else term))"],
+            "max": [f"total = larger(total, {weight} * term)"],
             "mean": [
                 f"total = add(total, {weight} * (term if term == term else 0.0))",
                 f"present = add(present, {weight} * (term == term))",
@@ -114,8 +118,6 @@ class PairSource:
         lines = ["total = present = 0.0", "for j in range(len(a)):", *("    " + s for s in loop)]
         if formula.combine == "mean":
             lines += ["if present == 0.0:", "    return np.inf", "total /= present"]
-        if "finish" in formula.parts:
-            lines.append(f"total = 0.0 if {-NOISE} < total < 0 else total")
         distance = self.finish
         if "fallback" in formula.parts:
             distance += f" if 1e-290 < total < np.inf else {self._call('fallback', 'a, b')}"

@@ -25,7 +25,8 @@ from knnexp.engine.compiler.constant_dict import ConstantDict
 from knnexp.engine.compiler.formula import as_numbers
 from knnexp.engine.compiler.function_tree import code_digest, codes_in
 from knnexp.engine.compiler.rewriting import Rewritten, rewritten
-from knnexp.engine.compiler.stand_ins import inlined, is_library, stand_in
+from knnexp.engine.compiler.stand_ins import is_library, stand_in
+from knnexp.engine.jit import inlined
 
 # How a function is read, in the order of trying: a float cannot serve as an index, and numba may
 # take a form of a library function that its stand-in does not.
@@ -171,10 +172,10 @@ class Freezer:
         first = min(map(parameters.index, frozen), default=count)
         code = code.replace(co_argcount=count, co_kwonlyargcount=0, co_posonlyargcount=0)
         copy = FunctionType(code, space, None, tuple(map(frozen.get, parameters[first:])), cells)
-        # Machine code is linked by name, and two cached versions of one function may meet.
-        copy.__qualname__ += f"_{self.tag}_{len(self.description)}"
         fastmath = {"reassoc", "nsz"} if self.reorder_sums else False
-        return inlined(copy, boundscheck=True, fastmath=fastmath)
+        return inlined(
+            copy, f"{self.tag}_{len(self.description)}", boundscheck=True, fastmath=fastmath
+        )
 
 
 @lru_cache(maxsize=1024)

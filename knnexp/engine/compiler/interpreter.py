@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from knnexp.engine.arrays import Array, Floats
-from knnexp.engine.compiler.formula import PairSource
+from knnexp.engine.compiler.formula import PairSource, denoised
 from knnexp.engine.threads import stop_flag
 
 # `entry(query, rows, width, picks, count, out, frame)`, all addresses or counts.
@@ -26,7 +26,8 @@ class Interpreter:
 
     @cached_property
     def distance(self) -> PairFunction:
-        return self._function(self._source.pair)
+        pair = self._function(self._source.pair)
+        return lambda a, b: denoised(pair(a, b))
 
     @cached_property
     def terms(self) -> PairFunction:
@@ -43,7 +44,10 @@ class Interpreter:
     def mend(
         self, query: int, rows: int, width: int, picks: int, count: int, out: int, _: int
     ) -> int:
-        """Work out the distances that are not valid. An error leaves the rest as they are."""
+        """Work out the distances that are not valid. An error leaves the rest as they are.
+
+        An entry returns 0 only where it knows that all its distances are valid.
+        """
         a, distances = _at(query, width, np.float64), _at(out, count, np.float64, writable=True)
         largest, stop = self._source.formula.largest, stop_flag()
         # What stays invalid stops the search, which calls the metric again to say why.
@@ -54,13 +58,13 @@ class Interpreter:
                     b = _at(rows + 8 * width * pick, width, np.float64)
                     distances[i] = distance = float(self.distance(a, b))
                     self.mended += 0 <= distance <= largest
-        return 0
+        return 1
 
     def _function(self, text: str) -> PairFunction:
         space: dict[str, Any] = {"np": np, "add": operator.add, "larger": _larger_or_invalid}
         for role, (function, _) in self._source.formula.parts.items():
-            on_numbers = role in ("per_feature", "finish")
-            space[role] = partial(_on_floats if on_numbers else _on_rows, function)
+            on = {"per_feature": _on_floats, "finish": _on_total}.get(role, _on_rows)
+            space[role] = partial(on, function)
         exec(text, space)
         pair = partial(space["pair"], **self._source.values)
         return lambda a, b: pair(np.asarray(a, np.float64), np.asarray(b, np.float64))
@@ -68,6 +72,10 @@ class Interpreter:
 
 def _on_rows(function: Callable[..., Any], a: Floats, b: Floats, /, **values: Any) -> float:
     return float(function(a, b, **values))
+
+
+def _on_total(function: Callable[..., Any], total: float, /, **values: Any) -> Any:
+    return _on_floats(function, denoised(total), **values)
 
 
 def _on_floats(function: Callable[..., Any], /, *numbers: float, **values: Any) -> Any:
@@ -85,4 +93,5 @@ def _at(address: int, count: int, dtype: Any, writable: bool = False) -> Array:
 
 
 def _larger_or_invalid(total: float, term: float) -> float:
+    term = denoised(term)
     return total if not total >= 0 or 0 <= term <= total else term

@@ -27,12 +27,16 @@ def entry(query, rows, width, picks, count, out, frame):
     picked = readable(picks, (count,), np.int32)
     distances = writable(out, (count,), np.float64)
     {unpack}
-    valid = True
     for i in range(count):
         b = readable(rows + 8 * width * picked[i], (width,), np.float64)
-        distances[i] = found = or_nan(pair, (a, b, {values}))
-        valid &= (found >= 0) & (found {within} np.inf)
-    return 0 if valid else call(words[0], (query, rows, width, picks, count, out, frame))
+        distances[i] = or_nan(pair, (a, b, {values}))
+    worst = 0.0
+    for i in range(count):
+        distances[i] = denoised(distances[i])
+        worst = larger(worst, distances[i])
+    if 0 <= worst {within} np.inf:
+        return 0
+    return call(words[0], (query, rows, width, picks, count, out, frame))
 """
 _TIMED_FOR = 0.01  # seconds
 

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numba
 import numpy as np
@@ -13,14 +13,7 @@ from numba.extending import overload
 from knnexp.engine.bounds import Bound
 from knnexp.engine.compiler.formula import FormulaPart
 from knnexp.engine.intrinsics import intrinsic
-from knnexp.engine.jit import Function
-
-
-def inlined(function: Function, **options: Any) -> Function:
-    """Compile a part of a metric. NumPy's error model lets a loop with a division vectorise."""
-    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(function, error_model="numpy", forceinline=True, **options))
-
+from knnexp.engine.jit import inlined
 
 _STAND_INS: dict[str, Any] = {"builtins.abs": np.abs}
 _BOUNDS = {
