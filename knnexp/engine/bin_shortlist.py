@@ -9,8 +9,16 @@ import numpy as np
 
 from knnexp.engine.arrays import TIE_TOLERANCE, Array, Floats, Ints
 from knnexp.engine.bin_tile import BINS, LARGEST_TOTAL, compile_bin_tile
+from knnexp.engine.coarse import prefetch_row, widen_box
 from knnexp.engine.compiler import NOISE, Kernel, false_promise
-from knnexp.engine.intrinsics import add_in_any_order, call, readable, unsigned, writable
+from knnexp.engine.intrinsics import (
+    add_in_any_order,
+    call,
+    count_below,
+    readable,
+    unsigned,
+    writable,
+)
 from knnexp.engine.jit import entry_of, kernel, step
 from knnexp.engine.precision import Survey
 from knnexp.engine.shortlist import Panels, Probes, Shortlist, aligned, as_bytes, tiers_of_boxes
@@ -93,13 +101,13 @@ class BinShortlist(Shortlist):
 
 
 def _cuts(rows: Array) -> Floats:
-    """For each column, where its bins start. The last bin is for gaps."""
+    """For each column, where its bins end. The last bin is for gaps."""
     cuts = np.full((rows.shape[1], BINS), np.inf)
     for own, values in zip(cuts, np.sort(rows[:: -(-len(rows) // _SAMPLE)].T), strict=True):
         values = values[~np.isnan(values)]
-        if len(starts := np.unique(values)[1:]) > BINS - 2:
-            starts = np.unique(values[np.arange(1, BINS - 1) * len(values) // (BINS - 1)])
-        own[1 : len(starts) + 1] = starts
+        if len(ends := np.unique(values)) > BINS - 2:
+            ends = np.unique(values[np.arange(1, BINS - 1) * len(values) // (BINS - 1)])
+        own[: len(ends)] = ends
     return cuts
 
 
@@ -115,23 +123,16 @@ def _sort_into_bins(
 ) -> None:
     """`bins` gets each bin's least value, and its least negated value."""
     for i in range(len(picks)):
+        prefetch_row(rows, picks[min(i + 4, len(picks) - 1)])
         row, panel, place = rows[picks[i]], i // LEAF, 2 * (i % 32) + i // 32 % 2
         for j in range(len(row)):
-            value, number = np.float64(row[j]), unsigned(0)
-            for half in (32, 16, 8, 4, 2, 1):
-                number += unsigned(half * (value >= cuts[j, number + unsigned(half)]))
-            gap = value != value
-            number = unsigned(BINS - 1) if gap else number
+            value = np.float64(row[j])
+            number = unsigned(count_below(cuts[j], BINS, value) if value == value else BINS - 1)
             panels[panel, j, place] = number
-            low, high = bins[0, j, number], bins[1, j, number]
-            bins[0, j, number] = value if value < low else low
-            bins[1, j, number] = -value if -value < high else high
-        for j in range(len(row)):
-            # A gap makes both ends NaN for good.
-            value, low, high = row[j], lows[panel, j], highs[panel, j]
-            first = (i % LEAF == 0) | (value != value)
-            lows[panel, j] = value if first | (value < low) else low
-            highs[panel, j] = value if first | (value > high) else high
+            if (value < bins[0, j, number]) | (-value < bins[1, j, number]):
+                bins[0, j, number] = min(bins[0, j, number], value)
+                bins[1, j, number] = min(bins[1, j, number], -value)
+        widen_box(row, lows[panel], highs[panel], i % LEAF == 0)
 
 
 @step

@@ -71,13 +71,10 @@ def _place(row: Array, grid: CoarseGrid, spare: Floats) -> float:
 
 @step
 def _code(value: float) -> int:
-    """The top 16 bits of a float32: equal for equal values, and distinct for small whole ones."""
-    return int(np.float32(value + 0.0).view(np.int32) >> 16) if value == value else 0x7FFF
-
-
-def fit_codes(sample: Floats) -> bool:
-    """Whether 16-bit codes keep nearly all of these values apart."""
-    return bool(np.mean(sample.astype(np.float32).view(np.int32) & 0xFFFF == 0) > 0.9)
+    """16 bits that are equal for equal values. Small whole numbers keep their order, for the boxes."""
+    bits = np.float64(value + 0.0).view(np.int64)
+    mixed = (bits << 19) * 0x1E3779B97F4A7C15 >> 48  # of the digits that the rest leaves out
+    return int(np.float32(value + 0.0).view(np.int32) >> 16 ^ mixed) if value == value else 0x7FFF
 
 
 @step
@@ -127,6 +124,16 @@ def coarsen(
         slack[i] = error + grid.absolute
 
 
+@step
+def widen_box(row: Array, low: Array, high: Array, first: bool) -> None:
+    for j in range(len(low)):
+        # A gap makes both ends NaN for good, and a tile takes that as no limit.
+        value, least, most = row[j], low[j], high[j]
+        anew = first | (value != value)
+        low[j] = value if anew | (value < least) else least
+        high[j] = value if anew | (value > most) else most
+
+
 @kernel
 def pack(coarse: Array, lanes: Array, strips: Array, lows: Array, highs: Array) -> None:
     """Turn rows into strips, and take each panel's box. `lanes` is `coarse`, seen lane by lane."""
@@ -134,14 +141,4 @@ def pack(coarse: Array, lanes: Array, strips: Array, lows: Array, highs: Array) 
         row, strip = lanes[i], strips[i // STRIP]
         for lane in range(len(row)):
             strip[lane, i % STRIP] = row[lane]
-    for panel in range(len(lows)):
-        block = coarse[panel * LEAF : (panel + 1) * LEAF]
-        low, high = lows[panel], highs[panel]
-        for j in range(len(low)):
-            low[j] = high[j] = block[0, j]
-        for row in block:
-            for j in range(len(low)):
-                # A gap makes both ends NaN for good, and the tile takes that as no limit.
-                value, gap = row[j], row[j] != row[j]
-                low[j] = value if (value < low[j]) | gap else low[j]
-                high[j] = value if (value > high[j]) | gap else high[j]
+        widen_box(coarse[i], lows[i // LEAF], highs[i // LEAF], i % LEAF == 0)

@@ -25,7 +25,7 @@ class Survey:
 
     def __init__(self, rows: Array, scales: Floats, numbers: int) -> None:
         self._scales, self._numbers, self._weights = scales[:numbers], numbers, scales
-        self._sample = sample = rows[:: sample_step(*rows.shape)].astype(np.float64)
+        sample = rows[:: sample_step(*rows.shape)].astype(np.float64)
         median = np.sort(sample, axis=0)[len(sample) // 2]
         self.centre = np.where(median == median, median, 0.0)
         self._offsets = np.fmax(np.abs(sample - self.centre), 0)
@@ -39,7 +39,7 @@ class Survey:
         """The precision and the grid's scale, by how close neighbours in a tree's order lie."""
         quick = "x86_64" in host_features() and WHOLE_FROM <= rows.shape[1] <= coarse.WHOLE_COLUMNS
         if tile.norm == "l0":
-            counts = quick and np.ptp(self._weights) == 0 and coarse.fit_codes(self._sample)
+            counts = quick and np.ptp(self._weights) == 0
             return "int16" if counts else "float32", 2 / float(self._weights.max())
         unit = min(max(float(self._offsets.max()), 1e-290), 1e290) if self.spread.any() else 1.0
         numbers, squares = self._numbers, tile.norm == "l2"
