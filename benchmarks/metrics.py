@@ -109,6 +109,7 @@ def main() -> None:
     for title, metric, function in [
         ("hassanat, as a callable", "hassanat", hassanat),
         ("plugin, per_feature", knnexp.Metric("own", per_feature=soft_gap), soft_gaps),
+        ("plugin, monotone", knnexp.Metric("own", per_feature=soft_gap, monotone=True), soft_gaps),
         ("plugin, distance", knnexp.Metric("own", distance=soft_gaps), soft_gaps),
         ("plugin, distance in NumPy", knnexp.Metric("own", distance=vectorised), vectorised),
     ]:

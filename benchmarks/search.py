@@ -1,6 +1,6 @@
 """Times `knnexp.nearest` against the fastest exact peer, index building included."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from statistics import geometric_mean
 
@@ -37,6 +37,7 @@ OTHER_SHAPES = [
     ("offset", 30_000, 64, 2_000, 10),
 ]
 
+Shape = tuple[str, int, int, int, int]
 Case = tuple[str, Callable[[], np.ndarray], int, int, tuple[str, ...]]
 
 
@@ -49,8 +50,27 @@ def main_cases(options) -> Iterator[Case]:
     yield "mushroom", partial(tables.mushroom_codes, options.tables), 1_624, 50, ("hamming",)
 
 
-def other_cases() -> Iterator[Case]:
-    for kind, rows, columns, queries, k in OTHER_SHAPES:
+def drawn_shapes(seed: int) -> Iterator[Shape]:
+    """Twelve that nobody has tuned for, unless with this very seed."""
+    random = np.random.default_rng(seed)
+
+    def between(low: float, high: float) -> int:
+        return round(low * (high / low) ** random.random())
+
+    for kind in ("gaussian", "uniform", "clustered", "heavy-tailed", "duplicates", "offset") * 2:
+        columns = between(2, 300)
+        rows = between(10_000, min(1e6, 2e7 / columns))
+        yield (
+            kind,
+            rows,
+            columns,
+            between(1_000, 3_000 if columns > 9 else rows / 4),
+            between(1, 200),
+        )
+
+
+def made_cases(shapes: Iterable[Shape]) -> Iterator[Case]:
+    for kind, rows, columns, queries, k in shapes:
         yield kind, partial(tables.made, kind, rows + queries, columns, 1), queries, k, BOTH
 
 
@@ -107,9 +127,12 @@ def run(title: str, cases: Iterator[Case], only: str) -> None:
 
 
 def main() -> None:
-    options = tables.arguments(__doc__)
+    parser = tables.parser(__doc__)
+    parser.add_argument("--seed", type=int, default=0, help="draws the last group of shapes")
+    options = parser.parse_args()
     run("main shapes: rows × columns, queries, k", main_cases(options), options.only)
-    run("other shapes", other_cases(), options.only)
+    run("other shapes", made_cases(OTHER_SHAPES), options.only)
+    run("drawn shapes", made_cases(drawn_shapes(options.seed)), options.only)
 
 
 if __name__ == "__main__":

@@ -11,13 +11,17 @@ DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
 def arguments(description: str | None) -> argparse.Namespace:
+    return parser(description).parse_args()
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "--tables", type=Path, default=Path(), help="holds letter.csv, mushroom.csv and adult.data"
     )
     parser.add_argument("--fashion", type=Path, default=DEBIAN_FASHION, help="its four .gz files")
     parser.add_argument("--only", default="", help="run the rows whose name holds this text")
-    return parser.parse_args()
+    return parser
 
 
 def letter(folder: Path) -> pd.DataFrame:
@@ -60,6 +64,9 @@ def made(kind: str, rows: int, columns: int, seed: int = 0) -> np.ndarray:
         return noise[random.integers(rows // 50, size=rows)]
     if kind == "offset":
         return noise + 1e9
+    if kind == "embedded":  # like those of texts: off centre, and with a spectrum that falls
+        axes = np.linalg.qr(random.normal(size=(columns, columns)))[0]
+        return noise @ (axes / np.sqrt(np.arange(columns) + 5)[:, None]) + 0.05
     if kind == "uniform":
         return random.random((rows, columns))
     return noise
@@ -76,3 +83,16 @@ def labelled(rows: int, columns: int, classes: int = 3) -> pd.DataFrame:
     else:
         label = values[:, :3].sum(axis=1) + random.normal(size=rows)
     return pd.DataFrame(values).add_prefix("x").assign(label=label)
+
+
+def ratings(rows: int) -> pd.DataFrame:
+    """Users and films as text, with 20 ratings for each user and 30 for each film."""
+    random = np.random.default_rng(0)
+    users, films = (random.integers(rows // each, size=rows) for each in (20, 30))
+    taste = random.normal(size=(3, rows))
+    liked = taste[0, users] + taste[1, films] + taste[2] > 0
+    names = {
+        "user": np.char.add("u", users.astype(str)),
+        "film": np.char.add("f", films.astype(str)),
+    }
+    return pd.DataFrame(names).assign(label=np.where(liked, "like", "dislike"))
