@@ -71,7 +71,7 @@ def _place(row: Array, grid: CoarseGrid, spare: Floats) -> float:
 
 @step
 def _code(value: float) -> int:
-    """16 bits that are equal for equal values. Small whole numbers keep their order, for the boxes."""
+    """16 bits, equal for equal values. Small whole numbers keep their order, for the boxes."""
     bits = np.float64(value + 0.0).view(np.int64)
     mixed = (bits << 19) * 0x1E3779B97F4A7C15 >> 48  # of the digits that the rest leaves out
     return int(np.float32(value + 0.0).view(np.int32) >> 16 ^ mixed) if value == value else 0x7FFF

@@ -7,6 +7,7 @@ import numpy as np
 from knnexp.engine.arrays import Array, Floats, Ints, read_only
 from knnexp.engine.jit import kernel, step
 
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 _SAMPLE = 2048
 _WORTH_IT = 8  # copies that a typical row has, from which merging them saves time
 
@@ -77,9 +78,10 @@ def _number_distinct(bits: Array, firsts: Array, numbers: Ints) -> None:
     for i in range(len(bits)):
         digest = np.uint64(0)
         for j in range(bits.shape[1]):
-            word = np.uint64(bits[i, j])
-            digest = (digest ^ word ^ (word >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-            digest ^= digest >> np.uint64(29)
+            # Each word is mixed on its own, so the loop vectorises.
+            word = np.uint64(bits[i, j]) + np.uint64(j) * _ODD
+            word = (word ^ word >> np.uint64(32)) * _ODD
+            digest += (word ^ word >> np.uint64(29)) * _ODD
         place = np.int64(digest >> np.uint64(24)) & last
         while firsts[place] and not _same(bits[firsts[place] - 1], bits[i]):
             place = (place + 1) & last
