@@ -165,9 +165,19 @@ def exact(a, b):
     return float(abs(gap))
 
 
+def folded(a, b):
+    import functools
+
+    return functools.reduce(lambda total, gap: total + abs(gap), a - b, 0.0)
+
+
 @pytest.mark.parametrize(
     ("function", "line", "rewrite"),
-    [(ranked, "stats.rankdata(a)", "`prepare`"), (exact, "`gap = Fraction(", "Use floats")],
+    [
+        (ranked, "stats.rankdata(a)", "`prepare`"),
+        (exact, "`gap = Fraction(", "Use floats"),
+        (folded, "`return functools.reduce(", "a loop"),
+    ],
 )
 def test_a_refusal_quotes_the_line_and_gives_a_rewrite(function, line, rewrite):
     (said,) = assert_pythons(function, ROWS[:5])

@@ -40,11 +40,15 @@ def compile_refusal(error: Exception, places: list[tuple[str, int]]) -> str:
         cause = f"numba has no `{unknown[1]}` for {unknown[2] or 'no arguments'}"
     elif unknown := re.match(r"(?:Untyped global name|Unknown attribute) '(\w+)'", cause):
         cause = f"numba does not know `{unknown[1]}` there"
+    elif unknown := re.search(r"<(?:built-in function|function|ufunc) '?(\w+)", cause):
+        cause = f"numba cannot call `{unknown[1]}` in that way"
     text += f" at {getattr(error, 'loc', '')}"
     named = re.findall(r'File "([^"]+)", line (\d+)|\bat (\S.*) \((\d+)\)', text)
     found = [(quoted or bare, int(line or other)) for quoted, line, bare, other in named]
     # numba shortens a path to one relative to the working folder.
     own = [(f, line) for file, line in found for f, _ in places if f.endswith(file.lstrip("./\\"))]
+    if unknown and not own:
+        own = _calls_of(unknown[1], places)
     return _at([*own, *places], cause or "numba cannot compile it")
 
 
@@ -55,6 +59,15 @@ def difference_refusal(formula: Formula, difference: str) -> str:
 def value_refusal(formula: Formula, name: str) -> str:
     cause = f"'{name}' is not a number or an array of numbers. Let `fit` return those"
     return _at(_places(formula), cause)
+
+
+def _calls_of(name: str, places: list[tuple[str, int]]) -> list[tuple[str, int]]:
+    return [
+        (file, number)
+        for file, first in places
+        for number, line in enumerate(linecache.getlines(file)[first - 1 :], first)
+        if f"{name}(" in line
+    ]
 
 
 def _places(formula: Formula) -> list[tuple[str, int]]:
