@@ -7,6 +7,7 @@ import numpy as np
 from knnexp.engine.arrays import Array, Floats, Ints, read_only
 from knnexp.engine.jit import kernel, step
 
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 _SAMPLE = 2048
 _WORTH_IT = 8  # copies that a typical row has, from which merging them saves time
 
@@ -58,7 +59,7 @@ def number_distinct(rows: Floats) -> Ints:
     """For each row, the number of its kind, counted in order of first appearance."""
     numbers = np.empty(len(rows), np.int64)
     firsts = np.zeros(2 << len(rows).bit_length(), np.int32)
-    _number_distinct(read_only(rows).view(np.uint64), firsts, numbers)
+    _number_distinct(read_only(rows).view(f"u{rows.itemsize}"), firsts, numbers)
     return numbers
 
 
@@ -66,7 +67,7 @@ def number_distinct(rows: Floats) -> Ints:
 def _same(first: Array, second: Array) -> bool:
     differences = np.uint64(0)
     for j in range(len(first)):
-        differences |= first[j] ^ second[j]
+        differences |= np.uint64(first[j] ^ second[j])
     return bool(differences == 0)
 
 
@@ -76,9 +77,11 @@ def _number_distinct(bits: Array, firsts: Array, numbers: Ints) -> None:
     kinds, last = 0, len(firsts) - 1
     for i in range(len(bits)):
         digest = np.uint64(0)
-        for word in bits[i]:
-            digest = (digest ^ word ^ (word >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-            digest ^= digest >> np.uint64(29)
+        for j in range(bits.shape[1]):
+            # Each word is mixed on its own, so the loop vectorises.
+            word = np.uint64(bits[i, j]) + np.uint64(j) * _ODD
+            word = (word ^ word >> np.uint64(32)) * _ODD
+            digest += (word ^ word >> np.uint64(29)) * _ODD
         place = np.int64(digest >> np.uint64(24)) & last
         while firsts[place] and not _same(bits[firsts[place] - 1], bits[i]):
             place = (place + 1) & last

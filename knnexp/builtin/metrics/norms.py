@@ -1,6 +1,7 @@
 """Metrics that are a norm of the difference between two rows."""
 
 import math
+import operator
 import sys
 
 import numpy as np
@@ -72,7 +73,7 @@ def powered(a: float, b: float, p: float) -> float:
         return d * math.sqrt(d)
     if p == 0.5:
         return math.sqrt(d)
-    return math.pow(d, p)
+    return d**p  # type: ignore[no-any-return]
 
 
 def pth_root(total: float, p: float) -> float:
@@ -130,7 +131,7 @@ METRICS = [
         "hamming",
         description="The number of columns that differ.",
         prepare=gaps_as_values,
-        per_feature=differs,
+        per_feature=operator.ne,
         gaps=True,
         raw=True,
         bound=Bound("l0"),
