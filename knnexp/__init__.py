@@ -11,11 +11,20 @@ if TYPE_CHECKING:
     from knnexp.api.nearest import nearest
     from knnexp.api.run import Run, load, run
     from knnexp.engine.bounds import Bound
-    from knnexp.messages import KnnexpError
-    from knnexp.plugin.components import Dataset, Metric, Options, Scaler, Training, Vote
+    from knnexp.messages import KnnexpError, KnnexpWarning
+    from knnexp.plugin.components import (
+        Dataset,
+        Metric,
+        Options,
+        Sampler,
+        Scaler,
+        Score,
+        Training,
+        Vote,
+    )
     from knnexp.plugin.hooks import hookimpl
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Bound",
@@ -23,10 +32,13 @@ __all__ = [
     "KNNClassifier",
     "KNNRegressor",
     "KnnexpError",
+    "KnnexpWarning",
     "Metric",
     "Options",
     "Run",
+    "Sampler",
     "Scaler",
+    "Score",
     "Training",
     "Vote",
     "hookimpl",
@@ -40,8 +52,17 @@ _HOMES = {
     "api.nearest": ("nearest",),
     "api.run": ("Run", "load", "run"),
     "engine.bounds": ("Bound",),
-    "messages": ("KnnexpError",),
-    "plugin.components": ("Dataset", "Metric", "Options", "Scaler", "Training", "Vote"),
+    "messages": ("KnnexpError", "KnnexpWarning"),
+    "plugin.components": (
+        "Dataset",
+        "Metric",
+        "Options",
+        "Sampler",
+        "Scaler",
+        "Score",
+        "Training",
+        "Vote",
+    ),
     "plugin.hooks": ("hookimpl",),
 }
 

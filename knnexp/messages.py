@@ -1,14 +1,27 @@
 """What every layer says to the user: errors that name a cause, and notices."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Self
 
 LISTED_AT_MOST = 12
 
 
 class KnnexpError(ValueError):
     """A mistake that the user can mend. The message names the cause and the fix."""
+
+    key: tuple[str, ...] = ()  # the config key at fault, below whatever was being worked on
+    item: str | None = None  # the entry at fault, if that key holds a list
+
+    def about(self, *key: str, item: str | None = None) -> Self:
+        self.key, self.item = key, item
+        return self
+
+
+class KnnexpWarning(RuntimeWarning):
+    """A reason to doubt a result, as Python users get it."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +31,21 @@ class Notice:
     text: str
     fix: str | None = None
     warning: bool = False
+    mended: bool = False  # it tells of a change that knnexp made, and the summary shows it
+
+    @property
+    def in_summary(self) -> bool:
+        return self.warning or self.mended
+
+    def __str__(self) -> str:
+        return f"{self.text} To mend it: {self.fix}" if self.fix else self.text
+
+
+def warn(notices: Iterable[Notice]) -> None:
+    """Raise the warnings among the notices, at the line that called our caller."""
+    for notice in dict.fromkeys(notices):
+        if notice.warning:
+            warnings.warn(str(notice), KnnexpWarning, stacklevel=3)
 
 
 def listing(names: Iterable[object]) -> str:
@@ -38,3 +66,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 def counted(count: int, noun: str) -> str:
     plural = "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{'' if count == 1 else plural}"
+
+
+def joined(words: Iterable[str]) -> str:
+    """As in "a, b and c"."""
+    *first, last = words
+    return f"{listing(first)} and {last}" if first else last

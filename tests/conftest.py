@@ -82,6 +82,6 @@ def blobs():
 @pytest.fixture(scope="session")
 def sweep():
     def run(frame, report=False, **keys):
-        return knnexp.run(SMALL_SWEEP | keys, data=frame, report=report, jobs=1).record
+        return knnexp.run(SMALL_SWEEP | keys, data=frame, report=report, jobs=1)._result
 
     return run

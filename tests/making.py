@@ -1,15 +1,21 @@
 """Models and sweeps from plain arrays, without a file or a config."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from knnexp.builtin import load_registry
 from knnexp.data.folds import Folds
 from knnexp.data.schema import Column, Schema
 from knnexp.data.table import Table
-from knnexp.model.searcher import Searcher, training_of
-from knnexp.plugin.components import Metric, Scaler, Vote
+from knnexp.model.fitted_model import FittedModel
+from knnexp.model.searcher import fit_searcher
+from knnexp.model.setting import PARTS, Model, Setting, Space
+from knnexp.plugin.components import Metric, Scaler, Score
+from knnexp.scoring.scorer import Scorer
 from knnexp.sweep.execute import run_sweep
-from knnexp.sweep.make_plan import make_plan
+from knnexp.sweep.make_plan import make_plan, with_auto_k
+from knnexp.sweep.result import score_table
 
 choose = load_registry().choose
 
@@ -31,9 +37,23 @@ def table_of(features, target, categorical=(), weights=None):
     return Table(schema, features, target, np.array([f"row{i}" for i in range(len(target))]))
 
 
-def model_of(features, target, metric="euclidean", scaler="none", jobs=1, **columns):
-    training = training_of(table_of(features, target, **columns))
-    return Searcher(training, choose(Scaler, scaler), choose(Metric, metric), jobs)
+def searcher_of(features, target, metric="euclidean", scaler="none", jobs=1, **columns):
+    space = Space(choose(Scaler, scaler), choose(Metric, metric), None)
+    return fit_searcher(table_of(features, target, **columns), None, space, 0, jobs=jobs)
+
+
+def setting_of(k, metric="euclidean", scaler="none", vote="majority", sampler="none"):
+    parts = {"scaler": scaler, "metric": metric, "vote": vote, "sampler": sampler}
+    return Setting.of({part: choose(PARTS[part], spec) for part, spec in parts.items()}, k)
+
+
+def fitted_of(features, target, k, ties="share", categorical=(), weights=None, **parts):
+    table = table_of(features, target, categorical, weights)
+    return FittedModel.fit(table, None, Model((setting_of(k, **parts),), ties=ties))
+
+
+def scorer_of(score, classes=2, positive=1, costs=None):
+    return Scorer.of(choose(Score, score), classes, positive, costs)
 
 
 def folds_of(assignment):
@@ -44,21 +64,21 @@ def folds_of(assignment):
     return Folds("kfold", "", assignment, np.arange(assignment.shape[1]))
 
 
-def plan_of(
-    table, folds, k, scalers=("none",), metrics=("euclidean",), votes=("majority",), **rest
-):
-    defaults = {"ties": "share", "train_rows": "all", "seed": 0}
-    defaults["scores"] = ["accuracy"] if table.schema.classes else ["mae"]
-    return make_plan(
-        table,
-        folds,
-        scalers=[choose(Scaler, name) for name in scalers],
-        metrics=[choose(Metric, name) for name in metrics],
-        votes=[choose(Vote, name) for name in votes],
-        k=k,
-        **defaults | rest,
-    )
+def plan_of(table, folds, k, scores=None, positive=1, costs=None, **rest):
+    defaults = {"scaler": "none", "metric": "euclidean", "vote": "majority", "sampler": "none"}
+    grid = {
+        f"{part}s": [choose(PARTS[part], spec) for spec in rest.pop(f"{part}s", [default])]
+        for part, default in defaults.items()
+    }
+    names = scores or ["accuracy" if table.classes else "mae"]
+    grid["scores"] = [scorer_of(name, table.classes, positive, costs) for name in names]
+    rules = {"train_rows": "all", "positive": positive, "costs": costs} | rest
+    return with_auto_k(make_plan(table, folds, k, **grid, **rules), 1)
 
 
 def sweep_of(*arguments, jobs=2, **keys):
-    return run_sweep(plan_of(*arguments, **keys), jobs=jobs)
+    """The sweep's `curves` and `out_of_fold`, with its `plan` and the labels of its `settings`."""
+    plan = plan_of(*arguments, **keys)
+    sweep = run_sweep(plan, jobs=jobs)
+    settings = score_table(plan, sweep, plan.scores[0].name)[["scaler", "metric", "vote", "k"]]
+    return SimpleNamespace(**vars(sweep), plan=plan, settings=settings)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from knnexp.analysis.recommend import as_merit
 from knnexp.engine.arrays import Floats, Ints
 from knnexp.engine.threads import spans
 from knnexp.scoring.out_of_fold import OutOfFold
-from knnexp.scoring.scores import SCORES
+from knnexp.scoring.ranking import as_merit
+from knnexp.scoring.scorer import Scorer
 from knnexp.scoring.uncertainty import influence_of_rows
 
 MANY_ROWS = 2000
@@ -17,7 +17,7 @@ CELLS_AT_ONCE = 1_000_000
 class Draws:
     """Each draw is scored in full, as a weighting of the rows."""
 
-    def __init__(self, outcomes: OutOfFold, score: str, seed: int) -> None:
+    def __init__(self, outcomes: OutOfFold, score: Scorer, seed: int) -> None:
         self.outcomes, self.score = outcomes, score
         self.random = np.random.default_rng(seed)
         distinct, self._lot_of_row = np.unique(outcomes.units, return_inverse=True)
@@ -49,7 +49,7 @@ class BlockDraws(Draws):
     Each row moves the score by its influence, so a block's sum stands for its rows in every draw.
     """
 
-    def __init__(self, outcomes: OutOfFold, score: str, seed: int) -> None:
+    def __init__(self, outcomes: OutOfFold, score: Scorer, seed: int) -> None:
         super().__init__(outcomes, score, seed)
         self.width = self._lots = min(self.units, BLOCKS)
         self._lot_of_row = self.random.permutation(self.units)[self._lot_of_row] % self._lots
@@ -61,12 +61,12 @@ class BlockDraws(Draws):
                 influence = influence_of_rows(outcomes.take(span), score)
             self._sums[span] = [np.bincount(self._lot_of_row, own) for own in influence]
         self._sums -= self._sums.sum(axis=1, keepdims=True) * (self._sizes / rows)
-        self._whole = SCORES[score].sign * self.whole(np.arange(len(outcomes.value)))
+        self._whole = score.sign * self.whole(np.arange(len(outcomes.value)))
 
     def _scores(self, settings: Ints, times: Floats) -> Floats:
         shifts = times @ self._sums[settings].T / (times @ self._sizes)[:, None]
         return np.asarray(self._whole[:, settings] + shifts)
 
 
-def resample(outcomes: OutOfFold, score: str, seed: int) -> Draws:
+def resample(outcomes: OutOfFold, score: Scorer, seed: int) -> Draws:
     return (BlockDraws if len(outcomes.rows) > MANY_ROWS else Draws)(outcomes, score, seed)

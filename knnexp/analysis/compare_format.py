@@ -1,6 +1,8 @@
 """What `compare` finds, as `compare.json` holds it."""
 
-from knnexp.results.manifest import FORMAT, Part, Setting, Stored
+from knnexp.model.setting import Part
+from knnexp.results.manifest import FORMAT, SettingLabels, Stored
+from knnexp.scoring.scorer import ScoreInfo
 
 
 class Contender(Stored):
@@ -8,11 +10,12 @@ class Contender(Stored):
 
     label: str
     run: str
-    setting: Setting
+    model: str = ""  # in words: the setting, or a blend
+    setting: SettingLabels  # of a blend, the best single one
     settings_tried: int
     validation: float | None
     se: float | None
-    corrected: float | None  # for a run's recommended setting only
+    corrected: float | None  # for a run's own model only
     ks: list[int]  # the curve that the setting lies on
     train_curve: list[float | None]
     validation_curve: list[float | None]
@@ -23,7 +26,9 @@ class Board(Stored):
     """The contenders on one dataset, best first."""
 
     dataset: str
+    family: str  # the same for all levels of a swept dataset
     score: str
+    score_info: ScoreInfo
     baseline: float | None
     contenders: list[Contender]
 
@@ -58,6 +63,28 @@ class Rank(Stored):
     datasets: int
 
 
+class AcrossPair(Stored):
+    a: str  # the one with the better mean rank
+    b: str
+    p_value: float  # of Wilcoxon's signed-rank test
+    p_holm: float
+    better: str | None
+
+
+class Across(Stored):
+    """The contenders over three or more datasets."""
+
+    datasets: list[str]
+    contenders: list[str]  # by mean rank
+    scores: list[list[float]]  # datasets × contenders
+    ranks: list[list[float]]
+    friedman_statistic: float
+    friedman_p: float  # allows for tied ranks
+    critical_difference: float  # of two mean ranks, by Nemenyi's test
+    pairs: list[AcrossPair]
+    verdict: str
+
+
 class Comparison(Stored):
     format: int = FORMAT
     runs: list[str]
@@ -66,4 +93,6 @@ class Comparison(Stored):
     pairs: list[Pair]
     differences: list[Difference]
     ranks: list[Rank]  # best first; empty unless there are several datasets
+    across: Across | None
+    warnings: list[str]  # the runs' own
     notes: list[str]

@@ -6,10 +6,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from knnexp.analysis.recommend import as_merit, best_of_each
+import numpy as np
+
+from knnexp.analysis.recommend import best_of_each
+from knnexp.analysis.significance import Contestant
+from knnexp.model.setting import Part
 from knnexp.results.folder import STAMP
-from knnexp.results.manifest import Part
 from knnexp.results.result import DatasetResult, RunResult
+from knnexp.scoring.ranking import as_merit
 
 
 @dataclass(frozen=True)
@@ -19,14 +23,24 @@ class Entrant:
     label: str
     run: str
     dataset: DatasetResult
-    setting: int
+    setting: int | None  # None for the blend
     tried: int  # how many settings it is the best of
 
     def validation(self, score: str) -> float:
-        return float(self.dataset.results(score)["validation"].iat[self.setting])
+        if (blend := self.dataset.recommended.blend) and self.setting is None:
+            return float(np.float64(blend.scores[score]))
+        return float(self.dataset.results(score)["validation"].to_numpy()[self.setting])
 
     def merit(self, score: str) -> float:
-        return float(as_merit(self.dataset.results(score)["validation"], score)[self.setting])
+        return float(as_merit(self.validation(score), self.dataset.info.score(score)))
+
+    def contestant(self, score: str) -> Contestant:
+        dataset, outcomes = self.dataset, self.dataset.outcomes(self.setting)
+        folds = (dataset.blend_folds if self.setting is None else dataset.fold_scores).get(score)
+        if folds is not None and self.setting is not None:
+            folds = folds[self.setting]
+        known = dataset.info.score if score in outcomes.by_row else dataset.info.builtin_scorer
+        return Contestant(self.validation(score), folds, outcomes, known(score))
 
 
 Group = dict[str, DatasetResult]  # one dataset, by the label of each run that has it
@@ -91,14 +105,17 @@ def shared_score(group: Group) -> str | None:
 
 
 def entrants(group: Group, by: Part | None, score: str) -> list[Entrant]:
-    """Each run's recommended setting, or the best with each metric (or scaler, or vote)."""
+    """Each run's model, or the best with each metric (or scaler, or vote)."""
     if by is None:
-        return [Entrant(run, run, d, d.chosen, len(d.like_winner)) for run, d in group.items()]
+        return [
+            Entrant(run, run, d, None if d.recommended.blend else d.chosen, len(d.like_winner))
+            for run, d in group.items()
+        ]
     rivals: dict[str, list[Entrant]] = {}
     for run, dataset in group.items():
         results = dataset.results()
         tried = Counter(results[by])
-        for label, setting in best_of_each(results, dataset.recommended.score, by).items():
+        for label, setting in best_of_each(results, dataset.score, by).items():
             rivals.setdefault(label, []).append(Entrant(label, run, dataset, setting, tried[label]))
     if all(d.info.fingerprints == _first(group).info.fingerprints for d in group.values()):
         return [max(same, key=lambda entrant: entrant.merit(score)) for same in rivals.values()]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from knnexp.results.result import SETTING_COLUMNS, DatasetResult
-from knnexp.scoring.scores import SCORES
 
 
 @dataclass(frozen=True)
@@ -16,7 +15,7 @@ class Effect:
 def choice_effects(dataset: DatasetResult, score: str | None = None) -> list[Effect]:
     """The choices that had more than one value, the one that mattered most first."""
     results = dataset.results(score).dropna(subset="validation")
-    sign = SCORES[score or dataset.recommended.score].sign
+    sign = dataset.info.score(score).sign
     merits = sign * results["validation"]
     effects = []
     for choice in SETTING_COLUMNS:

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knnexp.analysis.recommend import among_best, as_merit, longest_run, tolerance
+from knnexp.analysis.recommend import longest_run
 from knnexp.engine.arrays import Flags, Floats, Ints
-from knnexp.results.manifest import PARTS
-from knnexp.results.numbers import figure
-from knnexp.results.result import DatasetResult
-from knnexp.scoring.scores import SCORES
+from knnexp.model.setting import PARTS
+from knnexp.results.manifest import CurveLabels
+from knnexp.results.number_format import figure
+from knnexp.results.result import FIGURES, DatasetResult
+from knnexp.scoring.ranking import among_best, as_merit, tolerance
+from knnexp.scoring.scorer import ScoreInfo
 
 CLEAR = 2.0  # standard errors
 MATTERS = 0.02  # of the best k's lead over the baseline: on a large table any drop beats the noise
@@ -23,23 +25,24 @@ MATTERS = 0.02  # of the best k's lead over the baseline: on a large table any d
 
 @dataclass(frozen=True)
 class KCurve:
-    """One scaler, metric and vote on one score, over ascending k."""
+    """One choice of all the other parts, on one score, over ascending k."""
 
-    scaler: str
-    metric: str
-    vote: str
-    score: str
+    labels: CurveLabels
+    score: ScoreInfo
     k: Ints
     train: Floats  # NaN where the training rows were not scored
     validation: Floats
     se: Floats
     baseline: float | None
 
+    def at(self, k: int) -> float:
+        return float(self.validation[np.searchsorted(self.k, k)])
+
     def gain(self, place: int) -> float | None:
         """How far one k's validation score is ahead of the baseline, if there is one."""
         if self.baseline is None:
             return None
-        return float(SCORES[self.score].sign * (self.validation[place] - self.baseline))
+        return float(self.score.sign * (self.validation[place] - self.baseline))
 
 
 @dataclass(frozen=True)
@@ -58,62 +61,65 @@ class Diagnosis:
 
 def curves_of(dataset: DatasetResult, score: str | None = None) -> list[KCurve]:
     """Every curve of a dataset on one score (by default the first), in the order of the sweep."""
-    score = score or dataset.recommended.score
-    results = dataset.results(score)
-    k = results["k"].to_numpy()
-    train, validation, se = results[["train", "validation", "se"]].to_numpy().T
-    baseline = dataset.info.baseline.get(score)
-    members: dict[tuple[str, str, str], list[int]] = {}
-    for number, (scaler, metric, vote) in enumerate(results[list(PARTS)].to_numpy().tolist()):
-        members.setdefault((scaler, metric, vote), []).append(number)
-    ordered = {parts: sorted(rows, key=lambda row: k[row]) for parts, rows in members.items()}
+    info, results = dataset.info.score(score), dataset.results(score)
+    k, (train, held, se) = results["k"].to_numpy(), results[FIGURES].to_numpy().T
+    members: dict[tuple[str, ...], list[int]] = {}
+    for number, parts in enumerate(results[list(PARTS)].to_numpy().tolist()):
+        members.setdefault(tuple(parts), []).append(number)
+    baseline = dataset.info.baseline.get(info.name)
     return [
-        KCurve(*parts, score, k[rows], train[rows], validation[rows], se[rows], baseline)
-        for parts, rows in ordered.items()
+        KCurve(
+            dataset.info.curve_labels(*parts),
+            info,
+            k[rows],
+            train[rows],
+            held[rows],
+            se[rows],
+            baseline,
+        )
+        for parts, own in members.items()
+        for rows in [sorted(own, key=k.__getitem__)]
     ]
 
 
-def curve_of(
-    dataset: DatasetResult, scaler: str, metric: str, vote: str, score: str | None = None
-) -> KCurve:
-    curves = curves_of(dataset, score)
-    return next(c for c in curves if (c.scaler, c.metric, c.vote) == (scaler, metric, vote))
+def curve_of(dataset: DatasetResult, labels: CurveLabels, score: str | None = None) -> KCurve:
+    return next(c for c in curves_of(dataset, score) if c.labels.parts == labels.parts)
 
 
-def headline(dataset: DatasetResult, score: str | None = None, metric: str | None = None) -> KCurve:
-    """The curve to show first, for one metric (by default the recommended one).
+def plain_curve(dataset: DatasetResult, score: str | None = None) -> KCurve:
+    """The curve that shows best how k behaves.
 
-    It has the majority vote where the sweep does, as distance votes pin training at the top.
+    It has the majority vote where the sweep does, as other votes pin training at the top. The rest
+    is as recommended, but a blend has no one metric, and gets the usual one.
     """
     chosen = dataset.recommended
-    return min(
-        (c for c in curves_of(dataset, score) if c.metric == (metric or chosen.metric)),
-        key=lambda c: (
-            c.vote.partition("(")[0] != "majority",
-            c.vote != chosen.vote,
-            c.scaler != chosen.scaler,
-            c.vote,
-            c.scaler,
-        ),
-    )
+    metric = "euclidean" if chosen.blend else chosen.metric
+
+    def oddness(curve: KCurve) -> tuple[object, ...]:
+        own = curve.labels
+        differs = (mine != theirs for mine, theirs in zip(own.parts, chosen.parts, strict=True))
+        return own.metric != metric, own.vote.partition("(")[0] != "majority", *differs, own.parts
+
+    return min(curves_of(dataset, score), key=oddness)
 
 
-def diagnose(curve: KCurve) -> Diagnosis:
+def diagnose(curve: KCurve, like: float | None = None) -> Diagnosis:
+    """The sentence's figures have the precision of `like`."""
     merits = as_merit(curve.validation, curve.score)
-    best = longest_run(among_best(merits, curve.score))[1]
+    best = longest_run(among_best(merits))[1]
     if len(merits) == 1 or not np.isfinite(merits).all():
         why = f"Only k = {curve.k[0]} was tried" if len(merits) == 1 else "The score is undefined"
         return Diagnosis(
             int(curve.k[best]), None, None, f"{why}, so the curve shows no over- or underfitting."
         )
-    equal = tolerance(merits, curve.score)
+    equal = tolerance(merits)
     se = np.nan_to_num(curve.se)
-    noise = np.sqrt((se**2 + se[best] ** 2) / 2)
+    noise = np.hypot(se, se[best]) / np.sqrt(2)
     drop = merits[best] - merits - equal
     gain = curve.gain(best)
     matters = drop > MATTERS * max(gain or 0.0, 0.0)
     short, clearly_short = matters & (drop > noise), matters & (drop > CLEAR * noise)
-    train = SCORES[curve.score].sign * curve.train
+    train = curve.score.sign * curve.train
     lead = train - merits
     # Negated, so that a training curve that was not scored (NaN) is no objection.
     memorises = ~(lead <= np.maximum(lead[best], 0) + equal)
@@ -122,10 +128,11 @@ def diagnose(curve: KCurve) -> Diagnosis:
     learns = gain is None or gain > CLEAR * se[best] + equal
     if not learns and not clearly_short[-1]:
         under = 0  # there is nothing to fit, and the best k is only the luckiest
+    like = like or float(curve.validation[best])
     clauses = [
-        _overfitting(curve, over, bool(clearly_short[0])),
-        _best(curve, best, learns),
-        _underfitting(curve, under, bool(clearly_short[-1])),
+        _overfitting(curve, over, bool(clearly_short[0]), like),
+        _best(curve, best, learns, like),
+        _underfitting(curve, under, bool(clearly_short[-1]), like),
     ]
     sentence = "; ".join(clauses)
     return Diagnosis(
@@ -141,28 +148,28 @@ def _leading(flags: Flags) -> int:
     return int(np.logical_and.accumulate(flags).sum())
 
 
-def _overfitting(curve: KCurve, count: int, clearly: bool) -> str:
+def _overfitting(curve: KCurve, count: int, clearly: bool, like: float) -> str:
     if not count:
         return "no overfitting shows"
     where = f"at k = {curve.k[0]}" if count == 1 else f"up to k = {curve.k[count - 1]}"
     at = "" if count == 1 else f"at k = {curve.k[0]}, "
-    train = "" if np.isnan(curve.train[0]) else f"{figure(curve.train[0])} in training but "
-    evidence = f"{at}{train}{figure(curve.validation[0])} in validation"
+    train = "" if np.isnan(curve.train[0]) else f"{figure(curve.train[0], like)} in training but "
+    evidence = f"{at}{train}{figure(curve.validation[0], like)} in validation"
     return f"it overfits {'' if clearly else 'slightly '}{where} ({evidence})"
 
 
-def _best(curve: KCurve, best: int, learns: bool) -> str:
-    title, value = SCORES[curve.score].title, figure(curve.validation[best])
+def _best(curve: KCurve, best: int, learns: bool, like: float) -> str:
+    title, value = curve.score.title, figure(curve.validation[best], like)
     if not learns and curve.baseline is not None:
-        return f"no k clearly beats the baseline's {title} of {figure(curve.baseline)}"
+        return f"no k clearly beats the baseline's {title} of {figure(curve.baseline, like)}"
     largest = ", the largest tried" if best == len(curve.k) - 1 else ""
     return f"{title} is best at k = {curve.k[best]}{largest} ({value})"
 
 
-def _underfitting(curve: KCurve, count: int, clearly: bool) -> str:
+def _underfitting(curve: KCurve, count: int, clearly: bool, like: float) -> str:
     if not count:
         return f"no underfitting shows up to k = {curve.k[-1]}"
     where = f"at k = {curve.k[-1]}" if count == 1 else f"from k = {curve.k[-count]}"
     at = "" if count == 1 else f" at k = {curve.k[-1]}"
-    evidence = f"{figure(curve.validation[-1])}{at}"
+    evidence = f"{figure(curve.validation[-1], like)}{at}"
     return f"it underfits {'' if clearly else 'slightly '}{where} ({evidence})"

@@ -3,28 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from knnexp.engine.arrays import TIE_TOLERANCE, Flags, Floats, Ints
+from knnexp.engine.arrays import Flags, Ints
 from knnexp.messages import KnnexpError
-from knnexp.results.manifest import PARTS, Part, Select
-from knnexp.scoring.scores import SCORES
-
-
-def as_merit(values: "Floats | pd.Series[float]", score: str) -> Floats:
-    """Scores turned so that more is better, with an undefined one worst of all."""
-    turned = SCORES[score].sign * np.asarray(values, dtype=np.float64)
-    return np.where(np.isfinite(turned), turned, -np.inf)
-
-
-def tolerance(merits: Floats, score: str) -> float:
-    """How close two scores must be to count as equal. An error has the target's unit and scale."""
-    if not SCORES[score].lower_is_better:
-        return TIE_TOLERANCE
-    return TIE_TOLERANCE * float(np.abs(merits[np.isfinite(merits)]).max(initial=0.0))
-
-
-def among_best(merits: Floats, score: str) -> Flags:
-    """Whether each is equal to the best along the last axis."""
-    return np.asarray(merits >= merits.max(axis=-1, keepdims=True) - tolerance(merits, score))
+from knnexp.model.setting import PARTS, Part
+from knnexp.results.manifest import Select
+from knnexp.scoring.ranking import among_best, as_merit, tolerance
+from knnexp.scoring.scorer import ScoreInfo
 
 
 def longest_run(flags: Flags) -> tuple[int, int]:
@@ -34,13 +18,13 @@ def longest_run(flags: Flags) -> tuple[int, int]:
     return max((stop - start, (start + stop) // 2) for start, stop in runs)
 
 
-def best_setting(results: pd.DataFrame, score: str) -> int:
+def best_setting(results: pd.DataFrame, score: ScoreInfo) -> int:
     """The index label of the row with the best validation score.
 
     Among equals: the middle of the longest run of neighbouring k, and then the alphabet.
     """
     rows = results.sort_values([*PARTS, "k"])
-    best = among_best(as_merit(rows["validation"], score), score)
+    best = among_best(as_merit(rows["validation"], score))
     parts = rows[list(PARTS)].to_numpy()
     starts = np.flatnonzero((parts[1:] != parts[:-1]).any(axis=1)) + 1
     longest, winner = 0, 0
@@ -52,28 +36,28 @@ def best_setting(results: pd.DataFrame, score: str) -> int:
     return int(rows.index[winner])
 
 
-def recommend(results: pd.DataFrame, score: str, select: Select = "best") -> int:
+def recommend(results: pd.DataFrame, score: ScoreInfo, select: Select = "best") -> int:
     """The number of the recommended setting, given a row for each setting on one score."""
     merits = as_merit(results["validation"], score)
     if np.isneginf(merits).all():
         raise KnnexpError(
-            f"The {SCORES[score].title} is undefined on these held-out rows, so no setting can be "
+            f"The {score.title} is undefined on these held-out rows, so no setting can be "
             "recommended. Put another score first under `scores`, or hold out more varied rows."
         )
     best = best_setting(results, score)
-    if select == "best":
+    if select != "one_se":
         return best
-    slack = np.nan_to_num(results["se"].to_numpy()[best]) + tolerance(merits, score)
+    slack = np.nan_to_num(results["se"].to_numpy()[best]) + tolerance(merits)
     close = results[merits >= merits[best] - slack]
     return best_setting(close[close["k"] == close["k"].max()], score)
 
 
-def best_of_each(results: pd.DataFrame, score: str, part: Part) -> dict[str, int]:
+def best_of_each(results: pd.DataFrame, score: ScoreInfo, part: Part) -> dict[str, int]:
     """For each metric (or scaler, or vote), the number of its best setting."""
     return {str(label): best_setting(rows, score) for label, rows in results.groupby(part)}
 
 
-def leading_settings(results: pd.DataFrame, score: str, chosen: int) -> Ints:
+def leading_settings(results: pd.DataFrame, score: ScoreInfo, chosen: int) -> Ints:
     """The settings that `compare` may ask about, whose out-of-fold results are therefore kept."""
     bests = [number for part in PARTS for number in best_of_each(results, score, part).values()]
     return np.unique(np.array([chosen, *bests], dtype=np.int64))

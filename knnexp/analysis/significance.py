@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from knnexp.analysis.recommend import as_merit, tolerance
 from knnexp.engine.arrays import Floats, Ints
+from knnexp.results.manifest import Splits
 from knnexp.results.result import DatasetResult
 from knnexp.scoring.out_of_fold import OutOfFold
+from knnexp.scoring.ranking import tolerance
+from knnexp.scoring.scorer import ScoreInfo
+from knnexp.scoring.uncertainty import deviation
 
 LEVEL = 0.05
 JACKKNIFE_GROUPS = 200
@@ -18,7 +22,7 @@ ON_ROWS = "paired test on the rows (approximate)"
 
 
 @dataclass(frozen=True)
-class Gap:
+class PairedGap:
     """An estimate of b minus a, which over its standard error follows Student's t."""
 
     mean: float
@@ -56,31 +60,38 @@ def why_unpaired(a: DatasetResult, b: DatasetResult) -> str | None:
     return None
 
 
-def paired_gap(
-    a: DatasetResult, setting_a: int, b: DatasetResult, setting_b: int, score: str
-) -> Gap | None:
+class Contestant(NamedTuple):
+    """One model's results on one score."""
+
+    validation: float
+    folds: Floats | None
+    outcomes: OutOfFold
+    score: ScoreInfo  # a `Scorer`, unless the outcomes hold the score row by row
+
+
+def paired_gap(a: Contestant, b: Contestant, splits: Splits) -> PairedGap | None:
     """The test that suits the folds, or None where too little was held out for any."""
-    pooled = np.array(
-        [a.results(score)["validation"][setting_a], b.results(score)["validation"][setting_b]]
-    )
-    equal = tolerance(as_merit(pooled, score), score)
-    splits = a.info.splits
-    if score in a.fold_scores and score in b.fold_scores:
-        gaps = b.fold_scores[score][setting_b] - a.fold_scores[score][setting_a]
-        gaps = gaps[np.isfinite(gaps)]
+    equal = tolerance(np.array([a.validation, b.validation]))
+    if a.folds is not None and b.folds is not None:
+        gaps = (b.folds - a.folds)[np.isfinite(b.folds - a.folds)]
         # Folds that agree exactly have no spread to go by, so the rows are asked instead.
         if len(gaps) > 1 and np.ptp(gaps) > equal:
             overlap = splits.held_out_size / splits.train_size
-            se = np.sqrt((1 / len(gaps) + overlap) * gaps.var(ddof=1))
-            return Gap(snapped(gaps.mean(), equal), float(se), len(gaps) - 1, ON_FOLDS)
-    outcomes = _outcomes(a, setting_a), _outcomes(b, setting_b)
-    variance, groups = _jackknife_variance(*outcomes, score)
+            se = np.sqrt(1 / len(gaps) + overlap) * deviation(gaps)
+            return PairedGap(snapped(gaps.mean(), equal), float(se), len(gaps) - 1, ON_FOLDS)
+    return gap_on_rows(a, b, splits)
+
+
+def gap_on_rows(a: Contestant, b: Contestant, splits: Splits) -> PairedGap | None:
+    error, groups = _jackknife_error(a, b)
     if groups < 2:
         return None
     # Nadeau and Bengio's allowance for the training rows: (1/J + held out/train) against 1/J.
     per_repeat = splits.count / splits.repeats
-    se = np.sqrt(variance * (1 + per_repeat * splits.held_out_size / splits.train_size))
-    return Gap(snapped(pooled[1] - pooled[0], equal), snapped(se, equal), groups - 1, ON_ROWS)
+    se = error * np.sqrt(1 + per_repeat * splits.held_out_size / splits.train_size)
+    equal = tolerance(np.array([a.validation, b.validation]))
+    gap = snapped(b.validation - a.validation, equal)
+    return PairedGap(gap, snapped(se, equal), groups - 1, ON_ROWS)
 
 
 def snapped(value: float, equal: float) -> float:
@@ -88,38 +99,35 @@ def snapped(value: float, equal: float) -> float:
     return 0.0 if abs(value) <= equal else float(value)
 
 
-def _outcomes(dataset: DatasetResult, setting: int) -> OutOfFold:
-    return dataset.out_of_fold.take(np.flatnonzero(dataset.leaders == setting))
-
-
-def _jackknife_variance(a: OutOfFold, b: OutOfFold, score: str) -> tuple[float, int]:
-    """The variance of the gap over the held-out rows, by leaving out whole units in turn.
+def _jackknife_error(a: Contestant, b: Contestant) -> tuple[float, int]:
+    """The standard error of the gap over the held-out rows, by leaving out whole units in turn.
 
     For a mean of per-row results this is the paired t-test's; it also serves F1, AUC and the rest.
     """
     # The same choice of units whichever run is named first: the coarser.
-    fine, coarse = sorted((a, b), key=lambda outcomes: -len(np.unique(outcomes.units)))
+    fine, coarse = sorted((a.outcomes, b.outcomes), key=lambda own: -len(np.unique(own.units)))
     shared = np.isin(coarse.rows, fine.rows)
     units, numbers = np.unique(coarse.units[shared], return_inverse=True)
     groups = min(len(units), JACKKNIFE_GROUPS)
     if groups < 2:
         return np.nan, groups
-    group_of_row = np.full(max(a.rows.max(), b.rows.max()) + 1, -1)
+    group_of_row = np.full(max(fine.rows.max(), coarse.rows.max()) + 1, -1)
     shuffled = np.random.default_rng(0).permutation(len(units))
     group_of_row[coarse.rows[shared]] = shuffled[numbers] % groups
-    without_a, without_b = (_without_each(o, group_of_row[o.rows], groups, score) for o in (a, b))
+    without_a, without_b = (_without_each(c, group_of_row[c.outcomes.rows], groups) for c in (a, b))
     gaps = (without_b - without_a)[np.isfinite(without_b - without_a)]
     if len(gaps) < 2:
         return np.nan, len(gaps)
-    return float((len(gaps) - 1) * gaps.var() * coarse.coverage * shared.mean()), len(gaps)
+    scale = (len(gaps) - 1) * np.sqrt(coarse.coverage * shared.mean() / len(gaps))
+    return float(scale * deviation(gaps)), len(gaps)
 
 
-def _without_each(outcomes: OutOfFold, group: Ints, groups: int, score: str) -> Floats:
+def _without_each(own: Contestant, group: Ints, groups: int) -> Floats:
     batches = np.array_split(
         np.arange(groups), min(groups, groups * len(group) // WEIGHTS_AT_ONCE + 1)
     )
-    kept = ((group >= 0) & (group != batch[:, None]) for batch in batches)
-    return np.concatenate([outcomes.score(score, rows.astype(np.float64))[:, 0] for rows in kept])
+    kept = (1.0 * ((group >= 0) & (group != batch[:, None])) for batch in batches)
+    return np.concatenate([own.outcomes.score(own.score, rows)[:, 0] for rows in kept])
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

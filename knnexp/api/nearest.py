@@ -1,8 +1,6 @@
 """Exact nearest neighbours of plain arrays."""
 
 import operator
-import warnings
-from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
 
@@ -10,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from knnexp.builtin import load_registry
-from knnexp.engine.arrays import Floats, Ints
-from knnexp.engine.threads import usable_cores
-from knnexp.messages import KnnexpError, listing
+from knnexp.data.arrays import as_rows
+from knnexp.engine.arrays import Floats, Ints, Rows, is_sparse
+from knnexp.messages import KnnexpError, listing, warn
+from knnexp.model.jobs import threads_for
 from knnexp.model.preprocess import all_finite
 from knnexp.model.searcher import Searcher
+from knnexp.model.setting import ROW_WORDS
 from knnexp.plugin.choice import Choice
 from knnexp.plugin.components import Metric, Training
 
@@ -25,7 +25,7 @@ def nearest(
     train: ArrayLike,
     queries: ArrayLike,
     k: int,
-    metric: str | Mapping[str, Any] | Metric = "euclidean",
+    metric: Any = "euclidean",
     *,
     jobs: int | None = None,
 ) -> tuple[Floats, Ints]:
@@ -34,33 +34,39 @@ def nearest(
     They are sorted by distance, and tied rows (within 1e-9, relative) by index.
 
     Args:
-        train: Rows × columns of numbers. NaN is allowed where the metric has a rule for gaps.
+        train: Rows × columns of numbers, dense or sparse; or texts. NaN is allowed
+            where the metric has a rule for gaps.
         queries: Rows with the same columns. Those of two DataFrames are matched by name.
         k: From 1 to the number of training rows.
         metric: A name such as `"manhattan"` or `"minkowski(p=3)"`, a mapping with `name` and
-            options, or a `knnexp.Metric`.
+            options, a `knnexp.Metric`, or a function of two rows.
         jobs: Threads; by default, one for each usable core.
     """
     choice = _named(metric) if isinstance(metric, str) else _installed().choose(Metric, metric)
-    rows, asked = _matrix(train, "train"), _matrix(_in_order_of(train, queries), "queries")
-    width, jobs = rows.shape[1], jobs or usable_cores()
+    dense, jobs = "dense" in choice.component.row_kinds and not is_sparse(train), threads_for(jobs)
+    rows, asked = (
+        _rows(train, "train", choice),
+        _rows(_in_order_of(train, queries), "queries", choice),
+    )
+    if is_sparse(rows) != is_sparse(asked):
+        asked = as_rows(type(rows)(asked)) if is_sparse(rows) else asked.toarray()
+    count, width = rows.shape
     if asked.shape[1] != width:
         raise KnnexpError(f"`train` has {width} columns and `queries` has {asked.shape[1]}.")
-    if isinstance(k, bool) or not hasattr(k, "__index__") or not 1 <= k <= len(rows):
+    if isinstance(k, bool) or not hasattr(k, "__index__") or not 1 <= k <= count:
         raise KnnexpError(
-            f"k must be a whole number from 1 to the {len(rows):,} training rows, not {k!r}."
+            f"k must be a whole number from 1 to the {count:,} training rows, not {k!r}."
         )
-    model = Searcher(
-        Training(rows, None, 0, np.zeros(width, np.bool_), np.ones(width)), None, choice, jobs
-    )
-    if not choice.component.gaps and not (model.scaling.complete and all_finite(asked, jobs)):
+    training = Training(rows, None, 0, np.zeros(width, np.bool_), np.ones(width))
+    searcher = Searcher(training, None, choice, jobs, dense=dense)
+    filler = None if choice.component.gaps else searcher.preprocessor
+    if filler and not (filler.complete and all_finite(asked, jobs)):
         raise KnnexpError(
             f"The rows hold NaN or infinity, for which the {choice.title} has no rule. "
             "Fill the gaps, or use a metric that takes them, such as 'gower'."
         )
-    for notice in model.notices:
-        warnings.warn(notice.text, RuntimeWarning, stacklevel=2)
-    found = model.search(asked, operator.index(k))
+    warn(searcher.slowness(count * asked.shape[0]))
+    found = searcher.search(asked, operator.index(k))
     return found.distances, found.rows
 
 
@@ -79,16 +85,10 @@ def _in_order_of(train: Any, queries: Any) -> Any:
     return queries[list(train.columns)]
 
 
-def _matrix(values: ArrayLike, name: str) -> Floats:
-    try:
-        if np.iscomplexobj(values):
-            raise TypeError("it has complex values")
-        single = getattr(values, "dtype", None) == np.float32
-        matrix: Floats = np.asarray(values, dtype=np.float32 if single else np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise KnnexpError(
-            f"`{name}` must be a dense table of numbers: {error}. The estimators take text."
-        ) from None
-    if matrix.ndim != 2 or not matrix.shape[1]:
-        raise KnnexpError(f"`{name}` must be rows × columns, but its shape is {matrix.shape}.")
-    return matrix
+def _rows(given: Any, name: str, metric: Choice[Metric]) -> Rows:
+    kinds = metric.component.row_kinds
+    if kinds == ("text",):
+        return np.array([str(text) for text in given], dtype=object)[:, None]
+    if (kind := "sparse" if is_sparse(given) else "dense") not in kinds:
+        raise KnnexpError(f"The {metric.title} does not measure {ROW_WORDS[kind]}.")
+    return as_rows(given, name)

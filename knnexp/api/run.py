@@ -12,17 +12,23 @@ from knnexp.config.document import Document
 from knnexp.config.experiment import check
 from knnexp.config.sources import Data
 from knnexp.config.yaml_reader import read_config
-from knnexp.experiment.predictor import Wanted, predictor_from_run
-from knnexp.experiment.prepare import Study, prepare
+from knnexp.experiment.choose_predictor import (
+    Overrides,
+    export_model,
+    predictor_from_file,
+    predictor_from_run,
+)
+from knnexp.experiment.prepare import Prepared, prepare
 from knnexp.experiment.runner import Progress, Workers, run_and_store, run_experiment
-from knnexp.messages import KnnexpError, Notice
-from knnexp.model.predictor import Predictor, typed_labels
-from knnexp.plugin.components import Metric, Scaler, Vote
-from knnexp.plugin.registry import Registry, Spec
-from knnexp.results.folder import open_run
+from knnexp.messages import KnnexpError, Notice, warn
+from knnexp.model.jobs import threads_for
+from knnexp.plugin.registry import Registry
+from knnexp.prediction.model_file import is_model_file
+from knnexp.prediction.predictor import Predictor, typed_labels
+from knnexp.results.folder import new_run_folder, open_run
 from knnexp.results.manifest import Recommendation
 from knnexp.results.result import RunResult
-from knnexp.sweep.limits import check_jobs
+from knnexp.results.storage import prediction_frames, read_predictions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,124 +36,147 @@ if TYPE_CHECKING:
     from knnexp.api.estimators import KNNClassifier, KNNRegressor
 
 StrPath = str | PathLike[str]
-TableLike = pd.DataFrame | StrPath
 
 
-class Run:
+class _Predicts:
+    """What a run and an exported model both do."""
+
+    _last: tuple[object, Predictor] | None = None
+
+    def predict(
+        self,
+        rows: Any,
+        *,
+        k: int | None = None,
+        metric: Any = None,
+        scaler: Any = None,
+        vote: Any = None,
+        sampler: Any = None,
+        interval: float | None = None,
+        dataset: str | None = None,
+    ) -> pd.DataFrame:
+        """Predict new rows with the chosen model, or with one setting that has the given parts.
+
+        Returns the input's columns and index, then `prediction`; for classes `tied` and
+        `share_<class>`; with `interval`, `low` and `high`; and `unfamiliar`. A row with no feature
+        at all gets no prediction.
+        """
+        predictor = self._predictor(dataset, Overrides(k, scaler, metric, vote, sampler))
+        queries = predictor.read(_data(rows))
+        answers = pd.concat(list(predictor.predict(queries, interval)))
+        warn([*predictor.notices, *queries.notices])
+        return answers
+
+    def estimator(self, *, dataset: str | None = None) -> "KNNClassifier | KNNRegressor":
+        """The chosen model as a scikit-learn estimator, fitted on the training table."""
+        from knnexp.api.estimators import estimator_of
+
+        return estimator_of(self._predictor(dataset, Overrides()))
+
+    def export(self, path: StrPath, *, dataset: str | None = None) -> None:
+        """Write one file with all that `predict` needs. It holds the training rows."""
+        export_model(self._predictor(dataset, Overrides()), Path(path))
+
+    def _predictor(self, dataset: str | None, overrides: Overrides) -> Predictor:
+        """The last one is kept, as most callers predict many times with one model."""
+        if self._last is None or self._last[0] != (dataset, overrides):
+            self._last = (dataset, overrides), self._make_predictor(dataset, overrides)
+        return self._last[1]
+
+    def _make_predictor(self, dataset: str | None, overrides: Overrides) -> Predictor:
+        raise NotImplementedError
+
+
+class ExportedModel(_Predicts):
+    """A file that `knnexp export` wrote. Get one from `knnexp.load`."""
+
+    def __init__(self, path: Path, registry: Registry) -> None:
+        self._path, self._registry = path.resolve(), registry
+        self._predictor(None, Overrides())
+
+    def _make_predictor(self, dataset: str | None, overrides: Overrides) -> Predictor:
+        return predictor_from_file(self._path, overrides, self._registry, threads_for(None))
+
+
+class Run(_Predicts):
     """A finished experiment. Get one from `knnexp.run` or `knnexp.load`."""
 
     def __init__(
         self,
-        record: RunResult,
+        result: RunResult,
         registry: Registry,
-        *,
-        studies: Sequence[Study] = (),
+        jobs: int,
+        prepared: Sequence[Prepared] = (),
         data: Data | None = None,
-        jobs: int | None = None,
     ) -> None:
-        self.record = record
-        self._registry = registry
-        self._studies = studies
-        self._data = data
-        self._jobs = jobs
-        self._fitted: tuple[Wanted, Predictor] | None = None
+        self._result, self._registry, self._jobs = result, registry, jobs
+        self._prepared, self._data = prepared, data
 
     @property
     def scores(self) -> pd.DataFrame:
         """The table behind scores.csv: a row for each setting and score."""
-        return self.record.scores
+        return self._result.scores
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The table behind predictions.csv: the model's answer for each held-out row."""
+        if not self._prepared:
+            return read_predictions(self._result)
+        (first, *others) = self._prepared
+        labels = () if others else typed_labels(first.plan.table.schema, first.data.source.table)
+        return pd.concat(list(prediction_frames(self._result, labels)), ignore_index=True)
 
     @property
     def recommended(self) -> list[Recommendation]:
-        """The setting to use, with its scores: one for each dataset, as in run.json."""
-        return self.record.manifest.recommended
+        """The model to use, with its scores: one for each dataset, as in run.json."""
+        return self._result.manifest.recommended
 
     @property
     def notices(self) -> list[Notice]:
         """What the command line would have said about the tables and the sweep."""
-        manifest = self.record.manifest
+        manifest = self._result.manifest
         return manifest.notices + [notice for info in manifest.datasets for notice in info.notices]
 
     @property
     def folder(self) -> Path | None:
         """The run folder, if the run is stored."""
-        return self.record.folder
-
-    def predict(
-        self,
-        rows: TableLike,
-        *,
-        k: int | None = None,
-        metric: Spec | Metric | None = None,
-        scaler: Spec | Scaler | None = None,
-        vote: Spec | Vote | None = None,
-        dataset: str | None = None,
-    ) -> pd.DataFrame:
-        """Predict new rows with the recommended setting, or with the given parts in its place.
-
-        Returns the input's columns and index, then `prediction` and, for classification, `tied`
-        and `share_<class>` for each class. A row with no feature at all gets no prediction.
-        """
-        predictor = self._predictor(Wanted(dataset, k, scaler, metric, vote))
-        return predictor.predict(predictor.read(_table(rows)), self._labels(predictor))
-
-    def estimator(self, *, dataset: str | None = None) -> "KNNClassifier | KNNRegressor":
-        """The recommended setting as a scikit-learn estimator, fitted on the training table."""
-        from knnexp.api.estimators import estimator_of
-
-        predictor = self._predictor(Wanted(dataset))
-        return estimator_of(predictor, self._labels(predictor))
+        return self._result.folder
 
     def plot(self, score: str | None = None, *, dataset: str | None = None) -> "Figure":
         """The training and validation curves. The figure is not registered with pyplot."""
-        from knnexp.report.figures.curves import curves_figure
+        from knnexp.report.figures.pictures import curves_figure
 
-        return curves_figure(self.record, dataset, score)
+        return curves_figure(self._result, dataset, score)
 
     def plot_maps(self, *, dataset: str | None = None) -> "Figure":
         """Decision maps at too small, the best and too large a k. They need `report=True`."""
-        from knnexp.report.figures.maps import maps_figure
+        from knnexp.report.figures.pictures import maps_figure
 
-        return maps_figure(self.record, dataset)
+        return maps_figure(self._result, dataset)
 
     def __repr__(self) -> str:
         best = "; ".join(
-            f"{one.dataset}: {one.label}, {one.score} {one.validation:.4g}"
+            f"{one.dataset}: {one.model.label}, {one.score} {one.model.validation:.4g}"
             for one in self.recommended
         )
-        return f"<Run '{self.record.name}' ({best})>"
+        return f"<Run '{self._result.name}' ({best})>"
 
     def _repr_html_(self) -> str:
         from knnexp.report.html.page import notebook_html
 
-        return notebook_html(self.record)
+        return notebook_html(self._result)
 
-    def _labels(self, predictor: Predictor) -> list[Any]:
-        training = self._studies[0].source.table if self._studies else self._data
-        return typed_labels(predictor.table.schema, training)
-
-    def _predictor(self, wanted: Wanted) -> Predictor:
-        """The last fitted model is kept, as most callers predict many times with one setting."""
-        if self._fitted is None or self._fitted[0] != wanted:
-            self._fitted = (
-                wanted,
-                predictor_from_run(
-                    self.record,
-                    wanted,
-                    self._registry,
-                    studies=self._studies,
-                    data=self._data,
-                    jobs=self._jobs,
-                ),
-            )
-        return self._fitted[1]
+    def _make_predictor(self, dataset: str | None, overrides: Overrides) -> Predictor:
+        return predictor_from_run(
+            self._result, dataset, overrides, self._registry, self._jobs, self._prepared, self._data
+        )
 
 
 def run(
-    config: StrPath | Mapping[str, Any],
+    config: StrPath | Mapping[str, Any] | None = None,
     *,
-    data: TableLike | None = None,
-    test: TableLike | None = None,
+    data: Any = None,
+    test: Any = None,
     out: StrPath | None = None,
     report: bool | None = None,
     plugins: StrPath | Sequence[StrPath] = (),
@@ -159,8 +188,8 @@ def run(
 
     Args:
         config: A config file, or its keys as a dict, whose paths start at the current folder.
-        data: The table, in place of `dataset.path`.
-        test: The test table, in place of `dataset.test`.
+        data: A DataFrame, a path, or a pair of rows and targets, in place of `dataset.path`.
+        test: Likewise, in place of `dataset.test`.
         out: The run folder to write. An interrupted run goes on from there.
         report: Also compute the report's extras: decision maps, column importance and so on.
             By default they are computed when `out` is given.
@@ -172,48 +201,48 @@ def run(
     Raises:
         KnnexpError: The config, a table or a plugin is at fault. The message gives the fix.
     """
-    if not isinstance(config, Mapping | str | PathLike):
+    if not isinstance(config, Mapping | str | PathLike | None):
         raise KnnexpError("The config is a file or a dict. Pass a table beside it, as data=.")
-    check_jobs(jobs)
-    document = Document(dict(config)) if isinstance(config, Mapping) else read_config(Path(config))
-    experiment = check(
-        document,
-        plugins=_paths(plugins),
-        data=None if data is None else _table(data),
-        test=None if test is None else _table(test),
+    workers = Workers(threads_for(jobs), client, progress)
+    document = (
+        read_config(Path(config))
+        if isinstance(config, str | PathLike)
+        else Document(dict(config or {}))
     )
-    studies = prepare(experiment, experiment.sources)
-    workers = Workers(jobs, client, progress)
+    if data is not None and "datasets" not in document.values:
+        document.values.setdefault("dataset", {})
+    experiment = check(document, plugins=_paths(plugins), data=_data(data), test=_data(test))
+    if out is not None:
+        new_run_folder(experiment.name, Path(out))
+    prepared = prepare(experiment, experiment.sources, workers.jobs)
+    warn(early := [notice for own in prepared for notice in own.notices])
     if out is None:
-        record = run_experiment(experiment, studies, workers, extras=bool(report))
+        result = run_experiment(experiment, prepared, workers, report=bool(report))
     else:
-        record = run_and_store(experiment, studies, workers, Path(out), report=report is not False)
-    return Run(record, experiment.registry, studies=studies, jobs=jobs)
+        result = run_and_store(experiment, prepared, workers, Path(out), report=report is not False)
+    finished = Run(result, experiment.registry, workers.jobs, prepared)
+    warn(notice for notice in finished.notices if notice not in early)
+    return finished
 
 
-def load(
-    path: StrPath, *, data: TableLike | None = None, plugins: StrPath | Sequence[StrPath] = ()
-) -> Run:
-    """Open a stored run. No plugin file that the run names is loaded.
+def load(path: StrPath, *, data: Any = None, plugins: StrPath | Sequence[StrPath] = ()) -> Any:
+    """Open a stored run as a `Run`, or an exported model. No plugin file that it names is loaded.
 
     Args:
-        path: A run folder, or `results/<name>` for the latest run of that name.
-        data: For `predict`: the training table, if it has moved or was a DataFrame.
-        plugins: For `predict`: the plugin files that the setting needs.
+        path: A run folder, `results/<name>` for the latest run of that name, or a model file.
+        data: For a run's `predict`: the training table, if it has moved or was given in Python.
+        plugins: For `predict`: the plugin files that the model needs.
     """
-    table = None if data is None else _table(data)
-    return Run(open_run(Path(path)), load_registry(_paths(plugins)), data=table)
+    registry = load_registry(_paths(plugins))
+    if is_model_file(Path(path)):
+        return ExportedModel(Path(path), registry)
+    return Run(open_run(Path(path)), registry, threads_for(None), data=_data(data))
 
 
-def _table(table: TableLike) -> Data:
-    if isinstance(table, pd.DataFrame):
-        return table
-    if isinstance(table, str | PathLike):
-        return Path(table).expanduser().resolve()
-    raise KnnexpError(
-        f"A table is a DataFrame or the path of a file, not {type(table).__name__}. "
-        "Wrap it in pandas.DataFrame, with the columns' names."
-    )
+def _data(given: Any) -> Data:
+    if isinstance(given, tuple):
+        return tuple(map(_data, given))
+    return Path(given).expanduser().resolve() if isinstance(given, str | PathLike) else given
 
 
 def _paths(paths: StrPath | Sequence[StrPath]) -> list[Path]:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from knnexp.builtin.metrics.norms import square_root, squared
 from knnexp.builtin.rescaling import by_deviation, rescale
-from knnexp.builtin.row_sample import sample_rows
+from knnexp.data.content_order import content_order
 from knnexp.engine.arrays import TIE_TOLERANCE, Floats
 from knnexp.engine.bounds import Bound
 from knnexp.plugin.components import Metric, Options, Scaler, Training
@@ -34,8 +34,7 @@ def principal_axes(training: Training, scaling: dict[str, Floats]) -> tuple[Floa
     """The variances of the scaled rows, largest first, and their axes as columns."""
     rows = training.rows
     if min(rows.shape) > LARGEST_EIGENPROBLEM:
-        unlabelled = np.zeros(len(rows), dtype=np.int64)
-        rows = rows[sample_rows(rows, unlabelled, LARGEST_EIGENPROBLEM, training.seed)]
+        rows = rows[content_order(rows, None, 0, training.seed).sample(LARGEST_EIGENPROBLEM)]
     centred = rescale(rows, **scaling)
     centred -= centred.mean(axis=0)
     wide = len(centred) < centred.shape[1]

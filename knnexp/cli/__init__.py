@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from knnexp import __version__
-from knnexp.cli import init, plugins, predict, run, stored
+from knnexp.cli import export, init, plugins, predict, run, stored
 from knnexp.cli.interrupt import end_soon_after_ctrl_c
 from knnexp.messages import KnnexpError
 
@@ -28,6 +28,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(predict.predict)
+app.command()(export.export)
 app.command()(stored.compare)
 app.command()(stored.report)
 app.command("list")(stored.list_stored)
@@ -59,13 +60,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale must not end a run
     try:
-        app(args=arguments, prog_name="knnexp")
+        # On Windows, Typer would expand `$$` and `%x%` inside a typed row.
+        app(args=arguments, prog_name="knnexp", windows_expand_args=False)
     except KnnexpError as error:
         problem = str(error)
     except OSError as error:
         problem = f"{error.filename}: {error.strerror}." if error.filename else str(error)
     except MemoryError:
-        problem = "Out of memory. Lower the largest k or --jobs, or sweep fewer settings."
+        problem = "Out of memory. Use fewer rows, fewer settings or a smaller k, or lower --jobs."
     else:
         return
     from knnexp.cli.terminal import say

@@ -1,14 +1,15 @@
 """The commands that help to write a config."""
 
 import json
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from knnexp.atomic_write import write_whole
 from knnexp.cli import options
 from knnexp.messages import KnnexpError
+from knnexp.report.commands import command
 
 
 def init(
@@ -38,10 +39,8 @@ def init(
     options.apply_options(document, assignments, target, task, ignore)
     text, notices = starter_config(document, out.resolve().parent)
     terminal.show(notices)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with out.open("x", encoding="utf-8") as file:
-        file.write(text)
-    terminal.write_lines([f"Wrote {out}. Look it over, then: knnexp run {shlex.quote(str(out))}"])
+    write_whole(out, text)
+    terminal.write_lines([f"Wrote {out}. Look it over, then: {command('run', out)}"])
 
 
 def schema() -> None:

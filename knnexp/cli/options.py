@@ -23,7 +23,7 @@ Plugins = Annotated[
 ]
 Jobs = Annotated[
     int | None,
-    typer.Option(min=1, metavar="N", help="Threads. By default, the cores that may be used."),
+    typer.Option(metavar="N", help="Threads. By default, the cores that may be used."),
 ]
 Target = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to predict.")]
 TaskOption = Annotated[
@@ -33,6 +33,15 @@ TaskOption = Annotated[
 Ignore = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMNS", help="Columns to leave out, with commas between them."),
+]
+
+
+DatasetName = Annotated[
+    str | None,
+    typer.Option("--dataset", metavar="NAME", help="The dataset, where there are several."),
+]
+MovedTable = Annotated[
+    Path | None, typer.Option("--data", metavar="FILE", help="The training table, if it has moved.")
 ]
 
 
@@ -50,7 +59,8 @@ def open_document(subject: Path) -> "Document":
     if is_config(subject):
         return read_config(subject)
     is_name = str(subject) == subject.stem or subject.name.endswith(")")
-    if subject.is_file() or not (is_name or subject.is_dir()):
+    is_parquet = subject.is_dir() and any(subject.glob("**/*.parquet")) and subject != Path()
+    if subject.is_file() or is_parquet or not (is_name or subject.is_dir()):
         return Document({"dataset": {"path": subject}})
     if is_name and not (subject / "run.json").exists():
         return Document({"dataset": {"name": str(subject)}})
@@ -66,6 +76,7 @@ def apply_options(
     target: str | None = None,
     task: str | None = None,
     ignore: Sequence[str] | None = None,
+    test: Path | None = None,
 ) -> None:
     """Each of the short options is a `--set` of one dataset key, but `--ignore` adds to its key."""
     from knnexp.config.overrides import apply_assignment, override
@@ -74,7 +85,7 @@ def apply_options(
     dataset = document.values.get("dataset")
     if ignored and isinstance(dataset, dict) and (already := dataset.get("ignore")):
         ignored = [*(already if isinstance(already, list) else [already]), *ignored]
-    for key, value in {"target": target, "task": task, "ignore": ignored}.items():
+    for key, value in {"target": target, "task": task, "ignore": ignored, "test": test}.items():
         if value:
             if "datasets" in document.values:
                 raise KnnexpError(f"--{key} fits one dataset only. Use --set datasets.0.{key}=...")

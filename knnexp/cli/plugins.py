@@ -1,18 +1,19 @@
 """`knnexp plugins`: list what is registered, start a new plugin, and check one."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from knnexp.report.commands import command
 
 if TYPE_CHECKING:
     from knnexp.plugin.components import Component
 
 app = typer.Typer(help="List, write and check plugins.", no_args_is_help=True)
 
-KIND_HELP = "metric, scaler, vote or dataset."
-RIVALS = {"metric": "euclidean", "scaler": "standard", "vote": "majority"}
+KIND_HELP = "metric, scaler, vote, sampler, score or dataset."
+RIVALS = {"metric": "euclidean", "scaler": "standard", "vote": "majority", "sampler": "none"}
 
 
 @app.command("list")
@@ -77,11 +78,13 @@ def new(
     path = write_scaffold(chosen, name, out, load_registry())
     if rival := RIVALS.get(chosen.kind):
         trial = ["iris", "--plugin", str(path), "--set", f"{chosen.kind}s={name},{rival}"]
+    elif chosen.kind == "score":
+        trial = ["iris", "--plugin", str(path), "--score", name]
     else:
         trial = [name, "--plugin", str(path)]
     typer.echo(f"Wrote {path}. Check it, then try it:")
-    typer.echo(f"  knnexp plugins check {shlex.quote(str(path))}")
-    typer.echo(f"  knnexp run {shlex.join(trial)}")
+    typer.echo(f"  {command('plugins', 'check', path)}")
+    typer.echo(f"  {command('run', *trial)}")
 
 
 @app.command()

@@ -3,6 +3,7 @@
 import io
 import re
 import sys
+from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,13 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from knnexp.cli import options
-from knnexp.messages import KnnexpError, Notice, listing
+from knnexp.cli.outputs import check_out, files_named_by
+from knnexp.messages import KnnexpError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from knnexp.config.sources import Data
     from knnexp.data.table import Queries
-    from knnexp.model.predictor import Predictor
-    from knnexp.results.result import RunResult
+    from knnexp.prediction.predictor import Predictor
 
 EXPLAINED_AT_MOST = 100
 COMMA_BEFORE_NAME = re.compile(r",(?=[^,=]+=)")  # so that a value may hold a comma
@@ -27,7 +30,8 @@ Name = Annotated[str | None, typer.Option(metavar="NAME", help="In place of the 
 
 def predict(
     subject: Annotated[
-        Path, typer.Argument(metavar="RUN_OR_CONFIG", help="A stored run, or a YAML config.")
+        Path,
+        typer.Argument(metavar="MODEL", help="A stored run, an exported model or a YAML config."),
     ],
     table: Annotated[Path | None, typer.Argument(help="The rows to predict.")] = None,
     row: Annotated[
@@ -41,18 +45,21 @@ def predict(
     metric: Name = None,
     scaler: Name = None,
     vote: Name = None,
+    sampler: Name = None,
+    interval: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="For a regression: bounds that hold this share of rows."
+        ),
+    ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Print each row's neighbours and tally, not CSV.")
     ] = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the CSV to this file.")
     ] = None,
-    data: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The training table, if it has moved.")
-    ] = None,
-    dataset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The dataset, where there are several.")
-    ] = None,
+    data: options.MovedTable = None,
+    dataset: options.DatasetName = None,
     assignments: options.Assignments = None,
     plugins: options.Plugins = None,
     jobs: options.Jobs = None,
@@ -61,34 +68,47 @@ def predict(
     from knnexp.builtin import load_registry
     from knnexp.cli import terminal
     from knnexp.config.experiment import check
-    from knnexp.experiment.predictor import Wanted, predictor_from_config, predictor_from_run
+    from knnexp.experiment import choose_predictor as choose
     from knnexp.experiment.runner import Workers
+    from knnexp.model.jobs import threads_for
+    from knnexp.prediction.model_file import is_model_file
     from knnexp.results.folder import open_run
 
-    rows = _rows(table, row or [])
-    wanted = Wanted(dataset, k, scaler, metric, vote)
-    inputs = [path for path in (table, data) if path]
+    rows, threads = _rows(table, row or []), threads_for(jobs)
+    overrides = choose.Overrides(k, scaler, metric, vote, sampler)
+    inputs = [path for path in (table, data, subject) if path]
+    if out and out.suffix.lower() in NOT_CSV:
+        raise KnnexpError(f"--out {out}: predictions are CSV. Name a file such as predictions.csv.")
     with terminal.working() as progress:
         if options.is_config(subject) and subject.name != "run.json":
             document = options.open_document(subject)
             options.apply_options(document, assignments)
             experiment = check(document, plugins=plugins or [], data=data)
-            _check_out(out, inputs + experiment.inputs)
-            predictor = predictor_from_config(
-                experiment, wanted, rows, Workers(jobs, None, progress)
+            check_out(out, inputs + experiment.inputs)
+            workers = Workers(threads, None, progress)
+            predictor = choose.predictor_from_config(experiment, dataset, overrides, rows, workers)
+        elif assignments:
+            raise KnnexpError("--set changes a config, not a stored run. Name a config.")
+        elif is_model_file(subject):
+            check_out(out, inputs)
+            predictor = choose.predictor_from_file(
+                subject, overrides, load_registry(plugins or []), threads
             )
         else:
-            if assignments:
-                raise KnnexpError("--set changes a config, not a stored run. Name a config.")
-            record = open_run(subject)
-            _check_out(out, inputs + _files_named_by(record))
-            registry = load_registry(plugins or [])
-            predictor = predictor_from_run(record, wanted, registry, data=data, jobs=jobs)
+            result, registry = open_run(subject), load_registry(plugins or [])
+            check_out(out, inputs + files_named_by(result))
+            predictor = choose.predictor_from_run(
+                result, dataset, overrides, registry, threads, data=data
+            )
         queries = predictor.read(rows)
-        terminal.say(f"Predicting with {predictor.setting.label}.")
-        terminal.show([*predictor.notices, *predictor.model.notices, *queries.notices])
+        terminal.say(f"Predicting with {predictor.label}.")
+        terminal.show([*predictor.notices, *predictor.fitted.notices])
+        blocks = predictor.predict(queries, interval)
         if out or not explain:
-            _write(predictor, queries, out)
+            _write(blocks, out)
+        else:
+            deque(blocks, maxlen=0)  # for the doubts that it finds
+        terminal.show(queries.notices)
         if explain:
             _explain(predictor, queries)
 
@@ -109,65 +129,29 @@ def _cells(row: str) -> dict[str, str]:
     return cells
 
 
-def _files_named_by(record: "RunResult") -> list[Path]:
-    """The tables of a stored run."""
-    config = record.manifest.config
-    datasets = config.get("datasets") or [config.get("dataset", {})]
-    named = [
-        config.get("predict"),
-        *(keys.get(key) for keys in datasets for key in ("path", "test")),
-    ]
-    return [Path(path) for path in named if isinstance(path, str)]
-
-
-def _check_out(out: Path | None, inputs: Iterable[Path]) -> None:
-    from knnexp.results.folder import RUN_FILES
-    from knnexp.results.storage import MANIFEST
-
-    if out is None:
-        return
-    if out.is_dir() or out.suffix.lower() in NOT_CSV:
-        raise KnnexpError(f"--out {out}: predictions are CSV. Name a file such as predictions.csv.")
-    if not out.exists():
-        return
-    real = out.resolve()
-    if real.name in RUN_FILES and (real.parent / MANIFEST).exists():
-        raise KnnexpError(f"--out {out} is part of a stored run. Name another file.")
-    if any(path.exists() and out.samefile(path) for path in inputs):
-        raise KnnexpError(
-            f"--out {out} is one of the inputs, which would be lost. Name another file."
-        )
-
-
-def _write(predictor: "Predictor", queries: "Queries", out: Path | None) -> None:
+def _write(blocks: Iterable["pd.DataFrame"], out: Path | None) -> None:
     from knnexp.cli import terminal
-    from knnexp.inspection.row_names import row_name
     from knnexp.results.spreadsheet import save_csv, write_csv
 
-    answers = predictor.predict(queries)
-    if (unanswered := answers["prediction"].isna().to_numpy()).any():
-        names = listing(map(row_name, queries.names[unanswered]))
-        terminal.show([Notice(f"No prediction for {names}: no feature to compare.")])
     if out:
-        save_csv(answers, out)
+        save_csv(blocks, out)
         terminal.say(f"Wrote {out}.")
     elif sys.stdout.isatty():  # where a control character in a cell would steer the terminal
         text = io.BytesIO()
-        write_csv(answers, text)
+        write_csv(blocks, text)
         terminal.write_lines(text.getvalue().decode().removesuffix("\n").split("\n"))
     else:
-        write_csv(answers, sys.stdout.buffer)
+        write_csv(blocks, sys.stdout.buffer)
 
 
 def _explain(predictor: "Predictor", queries: "Queries") -> None:
     from knnexp.cli import terminal
-    from knnexp.inspection.explain import explain
+    from knnexp.prediction.explain import explain
     from knnexp.report.terminal.explanation import print_explanation
 
-    count = len(queries.features)
-    for number in range(min(count, EXPLAINED_AT_MOST)):
-        print_explanation(explain(predictor, queries, number), terminal.output())
-    if count > EXPLAINED_AT_MOST:
+    for explanation in explain(predictor, queries, EXPLAINED_AT_MOST):
+        print_explanation(explanation, terminal.output())
+    if (count := len(queries)) > EXPLAINED_AT_MOST:
         terminal.say(
             f"Explained the first {EXPLAINED_AT_MOST} of {count:,} rows. Ask for others with --row."
         )

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from knnexp.cli import options
+from knnexp.messages import KnnexpError
 
 
 def run(
@@ -18,6 +19,20 @@ def run(
     target: options.Target = None,
     task: options.TaskOption = None,
     ignore: options.Ignore = None,
+    group: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Keep rows with one value here in one fold."),
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Predict later rows from earlier ones.")
+    ] = None,
+    test: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A second table, to score once.")
+    ] = None,
+    score: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="The score that chooses the model. May be repeated."),
+    ] = None,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="The run's name.")
     ] = None,
@@ -44,7 +59,14 @@ def run(
     from knnexp.config.overrides import override
 
     document = options.open_document(subject)
-    options.apply_options(document, assignments, target, task, ignore)
+    if group and time:
+        raise KnnexpError("Give --group or --time, not both.")
+    for method, column in (("group", group), ("time", time)):
+        if column:
+            override(document, ("validation",), {"method": method, "column": column}, f"--{method}")
+    if score:
+        override(document, ("scores",), ",".join(score), "--score")
+    options.apply_options(document, assignments, target, task, ignore, test)
     if name:
         override(document, ("name",), name, "--name")
     experiment = check(document, plugins=plugins or [])
@@ -52,6 +74,7 @@ def run(
     # Only now, so that a mistake in the config is reported without waiting for the engine to load.
     from knnexp.experiment.prepare import prepare
     from knnexp.experiment.runner import Workers, run_and_store
+    from knnexp.model.jobs import threads_for
     from knnexp.report.terminal.summary import print_summary
     from knnexp.results.folder import new_run_folder
     from knnexp.sweep.limits import describe
@@ -59,14 +82,16 @@ def run(
     new_run_folder(experiment.name, out)
     terminal.show(experiment.registry.notices)
     with terminal.working(resumable=not dry_run) as progress:
-        studies = prepare(experiment, experiment.sources)
-        for study in studies:
-            terminal.announce(study, warnings=dry_run)
+        workers = Workers(threads_for(jobs), scheduler, progress)
+        prepared = prepare(experiment, experiment.sources, workers.jobs)
+        for own in prepared:
+            terminal.announce(own, everything=dry_run)
             if dry_run:
-                terminal.write_lines([f"{study.source.name}:", *describe(study.plan)])
+                terminal.write_lines(
+                    [f"{own.name}:", *describe(own.plan, [p.plan for p in prepared])]
+                )
         if dry_run:
             return
-        workers = Workers(jobs, scheduler, progress)
-        record = run_and_store(experiment, studies, workers, out, report=not no_report)
-    terminal.show_late_notices(record, studies)
-    print_summary(record, terminal.output(), record.folder)
+        result = run_and_store(experiment, prepared, workers, out, report=not no_report)
+    terminal.show_late_notices(result, prepared)
+    print_summary(result, terminal.output())

@@ -2,10 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
+
+from knnexp.messages import joined
 
 RUN_HELP = "A run folder, or results/<name> for the latest run of that name."
 
@@ -14,16 +15,18 @@ class By(StrEnum):
     metric = "metric"
     scaler = "scaler"
     vote = "vote"
+    sampler = "sampler"
 
 
 def compare(
     runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help=RUN_HELP)],
     by: Annotated[
         By | None,
-        typer.Option(help="Set the best of each metric, scaler or vote against the rest."),
+        typer.Option(help="Set the best of each metric, scaler, vote or sampler against the rest."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write compare.html, .png and .json here.")
+        Path | None,
+        typer.Option(metavar="DIR", help="Write the page, its pictures and its tables here."),
     ] = None,
 ) -> None:
     """Say how runs differ, and whether the gap is more than noise."""
@@ -39,9 +42,8 @@ def compare(
     if out:
         from knnexp.report.write import write_comparison
 
-        out.mkdir(parents=True, exist_ok=True)
-        write_comparison(comparison, out)
-        terminal.say(f"Wrote {out / 'compare.html'}, with compare.png and compare.json.")
+        page, *others = write_comparison(comparison, out)
+        terminal.say(f"Wrote {out / page}, with {joined(others)}.")
 
 
 def report(run: Annotated[Path, typer.Argument(metavar="RUN", help=RUN_HELP)]) -> None:
@@ -52,13 +54,9 @@ def report(run: Annotated[Path, typer.Argument(metavar="RUN", help=RUN_HELP)]) -
     from knnexp.results.folder import open_run, runs_in
 
     folder = runs_in(run)[-1]
-    record = open_run(folder)
-    # Drawn aside, so that a failure leaves the earlier files whole and no link is written through.
-    with TemporaryDirectory(prefix=".draft-", dir=folder) as draft:
-        write_report(record, Path(draft), page=True)
-        for file in Path(draft).iterdir():
-            file.replace(folder / file.name)
-    print_summary(record, terminal.output(), folder)
+    result = open_run(folder)
+    write_report(result, folder, page=True)
+    print_summary(result, terminal.output())
 
 
 def list_stored(

@@ -16,7 +16,7 @@ from knnexp.messages import Notice, counted
 from knnexp.report.text import printable, shortened
 
 if TYPE_CHECKING:
-    from knnexp.experiment.prepare import Study
+    from knnexp.experiment.prepare import Prepared
     from knnexp.results.result import RunResult
 
 INTERRUPTED = 130
@@ -45,26 +45,25 @@ def say(text: str, style: str = "") -> None:
 
 def show(notices: Iterable[Notice]) -> None:
     for notice in dict.fromkeys(notices):
-        fix = f" To mend it: {notice.fix}" if notice.fix else ""
         kind, style = ("Warning", "yellow") if notice.warning else ("Note", "dim")
-        say(f"{kind}: {notice.text}{fix}", style)
+        say(f"{kind}: {notice}", style)
 
 
-def announce(study: "Study", *, warnings: bool) -> None:
-    """The task and the size of the job, before it starts. A summary has the warnings itself."""
-    schema = study.table.schema
+def announce(prepared: "Prepared", *, everything: bool) -> None:
+    """The job, before it starts. The summary will have the warnings and mends itself."""
+    table, plan = prepared.data.table, prepared.plan
     say(
-        f"{study.source.name}: {schema.task} of '{schema.target}' from "
-        f"{counted(len(schema.features), 'column')}, {counted(len(study.table), 'row')}; "
-        f"{counted(study.plan.settings, 'setting')}."
+        f"{prepared.name}: {table.schema.task} of '{table.schema.target}' from "
+        f"{counted(table.features.shape[1], 'column')}, {counted(len(table), 'row')}; "
+        f"{counted(plan.settings, 'setting')}."
     )
-    show(notice for notice in study.notices if warnings or not notice.warning)
+    show(n for n in prepared.notices if everything or not n.in_summary)
 
 
-def show_late_notices(record: "RunResult", studies: Sequence["Study"]) -> None:
+def show_late_notices(result: "RunResult", prepared: Sequence["Prepared"]) -> None:
     """Those that only the sweep itself brought up."""
-    for dataset, study in zip(record.datasets, studies, strict=True):
-        show(n for n in dataset.info.notices if not n.warning and n not in study.notices)
+    for dataset, own in zip(result.datasets, prepared, strict=True):
+        show(n for n in dataset.info.notices if not n.in_summary and n not in own.notices)
 
 
 class Meter:

@@ -1,8 +1,7 @@
 """A config's values together with where each was written, so that errors can point at it."""
 
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,6 @@ from typing import Any
 from knnexp.messages import KnnexpError
 
 Keys = tuple[str | int, ...]  # the way down to a value, such as ("metrics", 2, "p")
-
-FIRST_QUOTED = re.compile(r"(?<!\w)'([^']+)'")
 
 
 @dataclass(frozen=True)
@@ -51,41 +48,23 @@ class Document:
         return KnnexpError(self.describe(keys, problem))
 
     @contextmanager
-    def blame(self, *suspects: Keys, otherwise: Keys | None = None) -> Iterator[None]:
-        """Lead an error from a lower layer with the line that it is about.
+    def at(self, *keys: str | int, keyed_only: bool = False) -> Iterator[None]:
+        """Lead an error from a lower layer with its line: that of `keys`, and then its own key.
 
-        Those layers know no lines, but they quote the name that they could not find. It is
-        looked for under `suspects`.
+        With `keyed_only`, an error that has no key is about a file, and is left alone.
         """
         try:
             yield
         except KnnexpError as error:
-            quoted = FIRST_QUOTED.search(str(error))
-            mentions = (
-                found
-                for keys in suspects
-                for found in _mentions(self._at(keys), keys, quoted[1] if quoted else None)
-            )
-            keys = next(mentions, otherwise)
-            if keys is None:
+            if not error.key and (keyed_only or not keys):
                 raise
-            raise self.error(keys, str(error)) from error.__cause__
+            keys = error.key if error.key[:1] == ("validation",) else (*keys, *error.key)
+            raise self.error(self._entry(keys, error.item), str(error)) from error.__cause__
 
-    def _at(self, keys: Keys) -> Any:
+    def _entry(self, keys: Keys, item: str | None) -> Keys:
         value: Any = self.values
-        for key in keys:
-            if isinstance(value, Mapping):
-                value = value.get(key)
-            elif isinstance(value, list) and isinstance(key, int) and key < len(value):
+        with suppress(LookupError, TypeError, ValueError):
+            for key in keys:
                 value = value[key]
-        return value
-
-
-def _mentions(value: object, keys: Keys, word: str | None) -> Iterator[Keys]:
-    if isinstance(value, str) and value == word:
-        yield keys
-    elif isinstance(value, Mapping | list):
-        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            if key == word:
-                yield (*keys, key)
-            yield from _mentions(item, (*keys, key), word)
+            return (*keys, value.index(item)) if isinstance(value, list) else keys
+        return keys

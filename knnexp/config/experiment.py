@@ -14,7 +14,7 @@ from knnexp.config.k_values import spell_ks
 from knnexp.config.schema import Config
 from knnexp.config.sources import Data, Source, existing_file, find_sources
 from knnexp.plugin.choice import C, Choice
-from knnexp.plugin.components import Metric, Scaler, Vote
+from knnexp.plugin.components import Metric, Sampler, Scaler, Score, Vote
 from knnexp.plugin.registry import MOST_SWEPT, Registry
 
 
@@ -31,12 +31,18 @@ class Experiment:
     scalers: list[Choice[Scaler]]
     metrics: list[Choice[Metric]]
     votes: list[Choice[Vote]]
+    samplers: list[Choice[Sampler]]
+    scores: list[Choice[Score]]
     predict: Data | None
 
     @property
     def inputs(self) -> list[Path]:
         """The files that it reads."""
-        tables = [data for source in self.sources for data in (source.table, source.test)]
+        tables = [
+            data
+            for source in self.sources
+            for data in (source.table, source.test, source.labels, source.distances)
+        ]
         named = [self.document.path, self.predict, *self.plugins, *tables]
         return [path for path in named if isinstance(path, Path)]
 
@@ -52,8 +58,12 @@ class Experiment:
             "scalers": written(self.scalers),
             "votes": written(self.votes),
             "validation": config.validation.model_dump(exclude_none=True),
-            "scores": config.scores,
-            **config.model_dump(include={"select", "ties", "train_rows", "seed"}),
+            "samplers": written(self.samplers),
+            "scores": written(self.scores),
+            **config.model_dump(
+                include={"select", "positive", "costs", "ties", "train_rows", "seed"}
+            ),
+            "references": config.references or "none",
             "plugins": [str(path) for path in self.plugins],
             "predict": str(self.predict) if isinstance(self.predict, Path) else config.predict,
         }
@@ -87,6 +97,8 @@ def check(
         scalers=_choices(Scaler, config.scalers, document, registry),
         metrics=_choices(Metric, config.metrics, document, registry),
         votes=_choices(Vote, config.votes, document, registry),
+        samplers=_choices(Sampler, config.samplers, document, registry),
+        scores=_choices(Score, _lower_case(config.scores, registry), document, registry),
         predict=_rows_to_predict(config, document),
     )
 
@@ -110,7 +122,7 @@ def _choices(
     choices: dict[str, Choice[C]] = {}
     for index, spec in enumerate(specs or []):
         keys = (f"{kind.kind}s", index)
-        with document.blame(keys, otherwise=keys):
+        with document.at(*keys):
             expanded = registry.expand(kind, spec)
         for choice in expanded:
             if choices.setdefault(choice.label, choice).component != choice.component:
@@ -119,6 +131,15 @@ def _choices(
             problem = f"a sweep takes {MOST_SWEPT:,} {kind.kind}s at most. Sweep fewer options."
             raise document.error(keys, problem)
     return list(choices.values())
+
+
+def _lower_case(scores: list[Any] | None, registry: Registry) -> list[Any]:
+    """People write RMSE."""
+    names = registry.names(Score)
+    return [
+        s.lower() if isinstance(s, str) and s not in names and s.lower() in names else s
+        for s in scores or []
+    ]
 
 
 def _rows_to_predict(config: Config, document: Document) -> Data | None:

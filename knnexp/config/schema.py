@@ -18,12 +18,10 @@ from pydantic import (
 )
 
 from knnexp.config.k_values import parse_ks
-from knnexp.data.options import TableOptions
+from knnexp.data.options import TableOptions, Text
 from knnexp.data.validation import Method, Validation
 from knnexp.engine.arrays import TieRule
-from knnexp.messages import suggestion
 from knnexp.plugin.components import Component
-from knnexp.scoring.scores import SCORES
 
 COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(]*\))")
 
@@ -36,9 +34,16 @@ class DatasetKeys(TableOptions):
     name: str | None = Field(
         None, description="A plugin's dataset; or, beside `path`, what the results call the table."
     )
-    path: Path | None = Field(None, description="A CSV, TSV, Excel or Parquet file.")
+    path: Path | None = Field(
+        None, description="A table, or an array of rows (`.npy`, sparse `.npz`)."
+    )
+    labels: Path | None = Field(None, description="Beside an array: its targets, as `.npy`.")
+    score_copies: bool = Field(False, description="Score test rows that copy a training row.")
+    distances: Path | None = Field(
+        None, description="A rows × rows matrix (`.npy`), for the metric `precomputed`."
+    )
     test: Path | None = Field(
-        None, description="A second table, scored once with the recommended setting."
+        None, description="A second table, scored once with the chosen model."
     )
 
 
@@ -71,15 +76,16 @@ def _names_listed(value: object) -> object:
 
 
 def _component(value: object) -> object:
-    if isinstance(value, str | Component) or (isinstance(value, Mapping) and "name" in value):
+    is_object = isinstance(value, Component) or callable(value) or hasattr(value, "transform")
+    if is_object or isinstance(value, str) or (isinstance(value, Mapping) and "name" in value):
         return value
     raise ValueError("give a name, or a name with options, such as {name: minkowski, p: 3}")
 
 
-def _score(name: str) -> str:
-    if name.lower() not in SCORES:
-        raise ValueError(f"unknown score '{name}'. {suggestion(name, SCORES)}")
-    return name.lower()
+def _references(value: object) -> object:
+    if value in ("none", False):
+        return []
+    return value if value == "auto" else _names_listed(value)
 
 
 def _train_rows(value: object) -> object:
@@ -115,10 +121,10 @@ Components = Annotated[
     Field(min_length=1),
     BeforeValidator(_names_listed, json_schema_input_type=Named | list[Named]),
 ]
-Scores = Annotated[
-    list[Annotated[str, AfterValidator(_score)]],
-    Field(min_length=1),
-    BeforeValidator(_names_listed, json_schema_input_type=str | list[str]),
+ReferenceName = Literal["linear", "forest", "boosting"]
+References = Annotated[
+    Literal["auto"] | list[ReferenceName],
+    BeforeValidator(_references, json_schema_input_type=str | list[ReferenceName]),
 ]
 Scheme = Annotated[Validation, OrWord({"type": "string", "enum": list(get_args(Method))})]
 TrainRows = Annotated[
@@ -135,7 +141,9 @@ Rows = Annotated[
 class Config(BaseModel):
     """A knnexp experiment. Only `dataset` is required. Paths are relative to the config file."""
 
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, title="knnexp config")
+    model_config = ConfigDict(
+        extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, title="knnexp config"
+    )
 
     name: str | None = Field(None, description="The run's name; by default the file's stem.")
     dataset: DatasetEntry | None = Field(None, description="The table to learn from.")
@@ -146,15 +154,30 @@ class Config(BaseModel):
     metrics: Components | None = Field(None, description="By default, some that suit the table.")
     scalers: Components | None = Field(None, description="By default, some that suit the table.")
     votes: Components | None = Field(None, description="By default, some that suit the table.")
+    samplers: Components | None = Field(None, description="Changes to the training rows; `none`.")
     validation: Scheme = Field(
         default_factory=lambda: Validation.model_validate("auto"),
         description="How rows are held out.",
     )
-    scores: Scores | None = Field(
-        None, description=f"The first picks the recommended setting. Any of {', '.join(SCORES)}."
+    scores: Components | None = Field(
+        None, description="The first chooses the model. By default, those that suit the task."
     )
-    select: Literal["best", "one_se"] = Field(
-        "best", description="The best setting, or the largest k within one standard error of it."
+    select: Literal["auto", "best", "one_se", "blend"] = Field(
+        "auto",
+        description="`best`; `one_se`, the largest k within one standard error of it; or a `blend` "
+        "of up to five settings. `auto` blends where the grid is left to knnexp, above 50 rows.",
+    )
+    positive: Text | None = Field(
+        None, description="The class that precision and recall are about; the rarer of two."
+    )
+    costs: dict[Text, dict[Text, float]] | None = Field(
+        None,
+        description="`{actual: {predicted: cost}}`. A mistake that is not listed costs 1. "
+        "`predict` then names the class that costs least.",
+    )
+    references: References = Field(
+        "auto",
+        description="Other models to score: `auto`, or any of `linear`, `forest`, `boosting`.",
     )
     ties: TieRule = Field(
         "share", description="Tied rows share their places, or the earlier row takes them."

@@ -20,7 +20,7 @@ from knnexp.plugin.registry import Registry
 MAX_DATASETS = 200
 FRAME_NAME = "data"
 
-Data = Path | pd.DataFrame
+Data = Any  # a path, a DataFrame, an array, a sparse matrix, or a pair of rows and targets
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,9 @@ class Source:
     options: TableOptions
     test: Data | None
     keys: Keys  # where the config has it
+    labels: Path | None = None
+    distances: Path | None = None
+    score_copies: bool = False
 
     @property
     def path(self) -> Path | None:
@@ -40,9 +43,15 @@ class Source:
     def resolved(self) -> dict[str, Any]:
         """The dataset keys, as JSON with absolute paths."""
         named = self.table.spec if isinstance(self.table, Choice) else {"name": self.name}
-        files = {"path": self.table, "test": self.test}
+        files = {
+            "path": self.table,
+            "test": self.test,
+            "labels": self.labels,
+            "distances": self.distances,
+        }
         paths = {key: str(file) for key, file in files.items() if isinstance(file, Path)}
-        return named | paths | self.options.model_dump(mode="json", exclude_unset=True)
+        copies = {"score_copies": True} if self.score_copies else {}
+        return named | paths | copies | self.options.model_dump(mode="json", exclude_unset=True)
 
 
 def materialise(table: Data | Choice[Dataset], seed: int) -> Data:
@@ -58,7 +67,7 @@ def materialise(table: Data | Choice[Dataset], seed: int) -> Data:
 def existing_file(document: Document, keys: Keys, written: Path) -> Path:
     """The absolute path of a file that the config names."""
     path = document.resolve(keys, written)
-    if path.is_file():
+    if path.is_file() or (path.is_dir() and any(path.rglob("*.parquet"))):
         return path
     if path.is_dir():
         raise document.error(keys, f"{path} is a folder. Name a file in it.")
@@ -103,17 +112,24 @@ def _sources(
     given = entry.model_dump(include=set(TableOptions.model_fields), exclude_unset=True)
     if test is None and entry.test:
         test = existing_file(document, (*keys, "test"), entry.test)
+    labels, distances = (
+        written and existing_file(document, (*keys, key), written)
+        for key, written in (("labels", entry.labels), ("distances", entry.distances))
+    )
+    more = labels, distances, entry.score_copies
+    if data is None and entry.path is None and entry.name is None and labels and distances:
+        data = distances
     if entry.path is None and (data is None or entry.name in registry.names(Dataset)):
         for choice in _plugin_datasets(entry, keys, document, registry):
             table = choice if data is None else data
-            yield Source(choice.label, table, _with_defaults(choice, given), test, keys)
+            yield Source(choice.label, table, _with_defaults(choice, given), test, keys, *more)
         return
     _refuse_other_keys(entry, keys, document, [])
     if data is None:
         assert entry.path
         data = existing_file(document, (*keys, "path"), entry.path)
     name = entry.name or (table_name(data) if isinstance(data, Path) else FRAME_NAME)
-    yield Source(name, data, TableOptions(**given), test, keys)
+    yield Source(name, data, TableOptions(**given), test, keys, *more)
 
 
 def table_name(path: Path) -> str:
@@ -133,7 +149,7 @@ def _plugin_datasets(
             options = offered.component.options
             _refuse_other_keys(entry, keys, document, list(options.model_fields if options else []))
     spec = {"name": entry.name, **entry.model_extra} if entry.model_extra else entry.name
-    with document.blame(keys, otherwise=keys):
+    with document.at(*keys):
         return registry.expand(Dataset, spec)
 
 

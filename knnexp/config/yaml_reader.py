@@ -26,10 +26,10 @@ WORDS = {"true": True, "false": False, ".inf": float("inf")}
 NULLS = ("null", "Null", "NULL", "~")
 
 # Under these keys a value names a column, a cell or a file, and keeps its spelling: 007, 1.10.
-TEXT_KEYS = {"name", "plugins", "predict"}
+TEXT_KEYS = {"name", "plugins", "predict", "positive"}
 TEXT_SUBKEYS = {
     *("name", "path", "test", "target", "id", "ignore", "features", "categorical", "ordered"),
-    *("missing", "sheet", "columns", "column"),
+    *("missing", "sheet", "columns", "column", "text", "labels", "distances"),
 }
 QUOTE_IT = "Put a value in 'single quotes' if it holds any of , : ? % @ * & ! # [ { or \\."
 

@@ -58,5 +58,5 @@ class Names:
             raise KnnexpError(
                 f"{self._source} has no column '{name}' (named by `{key}`). "
                 + suggestion(name, known)
-            )
+            ).about(*key.split("."), item=name)
         return match

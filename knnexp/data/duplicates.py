@@ -1,40 +1,56 @@
-"""Rows that are copies of each other, and whether chance explains them."""
-
-from collections.abc import Iterable
+"""Rows that are copies of each other, as against rows that are equal by chance or simply common."""
 
 import numpy as np
 import pandas as pd
 
+from knnexp.data.content_order import row_hashes
 from knnexp.data.table import Table
-from knnexp.engine.arrays import Array, Ints
+from knnexp.engine.arrays import Array, Flags, Floats, Ints
 
 ABOUT_AS_MANY = 1.5
 SHUFFLED_CELLS = 100_000  # a small table is shuffled several times, to steady the count
 MOST_SHUFFLES = 20
+# A common row, such as one of zeros, has at least so many like it:
+COMMON_COUNT, COMMON_SHARE = 10, 0.01
+COMMON_TIMES_USUAL = 5  # and so many times as many as the usual row of its class
 
 
 def copy_sets(table: Table) -> Ints:
-    """For each row, the number of its set of copies. Copies that chance explains are apart."""
-    columns = [*table.features.T, table.target + 0.0]
-    sets, different = pd.factorize(_row_hashes(columns, len(table)))
-    copies = len(table) - len(different)
-    if copies:
-        chance = _copies_by_chance(columns, len(table))
+    """For each row, the number of its set of copies. A row that new data will repeat is alone."""
+    features = row_hashes(table.features)
+    sets = pd.factorize(_with_target(features, table.target))[0]
+    alone = np.arange(len(table))
+    if sets.max() + 1 == len(table):
+        return alone
+    rare = np.flatnonzero(~_common(pd.factorize(features)[0], table))
+    copies = len(rare) - len(pd.unique(sets[rare]))
+    if copies and table.kind == "dense":
+        chance = _copies_by_chance(table.features[rare], table.target[rare])
         if copies <= ABOUT_AS_MANY * chance + 2 * np.sqrt(chance):
-            return np.arange(len(table))
-    return sets.astype(np.int64)
+            return alone
+    alone[rare] = len(table) + sets[rare]
+    return pd.factorize(alone)[0].astype(np.int64)
 
 
-def _copies_by_chance(columns: list[Array], rows: int) -> float:
+def _with_target(hashes: Array, target: Array) -> Array:
+    return np.asarray(hashes + row_hashes(target[:, None]) * np.uint64(3))
+
+
+def _common(kinds: Ints, table: Table) -> Flags:
+    sizes = np.bincount(kinds)[kinds]
+    common = sizes >= max(COMMON_COUNT, COMMON_SHARE * len(table))
+    if common.any():  # in an oversampled class, every row has that many
+        rows = pd.DataFrame(
+            {"kind": kinds, "size": sizes, "label": table.target * bool(table.classes)}
+        )
+        usual = rows.drop_duplicates().groupby("label")["size"].median()
+        common &= sizes >= COMMON_TIMES_USUAL * usual[rows["label"]].to_numpy()
+    return np.asarray(common)
+
+
+def _copies_by_chance(features: Floats, target: Array) -> float:
     rng = np.random.default_rng(0)  # a property of the table, so not left to the run's seed
-    shuffles = int(np.clip(SHUFFLED_CELLS // (rows * len(columns)), 1, MOST_SHUFFLES))
-    hashes = (_row_hashes(map(rng.permutation, columns), rows) for _ in range(shuffles))
-    return rows - float(np.mean([len(pd.unique(shuffled)) for shuffled in hashes]))
-
-
-def _row_hashes(columns: Iterable[Array], rows: int) -> Array:
-    """64 bits a row: among a million rows, a false match has odds of 1 in 30 million."""
-    hashes = np.zeros(rows, dtype=np.uint64)
-    for column in columns:
-        hashes = pd.util.hash_array(hashes ^ column.view(np.uint64))
-    return hashes
+    shuffles = int(np.clip(SHUFFLED_CELLS // (features.size + len(target)), 1, MOST_SHUFFLES))
+    hashes = (row_hashes(rng.permuted(features, axis=0)) for _ in range(shuffles))
+    different = [len(pd.unique(_with_target(shuffled, target))) for shuffled in hashes]
+    return len(target) - float(np.mean(different))

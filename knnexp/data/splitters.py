@@ -69,3 +69,15 @@ def forward_folds(ranks: Ints, folds: int) -> Ints:
     cuts = rows - rows // (folds + 1) * np.arange(folds, 0, -1)
     first_ranks = np.unique([np.abs(starts - cut).argmin() + 1 for cut in cuts])
     return np.searchsorted(first_ranks, ranks, side="right") - 1
+
+
+def places_within(strata: Ints) -> Ints:
+    """For each row, how many rows of its stratum come before it."""
+    sizes, places = np.bincount(strata), np.empty(len(strata), np.int64)
+    places[np.argsort(strata, kind="stable")] = np.arange(len(strata))
+    return np.asarray(places - (sizes.cumsum() - sizes)[strata])
+
+
+def stretches(strata: Ints, count: int) -> Ints:
+    """Each stratum's rows, in their order, cut into `count` equal parts."""
+    return np.asarray(places_within(strata) * count // np.bincount(strata)[strata])

@@ -9,6 +9,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Array = NDArray[Any]
+Rows = Any  # a matrix of floats, a SciPy CSR array, or one column of Python strings
+RowKind = Literal["dense", "sparse", "text", "distances"]
 
 Task = Literal["classification", "regression"]
 TieRule = Literal["share", "first"]
@@ -22,3 +24,12 @@ def read_only(array: Array, dtype: type | None = None) -> Array:
     view = np.asarray(array, dtype, order="C").view()
     view.flags.writeable = False
     return view
+
+
+def is_sparse(rows: Rows) -> bool:
+    return hasattr(rows, "tocsr")
+
+
+def take_rows(rows: Rows, which: Ints) -> Rows:
+    """`take` is several times quicker than indexing, where there is one."""
+    return rows[which] if is_sparse(rows) else rows.take(which, axis=0)

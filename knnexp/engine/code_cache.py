@@ -5,7 +5,6 @@ file is named after all that went into it, and starts with a checksum. One that 
 or cannot be written costs a compilation and no more.
 """
 
-import os
 import pickle
 import sys
 import tempfile
@@ -25,14 +24,12 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
+from knnexp.atomic_write import write_whole
 from knnexp.engine.host import host_description
+from knnexp.hashing import digest
 
 _ENGINE = Path(__file__).parent
 _CHECKSUM = sha256().digest_size
-
-
-def digest(*parts: object) -> str:
-    return sha256(repr(parts).encode()).hexdigest()[:24]
 
 
 @cache
@@ -89,16 +86,12 @@ class CodeCache(NullCache):  # type: ignore[misc]
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        path = self._path(signature)
-        draft = path.with_suffix(f".{os.getpid()}")
         with suppress(Exception):
-            if not compiled.library.has_dynamic_globals:  # addresses, which end with the process
+            # Addresses end with the process, and so do the objects of a call back to NumPy.
+            library = compiled.library
+            if not (library.has_dynamic_globals or "ndarray_to_python" in library.get_llvm_str()):
                 content = dumps(compiled._reduce())
-                path.parent.mkdir(parents=True, exist_ok=True)
-                draft.write_bytes(sha256(content).digest() + content)
-                draft.replace(path)
-        with suppress(OSError):
-            draft.unlink()
+                write_whole(self._path(signature), sha256(content).digest() + content)
 
     def _path(self, signature: Any) -> Path:
         return cache_folder() / f"{self._identity}-{digest(str(signature))}.nbc"

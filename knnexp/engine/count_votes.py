@@ -54,7 +54,7 @@ class Answers(NamedTuple):
     value: Floats  # the true class's part of a fair draw among the winners, or the weighted mean
     guess: Array  # the winner to name; under scoring, a wrong one if any won
     tied: Flags
-    brier: Floats
+    share_errors: Floats
     cells: Ints  # queries × classes: a row of `cell_shares`
     cell_shares: Floats
     correct: Floats  # weightings × k × classes
@@ -89,7 +89,7 @@ def _credit(count: Count, seen: int, column: int, amount: float, place: int) -> 
 
 @step
 def _spread(
-    ballots: NeighbourLabels,
+    labels: NeighbourLabels,
     query: int,
     start: int,
     stop: int,
@@ -99,13 +99,13 @@ def _spread(
 ) -> int:
     """Share a weight among a tie group's rows. `stop` is -1 for a last group not wholly listed."""
     if stop < 0:
-        each, totals = weight / ballots.tail_sizes[query], ballots.tail_totals[query]
+        each, totals = weight / labels.tail_sizes[query], labels.tail_totals[query]
         for column in range(len(totals)):
             if totals[column] != 0:
                 seen = _credit(count, seen, column, each * totals[column], start)
         return seen
     each = weight / (stop - start) if stop > start + 1 else weight
-    columns, amounts = ballots.columns[query, start:stop], ballots.amounts[query, start:stop]
+    columns, amounts = labels.columns[query, start:stop], labels.amounts[query, start:stop]
     for i in range(len(columns)):
         seen = _credit(count, seen, columns[i], each * amounts[i], start)
     return seen
@@ -160,7 +160,7 @@ def _decide(
             if totals[column] * rules.class_weights[column] >= floor:
                 out.predicted[side, at, column] += weight / winners
 
-    if len(out.brier) or len(out.cells):
+    if len(out.share_errors) or len(out.cells):
         whole = squares = 0.0
         for column in classes:
             whole += totals[column] * rules.class_weights[column]
@@ -169,14 +169,14 @@ def _decide(
             squares += share * share
             if len(out.cells):
                 out.cell_shares[out.cells[query, column], at] = share
-        if len(out.brier):
+        if len(out.share_errors):
             miss = squares + 1 - 2 * totals[true] * rules.class_weights[true] / whole
-            out.brier[query, at] = max(miss, 0.0) * (0.5 if len(totals) == 2 else 1.0)
+            out.share_errors[query, at] = max(miss, 0.0) * (0.5 if len(totals) == 2 else 1.0)
 
 
 @kernel
 def count_votes(
-    ballots: NeighbourLabels,
+    labels: NeighbourLabels,
     weights: Floats,
     ks: Ints,
     first_column: int,
@@ -189,9 +189,9 @@ def count_votes(
 
     `weights` has a row for each query, or one for all.
     """
-    places = ballots.distances.shape[1]
-    for query in range(len(ballots.distances)):
-        distances, own = ballots.distances[query], weights[query if len(weights) > 1 else 0]
+    places = labels.distances.shape[1]
+    for query in range(len(labels.distances)):
+        distances, own = labels.distances[query], weights[query if len(weights) > 1 else 0]
         place = start = stop = seen = signed(0)
         cast, equal = 0.0, True  # until some place has a weight, all count the same
         # Rows at no finite distance do not vote, unless there are no others.
@@ -213,9 +213,9 @@ def count_votes(
                     cast, equal = 0.0, False
                 weight = upto - place if equal else weight
                 unlisted = (
-                    rules.share and stop == places and ballots.tail_sizes[query] > stop - start
+                    rules.share and stop == places and labels.tail_sizes[query] > stop - start
                 )
-                seen = _spread(ballots, query, start, -1 if unlisted else stop, weight, count, seen)
+                seen = _spread(labels, query, start, -1 if unlisted else stop, weight, count, seen)
                 cast, place = cast + weight, upto
             if rules.regression:
                 out.value[query, at] = count.totals[0] / cast

@@ -10,9 +10,10 @@ from numba.core import event
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 
-from knnexp.engine.code_cache import CodeCache, digest, function_identity, is_writable
+from knnexp.engine.code_cache import CodeCache, function_identity, is_writable
 from knnexp.engine.drafts import POLISHED, drafting
 from knnexp.engine.threads import log
+from knnexp.hashing import digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

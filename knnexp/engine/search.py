@@ -17,7 +17,7 @@ from knnexp.engine.horizon import horizon_of, total_the_rest
 from knnexp.engine.intrinsics import PADDING
 from knnexp.engine.jit import is_compiled
 from knnexp.engine.norm_shortlist import NormShortlist
-from knnexp.engine.selection import RUN, Neighbours, Spare
+from knnexp.engine.selection import Neighbours, room_to_sort
 from knnexp.engine.shortlist import BATCH, Shortlist, aligned, tree_pays
 from knnexp.engine.threads import check_stop, each, holding, in_threads, spans, stop_flag
 from knnexp.engine.tile import LEAF, STRIP
@@ -235,7 +235,7 @@ class _Search(NamedTuple):
             merged,
             self.targets,
             _buffers(batch, capacity),
-            _spare(max(capacity, listed)),
+            room_to_sort(max(capacity, listed)),
             self.out,
         )
         check_stop()
@@ -260,10 +260,4 @@ def _descent(shortlist: Shortlist, guess: bool, batch: int) -> Descent:
         np.empty((tiers, batch + 1), np.int32),
         np.empty((tiers, batch, STRIP)),
         np.empty(tiers, VISIT),
-    )
-
-
-def _spare(size: int) -> Spare:
-    return Spare(
-        np.empty(size), np.empty(2 * size, np.int32), np.empty(size), np.empty(RUN, np.uint8)
     )

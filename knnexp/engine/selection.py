@@ -43,6 +43,12 @@ class Spare(NamedTuple):
     taken: Array
 
 
+def room_to_sort(size: int) -> Spare:
+    return Spare(
+        np.empty(size), np.empty(2 * size, np.int32), np.empty(size), np.empty(RUN, np.uint8)
+    )
+
+
 @step
 def _pad(keys: Floats, count: int) -> None:
     for i in range(PADDING):

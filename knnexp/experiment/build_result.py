@@ -1,8 +1,8 @@
-"""From a finished sweep to its record: the recommendation, the honest score and the extras."""
+"""From a finished sweep and its chosen model to what a run stores."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 from platform import python_version
 from typing import Any
 
@@ -10,186 +10,203 @@ import numpy as np
 import pandas as pd
 
 from knnexp import __version__
-from knnexp.analysis.bias_correction import Correction, correct
-from knnexp.analysis.recommend import leading_settings, recommend
-from knnexp.data.table import Queries, Table
-from knnexp.engine.arrays import TIE_TOLERANCE
+from knnexp.analysis.recommend import leading_settings
+from knnexp.config.experiment import Experiment
+from knnexp.data.table import Table
+from knnexp.experiment.choose_model import Candidate, ChosenModel
+from knnexp.experiment.prepare import Prepared
+from knnexp.experiment.reload import origin_of
 from knnexp.inspection.confusion import imbalance_notices
-from knnexp.inspection.diagnostics import gather
-from knnexp.inspection.predictions import predict_asked
-from knnexp.inspection.winner import Winner
 from knnexp.messages import Notice
+from knnexp.model.fitted_model import FittedModel
+from knnexp.model.searcher import naming_rows
+from knnexp.plugin.registry import BUILTIN
 from knnexp.results.manifest import (
     FORMAT,
-    PARTS,
+    Blend,
     DatasetInfo,
     Fingerprints,
     Manifest,
+    Member,
     Recommendation,
-    Select,
-    Setting,
     Splits,
+    StoredSetting,
 )
-from knnexp.results.numbers import finite
-from knnexp.results.result import SCORE_COLUMNS, SETTING_COLUMNS, DatasetResult, RunResult
-from knnexp.scoring.scores import SCORES
-from knnexp.sweep.execute import score_test
+from knnexp.results.number_format import finite
+from knnexp.results.result import SCORE_COLUMNS, DatasetResult, RunResult
+from knnexp.scoring.out_of_fold import OutOfFold
+from knnexp.scoring.uncertainty import linearised
+from knnexp.sweep.baseline import baseline
+from knnexp.sweep.held_out import Answered, FoldModels
 from knnexp.sweep.plan import Plan
-from knnexp.sweep.result import SweepResult
+from knnexp.sweep.result import SweepResult, score_table
 
 
-def record_dataset(
-    name: str,
-    source: Path | None,
-    plan: Plan,
+def dataset_result(
+    experiment: Experiment,
+    prepared: Prepared,
+    models: FoldModels,
     sweep: SweepResult,
-    *,
-    test: Table | None = None,
-    queries: Queries | None = None,
-    select: Select = "best",
-    notices: Iterable[Notice] = (),
-    extras: bool = True,
-    jobs: int = 1,
-    origin: Mapping[str, Any] | None = None,
+    chosen: ChosenModel,
 ) -> DatasetResult:
-    """`extras` adds the diagnostics, which only the report needs."""
-    score, table = plan.scores[0], plan.table
-    scores = _score_rows(name, plan.scores, sweep)
-    results = scores[scores["score"] == score].reset_index(drop=True)
-    chosen = recommend(results, score, select)
-    row = results.iloc[chosen]
-    winner = Winner(plan, Setting.model_validate(row[SETTING_COLUMNS].to_dict()), jobs)
-    correction = correct(results, sweep.out_of_fold, score, chosen, select, plan.seed)
-    leaders = leading_settings(results, score, chosen)
-    own_outcomes = sweep.out_of_fold.take(np.array([chosen]))
-    hidden = imbalance_notices(own_outcomes, table.schema.classes, score, sweep.baseline[score])
+    plan, first = prepared.plan, prepared.plan.scores[0]
+    tables = [score_table(plan, sweep, scorer.name) for scorer in plan.scores]
+    scores = pd.concat(tables).sort_index(kind="stable").assign(dataset=prepared.name)
+    leaders = leading_settings(chosen.results, first, chosen.setting)
+    blend = chosen.blend and chosen.blend.evaluation
     dataset = DatasetResult(
-        info=DatasetInfo(
-            name=name,
-            source=str(source.absolute()) if source else None,
-            origin=dict(origin or {}),
-            table=table.schema,
-            rows=len(table),
-            test_rows=len(test) if test else len(table) - len(winner.rows),
-            class_counts=_class_counts(table),
-            splits=_splits(plan),
-            fingerprints=Fingerprints(**table.fingerprints(), folds=plan.folds.fingerprint),
-            scores=list(plan.scores),
-            baseline={key: _baseline(key, value) for key, value in sweep.baseline.items()},
-            train_rows=sweep.train_rows,
-            notices=list(dict.fromkeys([*notices, *sweep.notices, *hidden, *_idle(winner)])),
-            predictions=predict_asked(winner, queries) if queries else [],
-            asked=len(queries.features) if queries else 0,
-        ),
-        recommended=_recommendation(winner, row, select, correction, test),
-        scores=scores,
+        info=_info(experiment, prepared),
+        recommended=_recommendation(prepared, models, chosen),
+        scores=scores[SCORE_COLUMNS].reset_index(drop=True),
         fold_scores={key: c.folds for key, c in sweep.curves.items() if c.folds is not None},
-        like_winner=correction.like_winner,
+        like_winner=chosen.like_winner,
         leaders=leaders,
-        out_of_fold=sweep.out_of_fold.take(leaders),
+        out_of_fold=_storable(plan, sweep.out_of_fold.take(leaders)),
+        blend_folds=blend.folds if blend else {},
+        blend_outcomes=_storable(plan, blend.outcomes) if blend else None,
+        fold_of_row=plan.folds.assignment[0, : len(prepared.data.table)].astype(np.int32),
     )
-    if extras:
-        dataset.diagnostics = gather(winner, dataset, sweep.out_of_fold, queries)
+    guess = dataset.info.baseline[first.name] or 0.0
+    dataset.info.notices += imbalance_notices(
+        dataset.outcomes(), plan.table.schema.classes, first.name, guess
+    )
     return dataset
 
 
-def build_record(
+def _storable(plan: Plan, outcomes: OutOfFold) -> OutOfFold:
+    """A plugin's score goes along row by row, so that `compare` does not need the plugin."""
+    foreign = [scorer for scorer in plan.scores if scorer.choice.provider != BUILTIN]
+    by_row = {scorer.name: linearised(outcomes, scorer) for scorer in foreign if scorer.streams}
+    return replace(outcomes, shares=None, by_row=outcomes.by_row | by_row)
+
+
+def _info(experiment: Experiment, prepared: Prepared) -> DatasetInfo:
+    plan, data = prepared.plan, prepared.data
+    table, folds, path = plan.table, plan.folds, data.source.path
+    scaled = {space.metric for space in plan.searches if space.scaler and not space.sampler}
+    return DatasetInfo(
+        name=prepared.name,
+        source=str(path.absolute()) if path else None,
+        origin=origin_of(experiment, data.source, data.table).model_dump(
+            mode="json", exclude_unset=True
+        ),
+        table=table.schema,
+        rows=len(table),
+        columns=table.features.shape[1],
+        test_rows=len(data.test) if data.test else 0,
+        class_counts=np.bincount(table.target, minlength=table.classes).tolist()
+        if table.classes
+        else [],
+        splits=Splits(
+            method=folds.method,
+            description=folds.description,
+            count=len(folds),
+            repeats=folds.repeats,
+            leave_one_out=folds.leave_one_out,
+            train_size=plan.fold_sizes[0],
+            held_out_size=plan.fold_sizes[1],
+            reason=data.dependence.reason if data.dependence else None,
+        ),
+        fingerprints=Fingerprints(**table.fingerprints(), folds=folds.fingerprint),
+        scores=[scorer.name for scorer in plan.scores],
+        score_info={scorer.name: scorer.info for scorer in plan.scores},
+        unscaled=[metric.label for metric in plan.metrics if metric not in scaled],
+        positive=plan.positive,
+        costs=None if plan.costs is None else plan.costs.tolist(),
+        baseline={name: finite(value) for name, value in baseline(plan).items()},
+        train_rows=_train_rows(plan),
+        notices=prepared.notices,
+        asked=len(prepared.queries) if prepared.queries else 0,
+    )
+
+
+def _train_rows(plan: Plan) -> str:
+    if plan.train_sample is None:
+        return "all training rows"
+    if not plan.train_sample:
+        return "no training rows"
+    return f"a seeded sample of {plan.train_sample:,} training rows, spread over the folds"
+
+
+def _recommendation(prepared: Prepared, models: FoldModels, chosen: ChosenModel) -> Recommendation:
+    plan, row = prepared.plan, chosen.results.iloc[chosen.setting]
+    first, test = plan.scores[0].name, None if plan.folds.method == "test" else prepared.data.test
+
+    def figures(candidate: Candidate) -> dict[str, Any]:
+        tested = _test_scores(plan, models.fit(candidate.model, None), test) if test else {}
+        corrected, interval, note = vars(candidate.correction).values()
+        return {
+            "corrected": corrected,
+            "interval": interval,
+            "correction": note,
+            "test": tested.get(first),
+            "test_scores": tested,
+        }
+
+    blend = None
+    if chosen.blend and (evaluation := chosen.blend.evaluation):
+        model = chosen.blend.model
+        blend = Blend(
+            members=[
+                Member(**StoredSetting.keys_of(setting, plan.table), weight=weight)
+                for setting, weight in zip(model.settings, model.weights, strict=True)
+            ],
+            validation=evaluation.validation[first],
+            se=finite(evaluation.se[first]),
+            scores={name: finite(value) for name, value in evaluation.validation.items()},
+            **figures(chosen.blend),
+        )
+    return Recommendation(
+        **StoredSetting.keys_of(chosen.single.model.settings[0], plan.table),
+        **figures(chosen.single),
+        dataset=prepared.name,
+        score=first,
+        select=prepared.select,
+        validation=row["validation"],
+        se=finite(row["se"]),
+        blend=blend,
+        threshold=chosen.used.evaluation and chosen.used.evaluation.threshold,  # type: ignore[arg-type]
+    )
+
+
+def _test_scores(plan: Plan, fitted: FittedModel, test: Table) -> dict[str, float | None]:
+    with naming_rows(test, plan.table):
+        predicted = Answered.of(fitted, test.features, test.target, np.arange(len(test))).predicted
+    scorers = plan.scores
+    if unseen := test.classes - plan.table.classes:  # labels of the test table alone
+
+        def widened(costs: Any) -> Any:
+            return (
+                None if costs is None else np.pad(costs, (0, unseen), constant_values=costs.max())
+            )
+
+        shares = replace(predicted.answers, shape=(len(test), test.classes))
+        predicted = replace(predicted, answers=shares, costs=widened(predicted.costs))
+        offered = {"classes": test.classes, "positive": plan.positive, "costs": widened(plan.costs)}
+        scorers = [replace(scorer, offered=offered) for scorer in scorers]
+    return {scorer.name: finite(scorer.of_rows(predicted)) for scorer in scorers}
+
+
+def run_result(
     config: dict[str, Any],
     datasets: list[DatasetResult],
-    plugins: Mapping[str, str],
+    plugins: dict[str, str],
     notices: Iterable[Notice] = (),
 ) -> RunResult:
     """`config` is the resolved config as JSON, and names the run."""
     from numba import __version__ as numba_version
 
+    libraries = {"numpy": np.__version__, "pandas": pd.__version__, "numba": numba_version}
     manifest = Manifest(
         format=FORMAT,
         name=config.get("name") or datasets[0].name,
         created=datetime.now(UTC),
         version=__version__,
-        plugins=dict(plugins),
-        libraries={
-            "python": python_version(),
-            "numpy": np.__version__,
-            "pandas": pd.__version__,
-            "numba": numba_version,
-        },
+        plugins=plugins,
+        libraries={"python": python_version(), **libraries},
         config=config,
         notices=list(notices),
         recommended=[dataset.recommended for dataset in datasets],
         datasets=[dataset.info for dataset in datasets],
     )
     return RunResult(manifest, datasets)
-
-
-def _idle(winner: Winner) -> list[Notice]:
-    """The setting names a scaler even where it does nothing."""
-    if not winner.metric.component.raw or winner.setting.scaler == "none":
-        return []
-    return [Notice(f"The {winner.metric.title} ignores the scaler, so any other scores the same.")]
-
-
-def _score_rows(name: str, scores: Sequence[str], sweep: SweepResult) -> pd.DataFrame:
-    """A row for each setting and score, with a setting's scores together."""
-    settings = sweep.settings.iloc[np.arange(len(sweep.settings)).repeat(len(scores))]
-    figures = {
-        side: np.column_stack([getattr(sweep.curves[score], side) for score in scores]).ravel()
-        for side in ("train", "validation", "se")
-    }
-    rows = settings.assign(dataset=name, score=list(scores) * len(sweep.settings), **figures)
-    return rows[SCORE_COLUMNS].reset_index(drop=True)
-
-
-def _baseline(score: str, value: float) -> float | None:
-    """The mean's R² is 0, but comes out as rounding noise. An error may really be that small."""
-    is_noise = abs(value) < TIE_TOLERANCE and not SCORES[score].lower_is_better
-    return 0.0 if is_noise else finite(value)
-
-
-def _class_counts(table: Table) -> list[int]:
-    classes = len(table.schema.classes)
-    return np.bincount(table.target, minlength=classes).tolist() if classes else []
-
-
-def _splits(plan: Plan) -> Splits:
-    folds, (train, held_out) = plan.folds, plan.fold_sizes
-    return Splits(
-        method=folds.method,
-        description=folds.description,
-        count=len(folds),
-        repeats=folds.repeats,
-        leave_one_out=folds.leave_one_out,
-        train_size=train,
-        held_out_size=held_out,
-    )
-
-
-def _recommendation(
-    winner: Winner,
-    row: "pd.Series[Any]",
-    select: Select,
-    correction: Correction,
-    test: Table | None,
-) -> Recommendation:
-    tested = {} if test is None else _test_scores(winner, test)
-    return Recommendation(
-        **winner.setting.model_dump(),
-        dataset=row["dataset"],
-        score=row["score"],
-        select=select,
-        validation=row["validation"],
-        se=finite(row["se"]),
-        corrected=correction.corrected,
-        interval=correction.interval,
-        correction=correction.note,
-        test=tested.get(row["score"]),
-        test_scores=tested,
-        specs={part: getattr(winner, part).spec for part in PARTS},
-        providers={part: getattr(winner, part).provider for part in PARTS},
-    )
-
-
-def _test_scores(winner: Winner, test: Table) -> dict[str, float | None]:
-    plan, parts = winner.plan, (winner.scaler, winner.metric, winner.vote, winner.setting.k)
-    scores = score_test(plan.table, test, *parts, plan.scores, plan.ties, plan.seed, winner.jobs)
-    return {name: finite(value) for name, value in scores.items()}

@@ -1,113 +1,126 @@
 """From a checked config to a plan for each dataset: all that can go wrong before the sweep."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
+from knnexp.audit.doubts import spanning_copies, swamping
 from knnexp.config.experiment import Experiment
-from knnexp.config.sources import Source, materialise
-from knnexp.data.audit import audit
-from knnexp.data.folds import Folds, make_folds
-from knnexp.data.read.loading import load_queries, load_table
-from knnexp.data.table import Queries, Table
+from knnexp.config.sources import Source
+from knnexp.data.folds import TINY_ROWS, make_folds
+from knnexp.data.table import Queries
+from knnexp.engine.threads import log
+from knnexp.experiment.audited import Audited, audit
+from knnexp.experiment.stakes import cost_matrix, positive_class, scorers
 from knnexp.messages import KnnexpError, Notice, listing
-from knnexp.scoring.scores import DEFAULT_SCORES
-from knnexp.sweep.default_grid import default_grid
-from knnexp.sweep.k_grid import within_fold
-from knnexp.sweep.make_plan import check_task, make_plan
+from knnexp.model.searcher import fit_searcher
+from knnexp.plugin.components import Component, Metric, Sampler, Scaler, Vote
+from knnexp.plugin.registry import BUILTIN
+from knnexp.prediction.predictor import read_queries
+from knnexp.results.manifest import Select
+from knnexp.sweep.default_grid import default_metrics, default_scalers, default_votes
+from knnexp.sweep.limits import check_fits, check_memory
+from knnexp.sweep.make_plan import make_plan, with_auto_k
 from knnexp.sweep.plan import Plan
 
 
 @dataclass(frozen=True)
-class Study:
-    """One dataset, ready to sweep."""
+class Prepared:
+    """A plan, with what stays at home when the plan travels to a worker."""
 
-    source: Source
-    table: Table  # the training rows alone, whatever the validation
-    test: Table | None  # None where the test table is the validation set
-    queries: Queries | None
+    data: Audited
     plan: Plan
+    select: Select
+    queries: Queries | None
     notices: list[Notice]
 
-
-@dataclass(frozen=True)
-class _Split:
-    source: Source
-    table: Table
-    test: Table | None
-    queries: Queries | None
-    swept: Table  # with the test rows, where they are the validation set
-    folds: Folds
-    scores: list[str]
+    @property
+    def name(self) -> str:
+        return self.data.source.name
 
 
-def read_tables(experiment: Experiment, source: Source) -> tuple[Table, Table | None]:
-    """A dataset's training and test tables."""
-    config = experiment.config
-    with experiment.document.blame(source.keys, ("validation", "column")):
-        return load_table(
-            materialise(source.table, config.seed),
-            source.options,
-            test=source.test,
-            split_column=config.validation.column,
-        )
-
-
-def prepare(experiment: Experiment, sources: Sequence[Source]) -> list[Study]:
-    """Every dataset is checked before any is planned, since `k: auto` may take a trial search."""
-    splits = []
+def prepare(experiment: Experiment, sources: Sequence[Source], jobs: int) -> list[Prepared]:
+    """Every dataset is checked before any is searched, as `k: auto` may take a trial search."""
+    validation = experiment.config.validation
+    pairs = max(len(experiment.scalers), 1) * max(len(experiment.metrics), 1)
+    check_fits(pairs, (validation.folds or 1) * (validation.repeats or 1))
+    checked = []
     for source in sources:
         try:
-            splits.append(_read_and_split(experiment, source))
+            checked.append(_checked(experiment, audit(experiment, source, jobs)))
         except KnnexpError as error:
             if len(sources) == 1:
                 raise
             raise KnnexpError(f"{error}\nThis is about the dataset '{source.name}'.") from None
-    return [_study(experiment, split) for split in splits]
+    slow = [list(_slow_metrics(own.plan)) for own in checked]
+    for notice in itertools.chain(*slow):
+        log.info("%s", notice.text)  # at once, since the trial of `k: auto` is slow too
+    prepared = [
+        replace(own, plan=with_auto_k(own.plan, jobs), notices=[*own.notices, *notices])
+        for own, notices in zip(checked, slow, strict=True)
+    ]
+    check_memory([own.plan for own in prepared])
+    return prepared
 
 
-def _read_and_split(experiment: Experiment, source: Source) -> _Split:
-    config, document = experiment.config, experiment.document
-    table, test = read_tables(experiment, source)
-    scores = list(dict.fromkeys(config.scores or DEFAULT_SCORES[table.schema.task]))
-    with document.blame(("scores",), ("metrics",), ("scalers",), ("votes",)):
-        check_task(table, [*experiment.scalers, *experiment.metrics, *experiment.votes], scores)
-    with document.blame(otherwise=("validation",)):
-        swept, folds = make_folds(table, config.validation, config.seed, scores, test)
-    if config.k != "auto":
-        with document.blame(otherwise=("k",)):
-            within_fold(config.k, folds.smallest_train)
+def _checked(experiment: Experiment, data: Audited) -> Prepared:
+    config, document, table = experiment.config, experiment.document, data.table
+    with document.at():
+        positive, costs = positive_class(table, config.positive), cost_matrix(table, config.costs)
+        named = config.positive is not None or costs is not None
+        scores = scorers(table, experiment.scores, positive, costs, named)
+    with document.at("validation"):
+        ranks = any(scorer.pools_ranks for scorer in scores)
+        if data.dependence:
+            swept, folds = table, data.dependence.folds
+        else:
+            swept, folds = make_folds(
+                table, config.validation, config.seed, data.test, pools_ranks=ranks
+            )
+    if swept.classes > table.classes:  # the test rows bring labels of their own
+        costs = cost_matrix(swept, config.costs)
+        scores = scorers(swept, experiment.scores, positive, costs, named)
+    defaults: dict[type[Component], list[str]] = {
+        Scaler: default_scalers(swept, folds, bool(experiment.metrics)),
+        Metric: default_metrics(swept, folds, bool(experiment.scalers)),
+        Vote: default_votes(swept, folds, config.k, scores[0], costs is not None),
+        Sampler: ["none"],
+    }
+    grid: dict[str, Any] = {}
+    for kind, labels in defaults.items():
+        key = f"{kind.kind}s"
+        own = (experiment.registry.choose(kind, f"{BUILTIN}/{label}") for label in labels)
+        grid[key] = getattr(experiment, key) or list(own)
+    left_to_us = [key for key in ("scalers", "metrics", "votes") if not getattr(experiment, key)]
+    blends = len(left_to_us) == 3 and len(table) > TINY_ROWS
+    select = config.select if config.select != "auto" else "blend" if blends else "best"
+    with document.at():
+        plan = make_plan(
+            swept,
+            folds,
+            config.k,
+            **grid,
+            scores=scores,
+            ties=config.ties,
+            train_rows=config.train_rows,
+            seed=config.seed,
+            blends=select == "blend",
+            costs=costs,
+            positive=positive,
+        )
     queries = None
     if experiment.predict is not None:
-        with document.blame(("predict",), otherwise=("predict",)):
-            queries = load_queries(experiment.predict, table.schema, source.options)
-    return _Split(source, table, test, queries, swept, folds, scores)
-
-
-def _study(experiment: Experiment, split: _Split) -> Study:
-    config = experiment.config
-    scalers, metrics, votes = default_grid(
-        split.swept, experiment.registry, split.folds, split.scores[0]
-    )
-    plan = make_plan(
-        split.swept,
-        split.folds,
-        scalers=experiment.scalers or scalers,
-        metrics=experiment.metrics or metrics,
-        votes=experiment.votes or votes,
-        k=config.k,
-        scores=split.scores,
-        ties=config.ties,
-        train_rows=config.train_rows,
-        seed=config.seed,
-    )
-    parts = (split.table, split.test, split.queries, split.folds, plan)
-    notices = [
-        *(notice for part in parts if part is not None for notice in part.notices),
-        *audit(split.swept, split.folds, unscaled=_is_unscaled(plan)),
-        *_default_grid_notices(experiment, plan),
-    ]
-    test = None if split.folds.method == "test" else split.test
-    return Study(split.source, split.table, test, split.queries, plan, list(dict.fromkeys(notices)))
+        with document.at("predict"):
+            queries = read_queries(experiment.predict, table, data.source.options)
+    notices = [*data.notices, *(queries.notices if queries else []), *plan.notices]
+    notices += spanning_copies(swept, folds)
+    if table.kind == "dense" and _is_unscaled(plan):
+        notices += swamping(data.evidence)
+    if chosen := [f"{key} [{listing(c.label for c in grid[key])}]" for key in left_to_us]:
+        notices.append(Notice(f"Chosen to suit the table: {'; '.join(chosen)}."))
+    return Prepared(data, plan, select, queries, list(dict.fromkeys(notices)))
 
 
 def _is_unscaled(plan: Plan) -> bool:
@@ -117,10 +130,15 @@ def _is_unscaled(plan: Plan) -> bool:
     )
 
 
-def _default_grid_notices(experiment: Experiment, plan: Plan) -> list[Notice]:
-    filled = [
-        f"{key} [{listing(choice.label for choice in getattr(plan, key))}]"
-        for key in ("scalers", "metrics", "votes")
-        if not getattr(experiment, key)
-    ]
-    return [Notice(f"Chosen to suit the table: {'; '.join(filled)}.")] if filled else []
+def _slow_metrics(plan: Plan) -> Iterator[Notice]:
+    """A plugin's metric is fitted once now, so that its user need not wait to learn of it."""
+    one_each = {space.metric.component.name: space for space in plan.searches}
+    for space in one_each.values():
+        if space.metric.provider != BUILTIN and plan.table.kind == "dense":
+            with suppress(KnnexpError):  # the sweep says it, with the rows' names
+                searcher = fit_searcher(plan.table, plan.folds[-1].train, space, plan.seed)
+                searches = sum(
+                    own.metric.component is space.metric.component for own in plan.searches
+                )
+                queries = plan.fold_sizes[1] * len(plan.folds) + plan.trained_rows
+                yield from searcher.slowness(searches * queries * searcher.size)

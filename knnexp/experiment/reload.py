@@ -8,13 +8,14 @@ from pydantic import BaseModel, ValidationError, field_validator
 from knnexp.config.experiment import Experiment
 from knnexp.config.sources import Data, Source, materialise
 from knnexp.data.options import TableOptions
-from knnexp.data.read.loading import load_stored_table
 from knnexp.data.table import Table
 from knnexp.engine.arrays import TieRule
+from knnexp.experiment.datasets import read_table
 from knnexp.messages import KnnexpError
 from knnexp.plugin.choice import C, Choice
 from knnexp.plugin.components import Dataset
 from knnexp.plugin.registry import BUILTIN, Registry
+from knnexp.prediction.plain import known_options
 from knnexp.results.manifest import DatasetInfo
 
 
@@ -27,14 +28,15 @@ class Origin(BaseModel):
     provider: str | None
     seed: int
     ties: TieRule
+    labels: Path | None = None
+    distances: Path | None = None
+    of_distances: bool = False
     fingerprints: dict[str, str]  # of the training rows, without any test rows
 
     @field_validator("options", mode="before")
     @classmethod
     def _without_later_keys(cls, options: object) -> object:
-        if not isinstance(options, dict):
-            return options
-        return {key: options[key] for key in options.keys() & TableOptions.model_fields}
+        return known_options(options) if isinstance(options, dict) else options
 
 
 def origin_of(experiment: Experiment, source: Source, table: Table) -> Origin:
@@ -46,6 +48,9 @@ def origin_of(experiment: Experiment, source: Source, table: Table) -> Origin:
         provider=plugin.provider if plugin else None,
         seed=experiment.config.seed,
         ties=experiment.config.ties,
+        labels=source.labels,
+        distances=source.distances,
+        of_distances=table.of_distances,
         fingerprints=table.fingerprints(),
     )
 
@@ -71,7 +76,7 @@ def choose_again(
     # A plugin's file may have been renamed, but a built-in never stands in for it.
     if all(entry.provider.name == BUILTIN for entry in namesakes):
         raise KnnexpError(
-            f"The run uses the {kind.kind} '{name}' of the plugin '{provider}'. Opening a run "
+            f"The model uses the {kind.kind} '{name}' of the plugin '{provider}'. Opening it "
             "never runs code, so name that plugin's file with --plugin (in Python, plugins=), "
             "or install its package."
         )
@@ -84,7 +89,26 @@ def read_again(info: DatasetInfo, registry: Registry, data: Data | None) -> Tabl
     if data is None:
         data = _find(info, origin, registry)
     try:
-        table = load_stored_table(data, info.table, origin.options, origin.split_column)
+        source = Source(
+            info.name,
+            data,
+            origin.options,
+            None,
+            (),
+            None if isinstance(data, tuple) else origin.labels,
+            origin.distances,
+        )
+        # The stored classes may include those of a test table that was the validation set.
+        table = read_table(
+            source,
+            origin.seed,
+            origin.split_column,
+            given_distances=origin.of_distances,
+            schema=info.table,
+        )
+        table.schema = table.schema.model_copy(
+            update={"classes": table.schema.classes[: table.classes and table.target.max() + 1]}
+        )
     except KnnexpError as error:
         raise _changed(info, str(error)) from None
     now = table.fingerprints()
@@ -104,9 +128,9 @@ def _find(info: DatasetInfo, origin: Origin, registry: Registry) -> Data:
     if origin.plugin:
         dataset = choose_again(registry, Dataset, origin.plugin, origin.provider)
         return materialise(dataset, origin.seed)
-    if info.source and Path(info.source).is_file():
+    if info.source and Path(info.source).exists():
         return Path(info.source)
-    whereabouts = f"is no longer at {info.source}" if info.source else "was a DataFrame"
+    whereabouts = f"is no longer at {info.source}" if info.source else "was given in Python"
     raise KnnexpError(
         f"A run holds no copy of its table, and '{info.name}' {whereabouts}. "
         "Give the table with --data (in Python, data=)."

@@ -2,21 +2,37 @@
 
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from knnexp.config.experiment import Experiment, written
 from knnexp.config.yaml_writer import to_yaml
-from knnexp.data.table import fingerprint
-from knnexp.engine.threads import usable_cores
-from knnexp.experiment.build_result import build_record, record_dataset
-from knnexp.experiment.prepare import Study
-from knnexp.experiment.reload import origin_of
+from knnexp.data.folds import TINY_ROWS, shuffled_auto
+from knnexp.experiment.build_result import dataset_result, run_result
+from knnexp.experiment.choose_model import choose_model
+from knnexp.experiment.prepare import Prepared
+from knnexp.hashing import fingerprint
+from knnexp.inspection.diagnostics import diagnostics
+from knnexp.inspection.predictions import held_out_frames, predict_asked
+from knnexp.inspection.subject import Subject
+from knnexp.messages import joined
+from knnexp.model.blas import one_blas_thread
+from knnexp.model.searcher import SharedCache
+from knnexp.model.setting import Model
+from knnexp.references.comparison import fitting_references, folds_to_fit, judge
 from knnexp.results.folder import CONFIG_FILE, experiment_folder, new_run_folder, save
+from knnexp.results.manifest import OtherFigure
+from knnexp.results.number_format import finite
 from knnexp.results.result import DatasetResult, RunResult
+from knnexp.results.spreadsheet import save_csv
+from knnexp.results.storage import PREDICTIONS_FILE, prediction_frames
 from knnexp.sweep.execute import run_sweep
+from knnexp.sweep.held_out import FoldModels
+from knnexp.sweep.plan import Plan
+from knnexp.sweep.result import SweepResult
+from knnexp.sweep.worker import FITS_KEPT
 
 Progress = Callable[[str, int, int], None]  # a dataset's name, its finished tasks, all its tasks
 
@@ -25,86 +41,125 @@ Progress = Callable[[str, int, int], None]  # a dataset's name, its finished tas
 class Workers:
     """Where the tasks run. This changes no result."""
 
-    jobs: int | None = None
+    jobs: int
     client: Any = None  # a Dask client, or a scheduler's address
     progress: Progress | None = None
+    saved: Path | None = None  # a folder for finished tasks
+
+    def sweep(self, name: str, plan: Plan) -> tuple[FoldModels, SweepResult]:
+        models = FoldModels(plan, SharedCache(FITS_KEPT), self.jobs)
+        progress = partial(self.progress, name) if self.progress else None
+        keys = {"jobs": self.jobs, "client": self.client, "saved": self.saved, "fits": models.fits}
+        return models, run_sweep(plan, progress=progress, **keys)
 
 
 def run_experiment(
-    experiment: Experiment,
-    studies: Sequence[Study],
-    workers: Workers,
-    *,
-    extras: bool,
-    saved: Path | None = None,
+    experiment: Experiment, prepared: Sequence[Prepared], workers: Workers, *, report: bool
 ) -> RunResult:
-    """Sweep each study. `extras` adds the diagnostics that the report draws."""
-    datasets = [_sweep(experiment, study, workers, extras, saved) for study in studies]
+    """`report` adds what only the report shows."""
+    with one_blas_thread():
+        datasets = [_run_dataset(experiment, own, workers, report) for own in prepared]
     registry = experiment.registry
-    config = _resolved(experiment, studies)
-    return build_record(config, datasets, registry.versions(), registry.notices)
+    return run_result(
+        _resolved(experiment, prepared), datasets, registry.versions(), registry.notices
+    )
 
 
 def run_and_store(
     experiment: Experiment,
-    studies: Sequence[Study],
+    prepared: Sequence[Prepared],
     workers: Workers,
     out: Path | None,
     *,
     report: bool,
 ) -> RunResult:
-    """As `conduct`, into a run folder. The same call after an interruption goes on from there."""
+    """Into a run folder. The same call after an interruption goes on from there."""
     folder = new_run_folder(experiment.name, out)
     # Named after the config, so that a run that ends removes no other run's saved work.
     key = fingerprint(experiment.resolved())
     saved = (out or experiment_folder(experiment.name)) / f".unfinished-{key}"
-    record = run_experiment(experiment, studies, workers, extras=report, saved=saved)
-    save(record, folder, partial(_draw, record, page=report))
+    result = run_experiment(experiment, prepared, replace(workers, saved=saved), report=report)
+    save(result, folder, partial(_write_extras, result, report=report))
     shutil.rmtree(saved, ignore_errors=True)
-    return record
+    return result
 
 
-def _sweep(
-    experiment: Experiment, study: Study, workers: Workers, extras: bool, saved: Path | None
+def _run_dataset(
+    experiment: Experiment, prepared: Prepared, workers: Workers, report: bool
 ) -> DatasetResult:
-    source = study.source
-    sweep = run_sweep(
-        study.plan,
-        jobs=workers.jobs,
-        client=workers.client,
-        saved=saved,
-        progress=partial(workers.progress, source.name) if workers.progress else None,
-    )
-    return record_dataset(
-        source.name,
-        source.path,
-        study.plan,
-        sweep,
-        test=study.test,
-        queries=study.queries,
-        select=experiment.config.select,
-        notices=study.notices,
-        extras=extras,
-        jobs=workers.jobs or usable_cores(),
-        origin=origin_of(experiment, source, study.table).model_dump(
-            mode="json", exclude_unset=True
-        ),
-    )
+    plan, data, asked = prepared.plan, prepared.data, experiment.config.references
+    wants_others = asked != "auto" or (report and len(data.table) > TINY_ROWS)
+    folds_of = folds_to_fit(plan, asked) if wants_others else {}
+    with fitting_references(plan, folds_of, workers.jobs) as other_models:
+        models, sweep = workers.sweep(prepared.name, plan)
+        chosen = choose_model(models, sweep, prepared.select)
+        dataset = dataset_result(experiment, prepared, models, sweep, chosen)
+        info, model, answers = dataset.info, chosen.used.model, chosen.used.answers
+        if folds_of and not answers:
+            answers = models.answers(model, -(-max(*folds_of.values(), 1) // plan.folds.per_repeat))
+        subject = Subject(models, model, answers[0] if answers else None)
+        dataset.predictions = partial(held_out_frames, subject)
+        if prepared.queries:
+            info.predictions = predict_asked(subject, prepared.queries)
+        if data.dependence:
+            info.shuffled = _on_shuffled_folds(models, model)
+        if data.suspect:
+            info.cautious = _without(prepared, data.suspect.columns, workers)
+        if report:
+            held_out = data.source.test if plan.folds.method == "test" else data.source.path
+            file = held_out if isinstance(held_out, Path) else None
+            dataset.diagnostics = diagnostics(
+                subject, dataset, sweep.out_of_fold, prepared.queries, file
+            )
+        if answers and folds_of:
+            found = judge(plan, other_models(), folds_of, answers, dataset.recommended, info.splits)
+            info.reference_tests, notices = found
+            info.references = {reference.name: reference.score for reference in found[0]}
+            info.notices += notices
+    return dataset
 
 
-def _resolved(experiment: Experiment, studies: Sequence[Study]) -> dict[str, Any]:
-    """The config, with the defaults that the tables settled wherever all of them agree."""
-    config = experiment.resolved()
-    for key in ("metrics", "scalers", "votes", "scores"):
-        chosen = [getattr(study.plan, key) for study in studies]
-        first, *others = [list(c) if key == "scores" else written(c) for c in chosen]
-        if all(other == first for other in others):
-            config[key] = first
-    return config
+def _on_shuffled_folds(models: FoldModels, model: Model) -> OtherFigure | None:
+    plan = models.plan
+    shuffled = models.on(shuffled_auto(plan.table, plan.seed, leave_one_out=False))
+    (answers,) = shuffled.answers(model, 1)
+    same = {
+        "group": "the same subjects",
+        "time": "the same period",
+        "blocks": "the same runs or subjects",
+    }
+    terms = f"on shuffled folds, which holds only for more rows of {same[plan.folds.method]}"
+    value = finite(plan.scores[0].of_rows(answers.predicted))
+    return None if value is None else OtherFigure(value=value, terms=terms)
 
 
-def _draw(record: RunResult, folder: Path, *, page: bool) -> None:
+def _without(prepared: Prepared, columns: list[str], workers: Workers) -> OtherFigure:
+    """What the same experiment would promise if those columns were left out."""
+    plan = prepared.plan
+    lesser = replace(plan, table=plan.table.without_columns(columns), train_rows=0)
+    models, sweep = workers.sweep(prepared.name, lesser)
+    chosen = choose_model(models, sweep, prepared.select)
+    corrected, interval, _ = vars(chosen.used.correction).values()
+    value = chosen.results["validation"].iat[chosen.setting] if corrected is None else corrected
+    return OtherFigure(value=value, interval=interval, terms=joined(map(repr, columns)))
+
+
+def _resolved(experiment: Experiment, prepared: Sequence[Prepared]) -> dict[str, Any]:
+    """The config, with the defaults that the tables settled if all of them agree."""
+    first, *others = (settled(own) for own in prepared)
+    return experiment.resolved() | (first if all(other == first for other in others) else {})
+
+
+def settled(prepared: Prepared) -> dict[str, Any]:
+    plan = prepared.plan
+    grid = {key: written(getattr(plan, key)) for key in ("metrics", "scalers", "votes")}
+    return grid | {"scores": written([s.choice for s in plan.scores]), "select": prepared.select}
+
+
+def _write_extras(result: RunResult, folder: Path, *, report: bool) -> None:
     from knnexp.report.write import write_report  # matplotlib is slow to import
 
-    write_report(record, folder, page=page)
-    (folder / CONFIG_FILE).write_text(to_yaml(record.manifest.config), encoding="utf-8")
+    if report:
+        save_csv(prediction_frames(result), folder / PREDICTIONS_FILE)
+    write_report(result, folder, page=report)
+    (folder / CONFIG_FILE).write_text(to_yaml(result.manifest.config), encoding="utf-8")

@@ -7,13 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from knnexp.config.document import Document
-from knnexp.config.experiment import Experiment, check, written
+from knnexp.config.experiment import Experiment, check
 from knnexp.config.overrides import override
 from knnexp.config.sources import materialise
 from knnexp.config.yaml_writer import inline
 from knnexp.data.read.loading import column_names
-from knnexp.experiment.prepare import Study, prepare
+from knnexp.experiment.prepare import Prepared, prepare
+from knnexp.experiment.runner import settled
 from knnexp.messages import KnnexpError, Notice, counted, listing
+from knnexp.model.jobs import threads_for
 from knnexp.report.text import printable
 
 TARGET_NAMES = ("target", "label", "class", "outcome")
@@ -24,11 +26,11 @@ REMARKS = {
     "k": "5 | [1, 3, 5] | 1..30 | {start: 1, stop: 51, step: 2} | auto",
     "metrics": "`knnexp plugins list` shows all the metrics, scalers and votes",
     "validation": "auto | loo | {method: kfold, folds: 5} | {method: group, column: ...}",
-    "scores": "the first one picks the recommended setting",
-    "select": "or one_se: the largest k within one standard error of the best",
+    "scores": "the first one chooses the model",
+    "select": "blend | best | one_se",
 }
 MORE_DATASET_KEYS = {
-    "test": ("test.csv", "scored once, with the recommended setting"),
+    "test": ("test.csv", "scored once, with the chosen model"),
     "ignore": ("[notes]", "or `features:` to list the columns to use"),
     "categorical": ("[zip]", "columns of numbers that are codes"),
     "missing": ("[-999]", "more values that mean a gap"),
@@ -44,18 +46,18 @@ def starter_config(document: Document, folder: Path) -> tuple[str, list[Notice]]
     guesses = _guess_target(document)
     experiment = check(document)
     try:
-        (study,) = prepare(experiment, experiment.sources[:1])
+        (prepared,) = prepare(experiment, experiment.sources[:1], threads_for(None))
     except KnnexpError as error:
         raise KnnexpError("\n".join([str(error), *(guess.text for guess in guesses)])) from None
     lines = [
         "# A knnexp experiment. Only `dataset` is required; paths start at this file's folder.",
-        *_findings(study),
+        *_findings(prepared),
         "",
-        *_dataset_lines(study, folder, guessed=bool(guesses)),
+        *_dataset_lines(prepared, folder, guessed=bool(guesses)),
         "",
-        *_sweep_lines(experiment, study),
+        *_sweep_lines(experiment, prepared),
     ]
-    return "\n".join(lines) + "\n", guesses + [n for n in study.notices if n.warning]
+    return "\n".join(lines) + "\n", guesses + [n for n in prepared.notices if n.warning]
 
 
 def _guess_target(document: Document) -> list[Notice]:
@@ -69,24 +71,26 @@ def _guess_target(document: Document) -> list[Notice]:
     return [Notice(f"The target is a guess: '{target}'. If that is wrong, give --target COLUMN.")]
 
 
-def _findings(study: Study) -> Iterator[str]:
-    schema = study.table.schema
-    yield from _comment(f"The table has {counted(len(study.table), 'row')}. It was read as:", "")
+def _findings(prepared: Prepared) -> Iterator[str]:
+    schema = prepared.data.table.schema
+    yield from _comment(
+        f"The table has {counted(len(prepared.data.table), 'row')}. It was read as:", ""
+    )
     for kind in dict.fromkeys(column.kind for column in schema.features):
         names = listing(column.name for column in schema.features if column.kind == kind)
         yield from _comment(f"{kind}: {names}", "  ")
     if schema.left_out:
         reasons = listing(f"{name} ({reason})" for name, reason in schema.left_out.items())
         yield from _comment(f"left out: {reasons}", "  ")
-    for notice in study.notices:
-        if notice.warning:
+    for notice in prepared.notices:
+        if notice.warning or notice.mended:
             fix = f" To mend it: {notice.fix}" if notice.fix else ""
-            yield from _comment(f"Warning: {notice.text}{fix}", "")
+            yield from _comment(f"{'Warning: ' * notice.warning}{notice.text}{fix}", "")
 
 
-def _dataset_lines(study: Study, folder: Path, *, guessed: bool) -> Iterator[str]:
-    schema = study.table.schema
-    keys = study.source.resolved() | {"target": schema.target, "task": schema.task}
+def _dataset_lines(prepared: Prepared, folder: Path, *, guessed: bool) -> Iterator[str]:
+    schema = prepared.data.table.schema
+    keys = prepared.data.source.resolved() | {"target": schema.target, "task": schema.task}
     if "path" in keys:
         del keys["name"]
     remarks = {
@@ -100,11 +104,10 @@ def _dataset_lines(study: Study, folder: Path, *, guessed: bool) -> Iterator[str
     yield from _offers(MORE_DATASET_KEYS, keys, "  ")
 
 
-def _sweep_lines(experiment: Experiment, study: Study) -> Iterator[str]:
-    plan, keys = study.plan, experiment.resolved()
+def _sweep_lines(experiment: Experiment, prepared: Prepared) -> Iterator[str]:
+    keys, chosen = experiment.resolved(), settled(prepared)
     del keys["dataset"]
-    chosen = {key: written(getattr(plan, key)) for key in ("metrics", "scalers", "votes")}
-    keys = {"name": keys["name"], "k": keys["k"]} | chosen | {"scores": list(plan.scores)} | keys
+    keys = {"name": keys["name"], "k": keys["k"]} | chosen | keys | chosen
     if len(keys["validation"]) == 1:
         keys["validation"] = keys["validation"]["method"]
     for key, value in keys.items():

@@ -1,49 +1,66 @@
-"""Makes each of the extras. One that cannot be made never costs the run its results."""
+"""Makes each of a report's extras. One that cannot be made never costs the run its results."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-import numpy as np
 from pydantic import ValidationError
 
-from knnexp.analysis.overfitting import headline
 from knnexp.data.table import Queries
+from knnexp.engine.threads import each
 from knnexp.inspection import errors
+from knnexp.inspection.confusion import confusion
 from knnexp.inspection.decision_maps import decision_maps
 from knnexp.inspection.importance import importance
-from knnexp.inspection.winner import Winner
+from knnexp.inspection.subject import Subject
+from knnexp.inspection.thresholds import threshold_curves
 from knnexp.messages import KnnexpError
 from knnexp.results.diagnostics import Diagnostics
 from knnexp.results.result import DatasetResult
 from knnexp.scoring.out_of_fold import OutOfFold
 
-T = TypeVar("T")
 
-
-def gather(
-    winner: Winner, dataset: DatasetResult, outcomes: OutOfFold, queries: Queries | None
+def diagnostics(
+    subject: Subject,
+    dataset: DatasetResult,
+    outcomes: OutOfFold,
+    queries: Queries | None,
+    file: Path | None,
 ) -> Diagnostics:
-    """`outcomes` are those of every setting."""
-    own, found = outcomes.take(np.array([dataset.chosen])), Diagnostics()
+    """`outcomes` are those of every setting, and `file` is the one that has the held-out rows."""
+    found, classes, answers = Diagnostics(), subject.table.classes, subject.answers
+    parts: dict[str, tuple[str, Callable[[], Any]]] = {
+        "maps": ("decision maps", partial(decision_maps, subject, dataset, queries)),
+        "importance": ("column importance", partial(importance, subject)),
+        "contradictions": (
+            "contradicted rows",
+            partial(errors.contradictions, subject, outcomes, file),
+        ),
+    }
+    if classes:
+        parts["confusion"] = (
+            "confusion matrix",
+            partial(confusion, answers.predicted, subject.table.schema.classes),
+        )
+        parts["tied_votes"] = "tied votes", partial(errors.tied_votes, subject)
+    else:
+        parts["residuals"] = "residuals", partial(errors.residuals, subject)
+    if classes == 2:
+        parts["thresholds"] = (
+            "threshold curves",
+            partial(threshold_curves, answers.predicted, subject.plan),
+        )
 
-    def attempt(title: str, make: Callable[[], T]) -> T | None:
-        # A plugin that served the sweep may still fail here, on shuffled rows for one.
-        try:
-            return make()
+    def attempt(name: str) -> str | None:
+        title, make = parts[name]
+        try:  # a plugin that served the sweep may still fail here, on shuffled rows for one
+            setattr(found, name, make())
         except KnnexpError as error:
-            found.skipped.append(f"No {title}: {str(error).splitlines()[0]}")
+            return f"No {title}: {str(error).splitlines()[0]}"
         except ValidationError:
-            found.skipped.append(f"No {title}: some figures came out too large or undefined.")
+            return f"No {title}: some figures came out too large or undefined."
         return None
 
-    found.maps = attempt("decision maps", lambda: decision_maps(winner, headline(dataset), queries))
-    found.importance = attempt("column importance", lambda: importance(winner))
-    found.contradictions = attempt(
-        "contradicted rows", lambda: errors.contradictions(winner, own, outcomes)
-    )
-    if own.classes:
-        found.confusion = attempt("confusion matrix", lambda: errors.confusion_of(winner, own))
-        found.tied_votes = errors.tied_votes(own)
-    else:
-        found.residuals = attempt("residuals", lambda: errors.residuals(winner, own))
+    found.skipped = list(filter(None, each(attempt, list(parts), subject.models.jobs)))
     return found

@@ -3,8 +3,8 @@
 import numpy as np
 
 from knnexp.analysis.overfitting import Diagnosis, KCurve, diagnose
-from knnexp.analysis.recommend import as_merit
 from knnexp.engine.arrays import Ints
+from knnexp.scoring.ranking import as_merit
 
 STOPS = 14
 
@@ -31,10 +31,8 @@ def _too_large(curve: KCurve, diagnosis: Diagnosis) -> int:
 
 
 def _caption(k: int, diagnosis: Diagnosis, recommended_k: int | None, best: int) -> str:
-    if k == diagnosis.best_k:
+    if k == (recommended_k or diagnosis.best_k):
         return "best"
-    if k == recommended_k:
-        return "recommended"
     return diagnosis.verdict(k) or ("smaller k" if k < max(best, diagnosis.best_k) else "larger k")
 
 

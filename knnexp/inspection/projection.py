@@ -7,16 +7,16 @@ plugin's metric.
 
 import numpy as np
 
-from knnexp.engine.arrays import Floats
+from knnexp.engine.arrays import Floats, Ints, Rows
 from knnexp.model.searcher import Searcher
 
 NEGLIGIBLE = 1e-9
 
 
 class Projection:
-    def __init__(self, model: Searcher, landmarks: Floats) -> None:
-        self.model, self.landmarks = model, landmarks
-        distances = model.distances(landmarks, landmarks)
+    def __init__(self, searcher: Searcher, landmarks: Ints) -> None:
+        self._searcher, self._index = searcher, searcher.index.subset(landmarks)
+        distances = self._index.distances(self._index.rows, self._index.rows)
         self.unit = float(distances[np.isfinite(distances)].max(initial=0.0)) or 1.0
         squares = self._squares(distances)
         squares = (squares + squares.T) / 2
@@ -32,9 +32,11 @@ class Projection:
                 self.axes[:, axis] = sign * direction / np.sqrt(spread)
                 self.share += float(spread / spreads[spreads > 0].sum())
 
-    def place(self, rows: Floats) -> Floats:
+    def place(self, rows: Rows) -> Floats:
         """Rows × 2, in units of the landmarks' largest distance."""
-        squares = self._squares(self.model.distances(rows, self.landmarks))
+        squares = self._squares(
+            self._index.distances(self._searcher.transform(rows), self._index.rows)
+        )
         return np.asarray((self.centre - squares) @ self.axes / 2)
 
     def _squares(self, distances: Floats) -> Floats:

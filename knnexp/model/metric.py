@@ -48,7 +48,7 @@ class FittedMetric:
         self, training: Training, metric: Choice[Metric], origins: Ints | None, jobs: int = 1
     ) -> None:
         self._metric, self._jobs, component = metric, jobs, metric.component
-        rule = category_rule(component)
+        rule, self.symmetric = category_rule(component), component.symmetric
         self._one_hot = (
             OneHot(training) if rule == "one_hot" and training.categorical.any() else None
         )

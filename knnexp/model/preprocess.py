@@ -9,7 +9,7 @@ import numpy as np
 
 from knnexp.engine.arrays import Array, Flags, Floats, Ints, read_only
 from knnexp.engine.blocks import WHOLE_UNTIL, UnevenBlocksError, map_rows
-from knnexp.engine.row_text import shown as shown
+from knnexp.engine.row_text import shown
 from knnexp.engine.threads import each, spans
 from knnexp.messages import KnnexpError
 from knnexp.plugin.choice import Choice
@@ -17,8 +17,6 @@ from knnexp.plugin.components import Component, Scaler, Training
 
 MISSING_CATEGORY = -1.0  # no table has this code
 _AT_ONCE = 1 << 19  # values
-
-FitScaler = Callable[[Training], dict[str, Any]]
 
 
 def all_finite(rows: Array, jobs: int = 1) -> bool:
@@ -78,7 +76,6 @@ class Preprocessor:
         scaler: Choice[Scaler] | None,
         keep_gaps: bool,
         jobs: int,
-        fit_scaler: FitScaler | None = None,
     ) -> None:
         self._scaler, self._keep_gaps, self._jobs = scaler, keep_gaps, jobs
         self.complete = self._is_complete(training.rows)
@@ -93,7 +90,7 @@ class Preprocessor:
         self._numbers = np.flatnonzero(~self._categorical)
         self.fitted: dict[str, Any] = {}
         if scaler and scaler.component.fit and len(self._numbers):
-            self.fitted = (fit_scaler or scaler.fit)(self._for_scaler(training, weights))
+            self.fitted = scaler.fit(self._for_scaler(training, weights))
         first = self._rows if self._rows.size <= WHOLE_UNTIL else self._rows[:1]
         rows = self._scaled(np.asarray(first, np.float64), self.complete)
         # The table's column behind each column of `training`, unless the scaler mixes them.

@@ -1,43 +1,49 @@
-"""The one fitted path, which the sweep, `predict`, `nearest` and the estimators all take."""
+"""A scaler, a sampler and a metric, fitted to training rows. It then serves any k and any vote."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from knnexp.data.content_order import content_order
 from knnexp.data.table import Table
-from knnexp.engine.arrays import Array, Flags, Floats, Ints, TieRule
-from knnexp.engine.compiler import Kernel
-from knnexp.engine.count_votes import NeighbourLabels
-from knnexp.engine.duplicates import NO_TARGETS, Targets
-from knnexp.engine.search import Index, InvalidDistanceError
+from knnexp.engine.arrays import Flags, Floats, Ints, Rows, is_sparse, take_rows
+from knnexp.engine.search import InvalidDistanceError
 from knnexp.engine.selection import Neighbours
-from knnexp.engine.threads import spans
+from knnexp.engine.threads import holding
 from knnexp.messages import KnnexpError, Notice
+from knnexp.model.index import DenseIndex, NeighbourIndex, PairwiseIndex
 from knnexp.model.metric import FittedMetric
-from knnexp.model.preprocess import FitScaler, Preprocessor, shown
-from knnexp.model.voting import Voter
+from knnexp.model.preprocess import Preprocessor
+from knnexp.model.resampling import MADE_UP, resample
+from knnexp.model.setting import Space
 from knnexp.plugin.choice import Choice
-from knnexp.plugin.components import Metric, Scaler, Training, Vote
-from knnexp.plugin.failures import plugin_error
+from knnexp.plugin.components import Metric, Sampler, Scaler, Training
 
-_CELLS = 1 << 21  # of one array that a block of queries needs
-
-
-def training_of(table: Table, rows: Ints | None = None, seed: int = 0) -> Training:
-    schema = table.schema
-    features, target = table.features, table.target
-    if rows is not None:
-        features, target = features.take(rows, axis=0), target[rows]
-    return Training(features, target, len(schema.classes), schema.categorical, schema.weights, seed)
+Value = TypeVar("Value")
+# Given a `fit_key` and the means to fit it, returns what it learnt.
+Recall = Callable[[Hashable, Callable[[], dict[str, Any]]], dict[str, Any]]
 
 
-def block_size(k: int, width: int) -> int:
-    """How many queries to take at once, when each needs k places and `width` other values."""
-    return max(_CELLS // (k + 1 + width), 16)
+class SharedCache:
+    """The latest values, each made once however many threads ask for it at the same time."""
+
+    def __init__(self, size: int) -> None:
+        self._cell: Any = lru_cache(size)(lambda _key: (threading.Lock(), []))
+
+    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        lock, made = self._cell(key)
+        with holding(lock):
+            if not made:
+                made.append(make())
+        return cast(Value, made[0])
+
+    def under(self, prefix: Hashable) -> Recall:
+        return lambda key, make: self.get((prefix, key), make)
 
 
 class PairError(KnnexpError):
@@ -63,192 +69,169 @@ def queries_numbered(numbers: Ints | range) -> Iterator[None]:
         raise PairError(error.text, int(numbers[error.query]), error.row) from None
 
 
-@dataclass(frozen=True)
-class Predictions:
-    """Queries × k."""
+@contextmanager
+def naming_rows(queries: Any, table: Table) -> Iterator[None]:
+    """Say which of the user's rows a metric failed on. `queries` has `names` too."""
+    try:
+        yield
+    except PairError as error:
+        names = queries.names[error.query], table.names[error.row]
+        pair = (
+            "the rows '{}' and '{}'"
+            if queries is table
+            else "the new row '{}' and the training row '{}'"
+        )
+        raise KnnexpError(error.naming(pair.format(*names))) from None
 
-    value: Array  # a class number, or a regression's value
-    tied: Flags
-    shares: Floats | None  # × classes
-    answered: Flags  # for each query: false where it had nothing to compare
+
+def fit_key(part: str, space: Space, by_content: bool) -> Hashable:
+    """A scaler learns the same whatever follows it."""
+    return space.scaler if part == "scaler" else space, by_content or space.sampler is not None
 
 
-@dataclass(frozen=True)
-class Explanation:
-    """The rows that voted, nearest first."""
+def fit_searcher(
+    table: Table,
+    rows: Ints | None,
+    space: Space,
+    seed: int,
+    *,
+    by_content: bool = False,
+    jobs: int = 1,
+    recall: Recall | None = None,
+) -> "Searcher":
+    """The one place where a setting is fitted, to some of a table's rows or to all.
 
-    rows: Ints
-    distances: Floats
-    shares: Floats  # of the vote
-    parts: Floats | None  # rows × the table's columns: each column's share of the distance
+    With `by_content`, tied rows are listed in an order drawn from their content.
+    """
+    schema = table.schema
+    training = Training(
+        table.features,
+        table.target,
+        table.classes,
+        schema.categorical,
+        schema.weights,
+        seed,
+        table.positions,
+    )
+    training = training if rows is None else training.take(rows)
+    rows = np.arange(len(table)) if rows is None else rows
+    if by_content or space.sampler:
+        order = content_order(training.rows, training.target, table.classes, seed).rows
+        training, rows = training.take(order), rows[order]
+    scaler, metric, sampler = space
+    if recall:
+        scaler = scaler and replace(
+            scaler, recall=partial(recall, fit_key("scaler", space, by_content))
+        )
+        metric = replace(metric, recall=partial(recall, fit_key("metric", space, by_content)))
+    return Searcher(training, scaler, metric, jobs, sampler, rows, table.kind == "dense")
 
 
 class Searcher:
-    """A scaler and a metric, fitted to training rows. It then answers any k and any vote."""
-
     def __init__(
         self,
         training: Training,
         scaler: Choice[Scaler] | None,
         metric: Choice[Metric],
         jobs: int = 1,
-        fit_scaler: FitScaler | None = None,
+        sampler: Choice[Sampler] | None = None,
+        rows: Ints | None = None,
+        dense: bool = True,
     ) -> None:
-        self.metric, self.jobs = metric, jobs
-        self.size, self.classes = len(training.rows), training.classes
-        self._target, component = training.target, metric.component
-        self.scaling = Preprocessor(
-            training, None if component.raw else scaler, component.gaps, jobs, fit_scaler
-        )
-        self._measuring = measuring = FittedMetric.after(self.scaling, metric, jobs)
-        self.bound = measuring.bound
-        self._kernel = Kernel(measuring.formula)
-        self._targets = _targets(training)
-        self.index = Index(
-            measuring.rows,
-            self._kernel,
-            self.bound,
-            measuring.categorical,
-            self._targets,
-            max(self.classes, 1),
-        )
+        self.metric, self.jobs, self.classes = metric, jobs, training.classes
+        self.rows = np.arange(training.rows.shape[0]) if rows is None else rows  # or `MADE_UP`
+        self._given, component = training, metric.component
+        self._sampled: Training | None = None
+        self.preprocessor: Preprocessor | None = None
+        if dense:
+            own = None if component.raw else scaler
+            self.preprocessor = Preprocessor(training, own, component.gaps, jobs)
+        if sampler:
+            self._sampled = self._resample(sampler, scaler)
+        self.index = self._index(metric)
+
+    def _resample(self, sampler: Choice[Sampler], scaler: Choice[Scaler] | None) -> Training:
+        scaled, component = self.preprocessor, self.metric.component
+        if scaled and (component.raw or component.gaps):
+            scaled = Preprocessor(self._given, scaler, False, self.jobs)
+        seen = scaled.training if scaled else self._given
+        sample = resample(sampler, seen, partial(self._index, replace(self.metric, recall=None)))
+        self.rows = np.where(sample.kept == MADE_UP, MADE_UP, self.rows[sample.kept])
+        if sample.rows is None:
+            return replace(self.training.take(sample.kept), target=sample.target)
+        self.preprocessor = scaled  # new rows exist only in the scaled space
+        return replace(seen, rows=sample.rows, target=sample.target, positions=None)
+
+    def _index(self, metric: Choice[Metric]) -> NeighbourIndex:
+        if not (scaling := self.preprocessor):
+            return PairwiseIndex(self.training, metric)
+        if sampled := self._sampled:
+            return DenseIndex(FittedMetric(sampled, metric, scaling.origins, self.jobs), sampled)
+        return DenseIndex(FittedMetric.after(scaling, metric, self.jobs), self._given)
 
     @property
-    def compiled(self) -> bool:
-        return not self._kernel.refusal
+    def training(self) -> Training:
+        """As the metric gets it. A large table is scaled again only if a vote asks for this."""
+        return self._sampled or (self.preprocessor.training if self.preprocessor else self._given)
 
     @property
-    def fitted(self) -> dict[str, Any]:
-        return {**self.scaling.fitted, **self._measuring.fitted}
+    def dimension(self) -> int:
+        return int((self.preprocessor.head if self.preprocessor else self._given).rows.shape[1])
 
     @property
-    def notices(self) -> list[Notice]:
-        if self.compiled:
+    def size(self) -> int:
+        return len(self.rows)
+
+    def slowness(self, pairs: float = 0) -> list[Notice]:
+        """Why the metric runs as plain Python, if it does, and how long so many pairs will take."""
+        if not isinstance(self.index, DenseIndex) or not (kernel := self.index.kernel).refusal:
             return []
+        seconds = pairs * kernel.seconds_per_pair
+        time = f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{max(seconds, 1):.0f} s"
         text = (
-            f"The {self.metric.title} could not be compiled, so it runs as plain Python, "
-            f"on one core and some hundreds of times slower. {self._kernel.refusal}"
+            f"The {self.metric.title} could not be compiled, so it runs as plain Python, on one "
+            f"core{f', which will take about {time}' if pairs else ''}. {kernel.refusal}"
         )
-        return [Notice(text)]
+        return [Notice(text, warning=True)]
 
     @cached_property
     def class_counts(self) -> Floats:
-        columns = self._targets.columns if self.classes else np.empty(0, np.int64)
+        columns = self.index.targets.columns if self.classes else np.empty(0, np.int64)
         return np.bincount(columns, minlength=self.classes).astype(np.float64)
 
-    def voter(self, ties: TieRule) -> Voter:
-        return Voter(self.class_counts, self.scaling.head.rows.shape[1], ties)
+    @cached_property
+    def by_class(self) -> list[tuple[Ints, NeighbourIndex]]:
+        """The rows of each class that has any, and an index of those alone."""
+        labels = self.index.targets.columns
+        members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+        return [(own, self.index.subset(own)) for own in members if len(own)]
 
-    def transform(self, rows: Floats) -> Floats:
-        """The rows as the metric's kernel sees them."""
-        return self._measuring.apply(self.scaling.apply(rows)) if len(rows) else self.index.rows[:0]
+    def scale(self, rows: Rows) -> Rows:
+        return self.preprocessor.apply(rows) if self.preprocessor else rows
 
-    def distances(self, queries: Floats, rows: Floats) -> Floats:
+    def transform(self, rows: Rows) -> Rows:
+        """The rows as the metric measures them."""
+        return self.index.prepare(self.scale(rows))
+
+    def has_a_feature(self, rows: Rows) -> Flags:
+        if self.preprocessor:
+            return self.preprocessor.has_a_feature(rows)
+        is_text = not is_sparse(rows) and rows.dtype == object
+        return np.asarray(rows[:, 0] != "") if is_text else np.ones(rows.shape[0], dtype=np.bool_)
+
+    def distances(self, queries: Rows, rows: Rows) -> Floats:
         """Every distance between two small sets of rows, unchecked."""
-        return self._kernel.all_pairs(self.transform(queries), self.transform(rows))
+        return self.index.distances(self.transform(queries), self.transform(rows))
 
-    def search(self, rows: Floats, k: int, skip: Ints | None = None) -> Neighbours:
-        """The k nearest training rows, leaving out the one in `skip` for each query."""
-        return self._search(self.transform(rows), k, skip, voting=False)
+    def search(self, rows: Rows, k: int, skip: Ints | None = None) -> Neighbours:
+        """The k nearest of its rows, leaving out the one in `skip` for each query."""
+        return self.search_prepared(self.transform(rows), k, skip, voting=False)
 
-    def ballots(self, rows: Floats, k: int, skip: Ints | None = None) -> NeighbourLabels:
-        """What any vote needs, at any k up to this one."""
-        return NeighbourLabels.of(self.voters(rows, k, skip), self._targets)
-
-    def voters(self, rows: Floats, k: int, skip: Ints | None = None) -> Neighbours:
-        """The first k + 1 places, or all that there are."""
-        available = self.size - (skip is not None)
-        if not 1 <= k <= available:
-            raise KnnexpError(
-                f"k = {k} is not possible: k runs from 1 to the {available:,} training rows."
-            )
-        return self._search(self.transform(rows), min(k + 1, available), skip, voting=True)
-
-    def predict(
-        self,
-        rows: Floats,
-        ks: Sequence[int],
-        vote: Choice[Vote],
-        ties: TieRule,
-        *,
-        shares: bool = False,
-        skip: Ints | None = None,
-    ) -> Predictions:
-        steps = sorted(set(ks))
-        columns, voter = [steps.index(k) for k in ks], self.voter(ties)
-        shares = shares and self.classes > 0
-        out = Predictions(
-            np.empty((len(rows), len(ks)), np.int64 if self.classes else np.float64),
-            np.empty((len(rows), len(ks)), np.bool_),
-            np.empty((len(rows), len(ks), self.classes)) if shares else None,
-            self.scaling.has_a_feature(rows),
-        )
-        for span in spans(len(rows), block_size(steps[-1], self.classes * (1 + shares * len(ks)))):
-            with queries_numbered(range(len(rows))[span]):
-                ballots = self.ballots(rows[span], steps[-1], None if skip is None else skip[span])
-            answers = voter.poll(ballots, vote, steps, wanted=("shares",) * shares)
-            out.value[span] = (answers.guess if self.classes else answers.value)[:, columns]
-            out.tied[span] = answers.tied[:, columns]
-            out.answered[span] &= ballots.distances[:, 0] < np.inf
-            if out.shares is not None:
-                out.shares[span] = answers.shares[:, columns]
-        return out
-
-    def explain(self, row: Floats, k: int, vote: Choice[Vote], ties: TieRule) -> Explanation:
-        """The first k rows, with the rest of their last tie group if it shares the vote."""
-        found = self.voters(row[None], k)
-        if ties == "share" and found.distances[0, k - 1] == found.distances[0, -1]:
-            listed = np.count_nonzero(found.distances[0] < found.distances[0, -1])
-            found = self.voters(row[None], int(listed + found.tail_sizes[0]))
-        levels = found.distances[0]
-        count = np.count_nonzero(levels <= levels[k - 1]) if ties == "share" else k
-        rows = found.rows[0, :count][levels[:count] < np.inf]
-        ballots = NeighbourLabels.of(found, self._targets)
-        shares = self.voter(ties).shares_by_place(ballots, vote, k)[: len(rows)]
-        query, neighbours = self.transform(row[None]), self.index.rows[rows]
-        distances = self._kernel.all_pairs(query, neighbours)[0]
-        return Explanation(rows, distances, shares, self._parts(query[0], neighbours))
-
-    def _parts(self, query: Floats, neighbours: Floats) -> Floats | None:
-        origins, formula = self._measuring.origins, self._kernel.formula
-        if origins is None or "per_feature" not in formula.parts:
-            return None
-        terms_of = self._kernel.in_python(terms=True)
-        with np.errstate(all="ignore"):
-            terms = np.array([terms_of(query, row) for row in neighbours]).reshape(-1, len(query))
-        terms = np.nan_to_num(terms * formula.weights, posinf=1e300)
-        if formula.combine == "max":
-            terms *= terms == terms.max(axis=1, keepdims=True)
-        parts = np.zeros((len(neighbours), len(self.scaling.empty)))
-        np.add.at(parts.T, origins, terms.T)
-        totals = parts.sum(axis=1, keepdims=True)
-        return np.asarray(parts / np.where(totals > 0, totals, 1.0))
-
-    def _search(self, queries: Floats, k: int, skip: Ints | None, voting: bool) -> Neighbours:
+    def search_prepared(
+        self, queries: Rows, k: int, skip: Ints | None, *, voting: bool
+    ) -> Neighbours:
         try:
             return self.index.search(queries, k, skip, self.jobs, voting)
         except InvalidDistanceError as fault:
-            text = self._complaint(queries[fault.query], self.index.rows[fault.row])
-            raise PairError(text, fault.query, fault.row) from None
-
-    def _complaint(self, a: Floats, b: Floats) -> str:
-        """Call the metric again without the compiler, to see what it did."""
-        rows = f"{{rows}}, which it saw as {shown(a)} and {shown(b)}"
-        try:
-            with np.errstate(all="ignore"):
-                distance = self._kernel.in_python()(a, b)
-        except Exception as error:
-            return str(plugin_error(f"The {self.metric.title} failed on {rows}", error))
-        return (
-            f"The {self.metric.title} gave {distance} for {rows}. "
-            "A distance must be a finite number, and not negative."
-        )
-
-
-def _targets(training: Training) -> Targets:
-    if training.target is None:
-        return NO_TARGETS
-    count = len(training.target)
-    if training.classes:
-        return Targets(training.target.astype(np.int64), np.ones(count))
-    return Targets(np.zeros(count, np.int64), training.target.astype(np.float64))
+            text = self.index.complaint(take_rows(queries, np.array([fault.query])), fault.row)
+            raise PairError(text, fault.query, int(self.rows[fault.row])) from None

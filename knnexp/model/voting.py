@@ -1,11 +1,11 @@
 """A vote rule's weights, handed to the engine's count."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from knnexp.engine.arrays import Floats, TieRule, read_only
+from knnexp.engine.arrays import TIE_TOLERANCE, Floats, Ints, TieRule, read_only
 from knnexp.engine.count_votes import (
     Answers,
     NeighbourLabels,
@@ -14,15 +14,25 @@ from knnexp.engine.count_votes import (
     count_votes,
     empty_count,
 )
+from knnexp.engine.row_text import shown
 from knnexp.engine.threads import check_stop
 from knnexp.messages import KnnexpError
-from knnexp.model.preprocess import shown
 from knnexp.plugin.choice import Choice, asks
 from knnexp.plugin.components import Vote
+
+_NO_CELLS = np.empty((0, 0), np.int64)
 
 
 def uses_class_counts(vote: Choice[Vote]) -> bool:
     return vote.balanced or asks(vote.component.weights, "class_counts")
+
+
+def finite_distances(distances: Floats) -> Floats:
+    """Places at no finite distance do not vote, but must not upset a rule."""
+    if not np.isinf(distances[:, -1]).any():
+        return distances
+    finite = np.isfinite(distances)
+    return np.where(finite, distances, distances.max(1, keepdims=True, initial=0.0, where=finite))
 
 
 @dataclass(frozen=True)
@@ -35,11 +45,8 @@ class Voter:
 
     def weights(self, vote: Choice[Vote], distances: Floats, k: int) -> Floats:
         """Queries × k, or one row for all."""
-        if np.isinf(distances[:, -1]).any():  # such places do not vote, but must not upset the rule
-            finite = np.isfinite(distances)
-            last = distances.max(axis=1, keepdims=True, initial=0.0, where=finite)
-            distances = np.where(finite, distances, last)
-        distances = read_only(distances)
+        assert vote.component.weights
+        distances = read_only(finite_distances(distances))
         with np.errstate(all="ignore"):
             given = vote.call(
                 vote.component.weights,
@@ -61,68 +68,117 @@ class Voter:
                 f"distances, not {type(given).__name__} of shape {getattr(given, 'shape', '()')}."
             ) from None
 
-    def poll(
+    def class_weights(self, balanced: bool) -> Floats:
+        return 1 / self.class_counts.clip(min=1) if balanced else np.ones(len(self.class_counts))
+
+    def empty_answers(
         self,
-        ballots: NeighbourLabels,
-        vote: Choice[Vote],
-        ks: Sequence[int],
+        queries: int,
+        ks: int,
         truth: Truth | None = None,
-        wanted: Collection[str] = (),
+        cells: Ints | None = None,
+        share_errors: bool = False,
     ) -> Answers:
-        """The answers at ascending `ks`. `wanted` may hold "shares" and "brier"."""
-        return self._count(ballots, vote, ks, self._rules(vote), truth, wanted)
-
-    def shares_by_place(self, ballots: NeighbourLabels, vote: Choice[Vote], k: int) -> Floats:
-        """One query's vote, counted with each listed row as a class of its own."""
-        rules, places = self._rules(vote), ballots.columns.shape[1]
-        ones = np.ones(places)
-        class_weights = ones if rules.regression else rules.class_weights[ballots.columns[0]]
-        apart = NeighbourLabels(
-            ballots.distances,
-            np.arange(places)[None],
-            ones[None],
-            np.zeros(1, np.int64),
-            ones[None],
+        cells = _NO_CELLS if cells is None else cells
+        return Answers(
+            np.empty((queries, ks)),
+            np.zeros((queries, ks), np.int32),
+            np.zeros((queries, ks), np.bool_),
+            np.empty((queries * share_errors, ks)),
+            cells,
+            np.zeros((cells.max(initial=0) + 1, ks)),
+            *np.zeros((2, len(truth.weights) if truth else 0, ks, len(self.class_counts))),
         )
-        rules = Rules(rules.share, False, ones, class_weights)
-        return np.asarray(self._count(apart, vote, [k], rules, None, ["shares"]).shares[0, 0])
 
-    def _rules(self, vote: Choice[Vote]) -> Rules:
-        counts = self.class_counts
-        class_weights = 1 / counts.clip(min=1) if vote.balanced else np.ones(len(counts))
-        return Rules(self.ties == "share", not len(counts), counts, class_weights)
-
-    def _count(
+    def count(
         self,
-        ballots: NeighbourLabels,
+        labels: NeighbourLabels,
         vote: Choice[Vote],
         ks: Sequence[int],
-        rules: Rules,
         truth: Truth | None,
-        wanted: Collection[str],
-    ) -> Answers:
-        queries, classes = len(ballots.distances), len(rules.class_counts)
-        truth = truth or Truth(np.full(queries, -1), np.empty((0, queries)))
-        cells = ballots.cells() if "shares" in wanted else np.empty((0, 0), np.int64)
-        out = Answers(
-            np.empty((queries, len(ks))),
-            np.zeros((queries, len(ks)), np.int32),
-            np.zeros((queries, len(ks)), np.bool_),
-            np.empty((queries * ("brier" in wanted), len(ks))),
-            cells,
-            np.zeros((cells.max(initial=0) + 1, len(ks))),
-            *np.zeros((2, len(truth.weights), len(ks), classes)),
-        )
-        count, steps = empty_count(max(classes, 1)), np.array(ks, dtype=np.int64)
+        out: Answers,
+        rules: Rules | None = None,
+    ) -> None:
+        """A vote by weights, at ascending `ks`."""
+        rules = rules or self._rules(vote.balanced)
         together = len(ks) if vote.component.same_for_every_k else 1
         for at in range(0, len(ks), together):
             check_stop()
-            own = steps[at : at + together]
-            weights = self.weights(vote, ballots.distances, int(own[-1]))
-            if (bad := count_votes(ballots, weights, own, at, rules, truth, count, out)) >= 0:
+            own = ks[at : at + together]
+            weights = self.weights(vote, labels.distances, own[-1])
+            if (bad := _count(labels, weights, own, at, rules, truth, out)) >= 0:
                 raise KnnexpError(
                     f"The {vote.title} gave the weights {shown(weights[bad % len(weights)])} "
-                    f"for the distances {shown(ballots.distances[bad, : own[-1]])}. A weight "
+                    f"for the distances {shown(labels.distances[bad, : own[-1]])}. A weight "
                     "must be finite and not negative, at distance 0 too."
                 )
-        return out
+
+    def count_totals(
+        self,
+        totals: Floats,
+        near: NeighbourLabels,
+        balanced: bool,
+        at: int,
+        truth: Truth | None,
+        out: Answers,
+    ) -> None:
+        """Each class's total as one place, ranked by its `near`est row where the vote is tied."""
+        if not len(self.class_counts):
+            out.value[:, at] = totals[:, 0]
+            return
+        weighed = totals * self.class_weights(balanced)
+        floor = weighed.max(axis=1, keepdims=True) * (1 - TIE_TOLERANCE)
+        tied = np.flatnonzero((weighed >= floor).sum(axis=1) > 1)
+        nearest, columns = np.zeros(totals.shape), np.indices(totals.shape)[1]
+        nearest[tied] = np.finfo(np.float64).max
+        np.minimum.at(nearest, (tied[:, None], near.columns[tied]), near.distances[tied])
+        columns[tied] = np.argsort(nearest[tied], axis=1)
+        nearest[tied] = np.sort(nearest[tied], axis=1)
+        amounts, none = np.take_along_axis(totals, columns, 1), np.zeros(len(totals), np.int64)
+        labels = NeighbourLabels(nearest, columns, amounts, none, near.tail_totals)
+        width = totals.shape[1]
+        _count(labels, np.ones((1, width)), [width], at, self._rules(balanced), truth, out)
+
+    def shares_by_place(
+        self, labels: NeighbourLabels, query: int, vote: Choice[Vote], k: int
+    ) -> Floats:
+        """One query's vote, with each listed row a class of its own, and then the unlisted."""
+        levels, size = labels.distances[query], labels.tail_sizes[query]
+        places, weights = len(levels), self.class_weights(vote.balanced)
+        last, ones = 1.0 * (levels == levels[-1]), np.ones(places + 1)
+        tail = np.append(last, size - last.sum())
+        if len(weights):
+            own = weights[labels.columns[query]]
+            weights = np.append(
+                own, (labels.tail_totals[query] @ weights - last @ own) / max(tail[-1], 1)
+            )
+        apart = NeighbourLabels(
+            levels[None],
+            np.arange(places)[None],
+            np.ones((1, places)),
+            np.array([size]),
+            tail[None],
+        )
+        rules = Rules(self.ties == "share", False, ones, weights if len(weights) else ones)
+        out = self.empty_answers(1, 1, cells=np.arange(1, places + 2)[None])
+        self.count(apart, vote, [k], None, out, rules)
+        return np.asarray(out.shares[0, 0])
+
+    def _rules(self, balanced: bool) -> Rules:
+        counts = self.class_counts
+        return Rules(self.ties == "share", not len(counts), counts, self.class_weights(balanced))
+
+
+def _count(
+    labels: NeighbourLabels,
+    weights: Floats,
+    ks: Sequence[int],
+    at: int,
+    rules: Rules,
+    truth: Truth | None,
+    out: Answers,
+) -> int:
+    queries = len(labels.distances)
+    truth = truth or Truth(np.full(queries, -1), np.empty((0, queries)))
+    running, steps = empty_count(max(len(rules.class_counts), 1)), np.array(ks, dtype=np.int64)
+    return count_votes(labels, weights, steps, at, rules, truth, running, out)

@@ -1,7 +1,7 @@
 """A component with its options settled: the form in which the rest of knnexp uses plugins."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, Generic, TypeVar
@@ -9,11 +9,12 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from knnexp.hashing import digest
 from knnexp.messages import KnnexpError, listing, suggestion
 from knnexp.plugin.components import BALANCED, Component, Options, Training, Vote
 from knnexp.plugin.failures import Declined, plugin_error
 from knnexp.plugin.labels import write_label
-from knnexp.plugin.providers import Provider, digest
+from knnexp.plugin.providers import Provider
 
 C = TypeVar("C", bound=Component)
 C_co = TypeVar("C_co", bound=Component, covariant=True)
@@ -34,6 +35,8 @@ class Choice(Generic[C_co]):
     options: dict[str, Any]  # checked, with defaults filled in
     spec: dict[str, Any]  # the name and the options given, as JSON: enough to choose it again
     origin: Provider | None  # None for a component that was passed in as an object
+    # Given the means to fit, returns what was fitted: perhaps from an earlier time.
+    recall: Callable[[Callable[[], dict[str, Any]]], dict[str, Any]] | None = None
 
     @cached_property
     def label(self) -> str:
@@ -91,6 +94,9 @@ class Choice(Generic[C_co]):
 
     def fit(self, training: Training) -> dict[str, Any]:
         """The values that a metric or scaler learns, or none if it has no fit step."""
+        return self.recall(lambda: self._fit(training)) if self.recall else self._fit(training)
+
+    def _fit(self, training: Training) -> dict[str, Any]:
         step = getattr(self.component, "fit", None)
         fitted = {} if step is None else self.call(step, training)
         if not isinstance(fitted, Mapping) or not all(isinstance(key, str) for key in fitted):
@@ -113,12 +119,16 @@ class Choice(Generic[C_co]):
         """Pickle by name: a loose file's functions cannot be imported in another process."""
         if self.origin is None:
             return make_choice, (self.component, self.spec, None)
-        return _choose_again, (self.origin, self.component.kind, self.component.name, self.spec)
+        return choose_from, (self.origin, self.component.kind, self.component.name, self.spec)
 
 
 def asks(function: Callable[..., Any] | None, name: str) -> bool:
     """Whether a component's function has a parameter of this name."""
-    return function is not None and name in dict(_parameters(function))
+    return function is not None and name in asked_names(function)
+
+
+def asked_names(function: Callable[..., Any]) -> list[str]:
+    return [name for name, _ in _parameters(function)]
 
 
 def make_choice(component: C, spec: Mapping[str, Any], origin: Provider | None) -> Choice[C]:
@@ -131,7 +141,7 @@ def make_choice(component: C, spec: Mapping[str, Any], origin: Provider | None) 
     for key in given:
         if key not in known:
             hint = suggestion(str(key), known) if known else "It takes none."
-            raise KnnexpError(f"There is no option '{key}' for the {title}. {hint}")
+            raise KnnexpError(f"There is no option '{key}' for the {title}. {hint}").about(key)
     checked = [_validated(model, given, title) for model in models]
     settled = {"name": name}
     for values in checked:
@@ -158,12 +168,12 @@ def _validated(model: type[BaseModel], given: Mapping[str, Any], title: str) -> 
         problem = f"The option '{key}' of the {title} cannot be {given[key]!r}: {first['msg']}."
         if isinstance(first["input"], list) and len(first["loc"]) == 1:
             problem += f" To try each value, write {{sweep: {given[key]}}}."
-        raise KnnexpError(problem) from None
+        raise KnnexpError(problem).about(key) from None
     except Exception as error:
         raise plugin_error(f"The options of the {title} could not be checked", error) from None
 
 
-def _choose_again(origin: Provider, kind: str, name: str, spec: dict[str, Any]) -> Choice[Any]:
+def choose_from(origin: Provider, kind: str, name: str, spec: dict[str, Any]) -> Choice[Any]:
     for component in origin.components():
         if (component.kind, component.name) == (kind, name):
             return make_choice(component, spec, origin)
@@ -172,8 +182,16 @@ def _choose_again(origin: Provider, kind: str, name: str, spec: dict[str, Any]) 
     )
 
 
-@lru_cache(maxsize=1024)
+_choose_again = choose_from  # by which the first release's pickles call it
+
+
 def _parameters(function: Callable[..., Any]) -> tuple[tuple[str, Any], ...]:
+    """A callable object, such as a dataclass, may have no hash to be cached by."""
+    return (_signature if isinstance(function, Hashable) else _signature.__wrapped__)(function)
+
+
+@lru_cache(maxsize=1024)
+def _signature(function: Callable[..., Any]) -> tuple[tuple[str, Any], ...]:
     """Names and defaults. Compiled functions such as `np.sqrt` take their data and no more."""
     if isinstance(function, np.ufunc) or inspect.isbuiltin(function):
         return ()

@@ -1,18 +1,19 @@
-"""The four kinds of component that a plugin can offer.
+"""The kinds of component that a plugin can offer.
 
 A component's functions take their data first. Any further parameter is filled by name, from the
 component's options, from the values that its `fit` returned, or from what the engine offers.
 """
 
+import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict
 
-from knnexp.engine.arrays import Array, Flags, Floats, Task
+from knnexp.engine.arrays import Array, Flags, Floats, Ints, RowKind, Rows, Task, take_rows
 from knnexp.engine.bounds import Bound, Norm
 from knnexp.messages import KnnexpError, listing
 
@@ -37,17 +38,22 @@ class Options(BaseModel):
 class Training:
     """The training rows of one fold: all that a `fit` step may see."""
 
-    rows: Floats
+    rows: Rows
     target: Array | None  # class numbers from 0, or a regression's values; None in `nearest`
     classes: int  # 0 for regression
     categorical: Flags  # for each column, whether it holds category codes
     weights: Floats  # for each column
     seed: int = 0
+    positions: Ints | None = None  # of the rows in their source: their columns in `distances`
+
+    def take(self, rows: Ints) -> "Training":
+        target, positions = (None if a is None else a[rows] for a in (self.target, self.positions))
+        return replace(self, rows=take_rows(self.rows, rows), target=target, positions=positions)
 
 
 @dataclass(frozen=True)
 class Component:
-    """What all four kinds share."""
+    """What all kinds share."""
 
     kind: ClassVar[str]
 
@@ -99,6 +105,10 @@ class Metric(Component):
     Every function may also ask for `categorical` and `weights`, which have a value per column.
 
     Attributes:
+        strings: `strings(a, b)` on two texts, in place of both.
+        pairwise: For rows that are no dense table. `pairwise(rows)` returns a function from a
+            block of queries to their distances, queries × rows.
+        takes: The kinds of row that `pairwise` is for: "sparse", "text" or "distances".
         per_feature: A column's term, which is then multiplied by the column's weight. An array
             that it asks for by name is indexed by the column first.
         combine: How terms add up. `mean` leaves out the columns whose term is NaN.
@@ -119,6 +129,9 @@ class Metric(Component):
 
     kind = "metric"
 
+    strings: Callable[..., float] | None = None
+    pairwise: Callable[..., Callable[[Rows], Floats]] | None = None
+    takes: tuple[RowKind, ...] = ()
     distance: Callable[..., float] | None = None
     per_feature: Callable[..., float] | None = None
     combine: Combine = "sum"
@@ -137,8 +150,15 @@ class Metric(Component):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_functions("distance", "per_feature", "finish", "fallback", "fit", "prepare")
-        one_form = (self.distance is None) != (self.per_feature is None)
-        self._require(one_form, "give either `distance` or `per_feature`")
+        self._require_functions("strings", "pairwise")
+        forms = sum(form is not None for form in (self.distance, self.per_feature, self.strings))
+        self._require(
+            forms == 1 or (forms == 0 and self.pairwise),
+            "give either `distance` or `per_feature`, or for texts `strings`",
+        )
+        self._require(bool(self.pairwise) == bool(self.takes), "`pairwise` goes with `takes`")
+        for kind in self.takes:
+            self._require_among("takes", kind, RowKind)
         self._require_among("combine", self.combine, Combine)
         if self.categories is not None:
             self._require_among("categories", self.categories, Categories)
@@ -154,6 +174,13 @@ class Metric(Component):
         else:
             fits = self.bound is None or callable(self.bound)
             self._require(fits, "`bound` must be a knnexp.Bound, such as Bound('l1')")
+
+    @property
+    def row_kinds(self) -> tuple[RowKind, ...]:
+        """The kinds of row that it can measure."""
+        own: RowKind | None = "text" if self.strings else None
+        own = "dense" if self.distance or self.per_feature else own
+        return (own, *self.takes) if own else self.takes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,24 +206,89 @@ class Scaler(Component):
 
 @dataclass(frozen=True, kw_only=True)
 class Vote(Component):
-    """The weight of each of the first k places.
+    """A rule from a query's neighbours to its answer. Give `weights` or `decide`.
 
     Attributes:
         weights: `weights(distances)` takes sorted distances, queries × k, and returns weights that
             broadcast to that shape. It may ask for `k`, `beyond` (the distance of place k + 1,
             queries × 1), `dimension` and `class_counts`.
         same_for_every_k: A place's weight does not depend on k, so running totals serve every k.
+        decide: Returns a value for each query, or queries × classes. It may ask for the same as
+            `weights`, and for `distances`, `targets`, `membership`, `neighbours`, `query`,
+            `between`, `classes`, `categorical` and `column_weights`.
+        returns_weights: `decide` returns a weight for each place instead, which may be negative.
+        each_class: The places hold the k nearest rows of every class.
+        most_tied: At most so many places past k come with `membership`, picked by their content.
+        auto_k: The only values that `k: auto` tries, for a vote that is costly at each.
     """
 
     kind = "vote"
 
-    weights: Callable[..., Array]
+    weights: Callable[..., Array] | None = None
     same_for_every_k: bool = False
+    decide: Callable[..., Array] | None = None
+    returns_weights: bool = False
+    each_class: bool = False
+    most_tied: int | None = None
+    auto_k: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_functions("weights")
+        self._require_functions("weights", "decide")
+        self._require(bool(self.weights) != bool(self.decide), "give either `weights` or `decide`")
         self._refuse_option(BALANCED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampler(Component):
+    """A change to a fold's scaled training rows. It never sees a held-out row.
+
+    Attributes:
+        resample: `resample(training)` returns the rows to keep (as numbers or flags), or new rows
+            and their targets. The rows come in an order that is drawn from their content. It may
+            ask for `nearest(queries, among, k)` and `distances(queries, among)`, which take row
+            numbers and measure with the setting's metric.
+    """
+
+    kind = "sampler"
+
+    resample: Callable[..., Any] | None  # None leaves the rows alone
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_functions("resample")
+
+
+@dataclass(frozen=True)
+class Score(Component):
+    """How good some answers are.
+
+    Attributes:
+        function: It may ask for `truth`, `prediction`, `shares`, `positive`, `costs` and
+            `classes`. It returns a float, or a value for each row whose mean is the score.
+        title: What sentences call it; by default, its name.
+        limits: The lowest and highest that it can be.
+        is_rate: It is a share of rows, so its interval reaches the exact binomial bound.
+        classwise: Rare classes count as much as common ones, so balanced votes are worth trying.
+        influence: For a `function` that asks only for totals: how each row moves the score.
+            Such a score is added up as the sweep goes, and needs no answer to be kept.
+    """
+
+    kind = "score"
+
+    function: Callable[..., Any]
+    higher_is_better: bool = True
+    _: KW_ONLY
+    title: str = ""
+    limits: tuple[float, float] = (-math.inf, math.inf)
+    is_rate: bool = False
+    classwise: bool = False
+    influence: Callable[..., Array] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require(callable(self.function), "`function` must be a function")
+        self._require_functions("influence")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,14 +1,14 @@
-"""The four hooks, and the way to ask one plugin what it offers."""
+"""The hooks, and the way to ask one plugin what it offers."""
 
 from collections import Counter
 
 import pluggy
 
 from knnexp.messages import KnnexpError, suggestion
-from knnexp.plugin.components import Component, Dataset, Metric, Scaler, Vote
+from knnexp.plugin.components import Component, Dataset, Metric, Sampler, Scaler, Score, Vote
 
 PROJECT = "knnexp"
-KINDS: tuple[type[Component], ...] = (Metric, Scaler, Vote, Dataset)
+KINDS: tuple[type[Component], ...] = (Metric, Scaler, Vote, Sampler, Score, Dataset)
 
 hookimpl = pluggy.HookimplMarker(PROJECT)
 hookspec = pluggy.HookspecMarker(PROJECT)
@@ -27,7 +27,15 @@ class Hooks:
 
     @hookspec
     def knnexp_votes(self) -> list[Vote] | None:
-        """Weights for the nearest places."""
+        """Rules from the neighbours to an answer."""
+
+    @hookspec
+    def knnexp_samplers(self) -> list[Sampler] | None:
+        """Changes to a fold's training rows."""
+
+    @hookspec
+    def knnexp_scores(self) -> list[Score] | None:
+        """Measures of how good the answers are."""
 
     @hookspec
     def knnexp_datasets(self) -> list[Dataset] | None:

@@ -1,6 +1,5 @@
 """Where components come from: an importable module, or the source of a loose file."""
 
-import hashlib
 import linecache
 import sys
 import threading
@@ -11,16 +10,12 @@ from importlib.metadata import EntryPoint
 from pathlib import Path
 from types import ModuleType
 
+from knnexp.hashing import digest
 from knnexp.plugin.components import Component
 from knnexp.plugin.failures import plugin_error
 from knnexp.plugin.hooks import PROJECT, components_of
 
 _EXECUTING = threading.RLock()
-
-
-def digest(*parts: object) -> str:
-    """A short hash of the parts' text."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic
 
 from knnexp.messages import KnnexpError, Notice, suggestion
+from knnexp.plugin.adapters import as_component
 from knnexp.plugin.choice import C, Choice, make_choice
 from knnexp.plugin.components import Component
 from knnexp.plugin.labels import read_label
@@ -68,7 +69,7 @@ class Registry:
 
     def choose(self, kind: type[C], spec: Spec | C) -> Choice[C]:
         """Take a name, a label, a mapping of `name` and options, or a component itself."""
-        if isinstance(spec, kind):
+        if isinstance(spec := as_component(kind, spec), kind):
             return make_choice(spec, {"name": spec.name}, None)
         given = _as_mapping(kind, spec)
         entry, name = self._find(kind, given["name"])
@@ -80,7 +81,7 @@ class Registry:
 
     def expand(self, kind: type[C], spec: Spec | C) -> list[Choice[C]]:
         """As `choose`, with a choice for each combination of the `{sweep: [...]}` options."""
-        if isinstance(spec, kind):
+        if isinstance(spec := as_component(kind, spec), kind):
             return [self.choose(kind, spec)]
         given = _as_mapping(kind, spec)
         entry, name = self._find(kind, given["name"])

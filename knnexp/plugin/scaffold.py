@@ -4,6 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from knnexp.atomic_write import write_whole
 from knnexp.messages import KnnexpError
 from knnexp.plugin.components import NAME, Component
 from knnexp.plugin.registry import Registry
@@ -24,9 +25,7 @@ def write_scaffold(kind: type[Component], name: str, folder: Path, registry: Reg
     if path.exists():
         raise KnnexpError(f"'{path}' exists already. Choose another name, or move that file.")
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as stream:
-            stream.write(source)
+        write_whole(path, source)
     except OSError as error:
         raise KnnexpError(f"Cannot write '{path}': {error.strerror}. Give another --out.") from None
     return path

@@ -7,6 +7,7 @@ MUTED = "#5d6977"
 FAINT = "#98a2ae"
 GRID = "#e3e7ec"
 PAPER = "#ffffff"
+ON_MAP, MAP_PAPER = "#111820", "#fefefe"  # a map is pale on a dark page too
 
 TRAINING = "#d9730d"
 VALIDATION = "#0b62a4"
@@ -15,8 +16,25 @@ OVERFIT = "#b3261e"
 UNDERFIT = "#5b43a3"
 STAR = "#ffc933"
 
+MODEL = "#1b7f5c"
+# What each of those becomes on a dark page.
+DARK = {
+    INK: "#e6eaef",
+    MUTED: "#a3aebb",
+    FAINT: "#697584",
+    GRID: "#2b343f",
+    PAPER: "#12171e",
+    TRAINING: "#f0963c",
+    VALIDATION: "#62b0f0",
+    GAP: "#3a2c1c",
+    BAND: "#1f3c56",
+    OVERFIT: "#f2857d",
+    UNDERFIT: "#b3a1f0",
+    MODEL: "#4fd0a0",
+}
+
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
-DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#4d4d4d", "#c9b800")
+DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a7a7a", "#c9b800")
 DASHES: tuple[tuple[float, ...], ...] = ((), (4, 1.6), (1, 1.4), (5, 1.5, 1, 1.5), (8, 2))
 GOLDEN_TURN = 0.381966
 

@@ -2,8 +2,11 @@
 
 import math
 import re
+import unicodedata
+from collections.abc import Sequence
+from itertools import takewhile
 
-from knnexp.results.numbers import figure
+from knnexp.results.number_format import figure
 
 NAME_LENGTH = 60
 NO_VALUE = "–"
@@ -29,16 +32,34 @@ def shortened(text: str, length: int = NAME_LENGTH) -> str:
     return f"{text[: length - tail - 1]}…{text[len(text) - tail :]}"
 
 
-def number(value: float | None) -> str:
-    return NO_VALUE if value is None or not math.isfinite(value) else figure(value)
+def text_width(text: str) -> float:
+    """In usual characters, of which an East Asian one takes two, and a capital over one."""
+    return sum(
+        2 if unicodedata.east_asian_width(c) in "WF" or c in "WM" else 1 + 0.25 * c.isupper()
+        for c in printable(text)
+    )
 
 
-def signed(value: float | None) -> str:
-    return f"+{number(value)}" if value is not None and value > 0 else number(value)
+def told_apart(names: Sequence[str], length: int) -> list[str]:
+    """Short names that still differ: the start that most of them share goes first."""
+    long = [name for name in names if len(name) > length]
+    words = takewhile(
+        lambda own: len(set(own)) == 1, zip(*(n.split(" ")[:-1] for n in long), strict=False)
+    )
+    shared = " ".join(own[0] for own in words) if len(long) > 1 else ""
+    cut = [f"…{name[len(shared) :]}" if shared and name in long else name for name in names]
+    short = [shortened(name, length) for name in cut]
+    return [
+        f"{name} ({at + 1})" if short.count(name) > 1 else name for at, name in enumerate(short)
+    ]
 
 
-def span(interval: tuple[float, float] | None) -> str:
-    return f"{number(interval[0])} to {number(interval[1])}" if interval else NO_VALUE
+def number(value: float | None, like: float | None = None) -> str:
+    return NO_VALUE if value is None or not math.isfinite(value) else figure(value, like)
+
+
+def span(interval: tuple[float, float] | None, like: float | None = None) -> str:
+    return " to ".join(number(end, like) for end in interval) if interval else NO_VALUE
 
 
 def amount(value: float) -> str:

@@ -1,145 +1,105 @@
-"""The sentences that the terminal, the page and the notebook share."""
+"""Phrases that the terminal, the pictures and the pages share."""
 
-import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from knnexp.analysis.compare_format import Board, Comparison, Pair
-from knnexp.analysis.overfitting import KCurve, curves_of, diagnose, headline
+from knnexp.analysis.overfitting import KCurve, curves_of, diagnose
 from knnexp.messages import Notice, counted, listing
-from knnexp.report.text import number, percent, probability, shortened, signed, span
-from knnexp.results.manifest import (
-    PARTS,
-    DatasetInfo,
-    Part,
-    Prediction,
-    Recommendation,
-    Setting,
-    scaler_words,
-)
+from knnexp.model.setting import PARTS
+from knnexp.report.text import number, percent, probability, shortened, span
+from knnexp.results.manifest import DatasetInfo, Prediction
 from knnexp.results.result import SETTING_COLUMNS, DatasetResult, RunResult
-from knnexp.scoring.scores import SCORES
+from knnexp.scoring.scorer import ScoreInfo
 
-KINDS = {"number": "numbers", "date": "dates", "ordered": "ordered", "category": "categories"}
+KINDS = {
+    "number": "numbers",
+    "date": "dates",
+    "ordered": "ordered",
+    "category": "categories",
+    "text": "text",
+}
 
 
-def varied_parts(dataset: DatasetResult) -> list[Part]:
-    return [part for part in PARTS if dataset.results()[part].nunique() > 1]
+def precision(dataset: DatasetResult, score: str | None = None) -> float:
+    """The figure whose precision all of a score's take. Errors in one unit share the first's."""
+    first, own = dataset.recommended.model.validation, dataset.info.score(score)
+    if own.name == dataset.recommended.score:
+        return first
+    usual = float(dataset.results(own.name)["validation"].to_numpy()[dataset.chosen])
+    are_errors = not (own.higher_is_better or dataset.score.higher_is_better)
+    return (
+        first
+        if not np.isfinite(usual) or (are_errors and first / 10 < usual < 10 * first)
+        else usual
+    )
 
 
-def diagnosis_words(curve: KCurve, varied: Sequence[Part], *, brief: bool = False) -> str:
+def how_k_behaves(dataset: DatasetResult, curve: KCurve, *, brief: bool = False) -> str:
     """The diagnosis, naming its curve where there are others. `brief` drops the figures."""
-    sentence = diagnose(curve).sentence
-    if brief:
-        sentence = re.sub(r" \(.*?\)", "", sentence)
-    names = {
-        "metric": shortened(curve.metric),
-        "scaler": scaler_words(shortened(curve.scaler)),
-        "vote": f"the {shortened(curve.vote)} vote",
-    }
-    named = [name for part, name in names.items() if part in varied]
-    if not named:
+    sentence = diagnose(curve, precision(dataset, curve.score.name)).sentence
+    sentence = re.sub(r" \(.*?\)", "", sentence) if brief else sentence
+    if len(dataset.results()) == len(curve.k):
         return sentence
-    which = " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
-    return f"With {which}, {sentence[0].lower()}{sentence[1:]}"
+    return f"With {shortened(curve.labels.words, 150)}: {sentence[0].lower()}{sentence[1:]}"
 
 
-def unshaded_words(curve: KCurve, star: Setting | None) -> str:
-    """Why a zone stops short of what the diagnosis says, if it does. It follows that sentence."""
-    if star is None or diagnose(curve).verdict(star.k) is None:
-        return ""
-    vote = "" if star.vote == curve.vote else f" with the {shortened(star.vote)} vote"
-    return f" The shading stops short of k = {star.k}, which is recommended{vote}."
-
-
-def headline_words(dataset: DatasetResult) -> str:
-    return diagnosis_words(headline(dataset), varied_parts(dataset))
-
-
-def peak_words(curve: KCurve, best_k: int) -> str:
+def peak(curve: KCurve, best_k: int, like: float) -> str:
     """A curve's best score, unless its error band reaches the baseline even there."""
     at = int(np.searchsorted(curve.k, best_k))
     if (gain := curve.gain(at)) is not None and gain <= np.nan_to_num(curve.se[at]):
         return "no better than guessing"
-    return f"{number(curve.validation[at])} at k = {best_k:,}"
+    return f"{number(curve.validation[at], like)} at k = {best_k:,}"
 
 
-def score_axis_title(score: str) -> str:
-    direction = "lower" if SCORES[score].lower_is_better else "higher"
-    return f"{SCORES[score].title} ({direction} is better)"
+def score_axis_title(score: ScoreInfo) -> str:
+    return f"{score.title} ({'higher' if score.higher_is_better else 'lower'} is better)"
 
 
-def title_of(record: RunResult, dataset: DatasetResult) -> str:
+def title_of(result: RunResult, dataset: DatasetResult) -> str:
     """A lone dataset goes by the run's name, which its author chose."""
-    return shortened(record.name if len(record.datasets) == 1 else dataset.name)
+    return shortened(result.name if len(result.datasets) == 1 else dataset.name)
 
 
 def facts(dataset: DatasetResult) -> list[str]:
-    info = dataset.info
-    table = info.table
+    info, table = dataset.info, dataset.info.table
     classes = f" ({counted(len(table.classes), 'class')})" if table.classes else ""
     return [
         f"{table.task} of {shortened(table.target)}{classes}",
         counted(info.rows, "row"),
-        counted(len(table.features), "feature"),
+        counted(info.columns or len(table.features), "feature"),
         counted(len(dataset.results()), "setting"),
     ]
 
 
-def expectation(best: Recommendation) -> tuple[str, str]:
-    """The leading figure in a phrase, and what qualifies it."""
-    title = SCORES[best.score].title
-    if best.corrected is None:
-        return f"Validation {title} {number(best.validation)}", best.correction
-    interval = f"; 95% interval {span(best.interval)}" if best.interval else ""
-    return f"Expect {title} {number(best.corrected)} on new data", f"corrected score{interval}"
+def baseline(info: DatasetInfo, score: str | None = None) -> str:
+    if not info.table.classes:
+        return "always the mean"
+    if info.score(score).of_shares:
+        return "always the classes' shares"
+    return "always the cheapest class" if info.costs else "always the commonest class"
 
 
-def baseline_words(info: DatasetInfo) -> str:
-    regression = info.table.task == "regression"
-    return "always the mean" if regression else "always the commonest class"
-
-
-def root_n(info: DatasetInfo) -> float:
-    """The rule of thumb for k."""
-    return math.sqrt(info.splits.train_size)
-
-
-def held_out_test_words(dataset: DatasetResult) -> str | None:
-    scores = dataset.recommended.test_scores
-    if not scores:
-        return None
-    figures = ", ".join(f"{SCORES[name].title} {number(value)}" for name, value in scores.items())
-    return f"{figures}, on {counted(dataset.info.test_rows, 'row')}"
-
-
-def notices(record: RunResult, dataset: DatasetResult, *, warning: bool) -> list[Notice]:
+def notices(result: RunResult, dataset: DatasetResult) -> list[Notice]:
     """The run's own notices go with its first dataset."""
-    shared = record.manifest.notices if dataset is record.datasets[0] else []
-    return [notice for notice in (*dataset.info.notices, *shared) if notice.warning == warning]
+    return [
+        *dataset.info.notices,
+        *(result.manifest.notices if dataset is result.datasets[0] else []),
+    ]
 
 
 def curve_peaks(dataset: DatasetResult) -> pd.DataFrame:
-    """The leaderboard with one k for each scaler, metric and vote, the recommended one first."""
-    peaks = [(c.scaler, c.metric, c.vote, diagnose(c).best_k) for c in curves_of(dataset)]
+    """The leaderboard with one k for each choice of the other parts, the best single one first."""
+    peaks = [(*curve.labels.parts, diagnose(curve).best_k) for curve in curves_of(dataset)]
     board = dataset.leaderboard().sort_values("recommended", ascending=False, kind="stable")
     is_peak = pd.MultiIndex.from_frame(board[SETTING_COLUMNS]).isin(peaks)
     return board[board["recommended"] | is_peak].drop_duplicates(list(PARTS))
 
 
-def best_settings(dataset: DatasetResult) -> pd.DataFrame:
-    """The peaks for a short list, which a metric that ignores the scaler must not fill."""
-    board = curve_peaks(dataset)
-    scalers = board["scaler"].nunique()
-    alike = board.groupby(["metric", "vote", "k", "train", "validation", "se"], dropna=False)
-    idle = (alike["scaler"].transform("size") == scalers) & (scalers > 1)
-    return board.assign(scaler=board["scaler"].mask(idle, "any")).drop_duplicates(list(PARTS))
-
-
-def answer_words(prediction: Prediction) -> str:
+def answer(prediction: Prediction) -> str:
     if prediction.value is None:
         return "no prediction: the row has no feature"
     if isinstance(prediction.value, str):
@@ -147,9 +107,16 @@ def answer_words(prediction: Prediction) -> str:
     return number(prediction.value)
 
 
-def tally_words(prediction: Prediction) -> str:
-    shares = prediction.shares.items()
-    return listing(f"{shortened(label)} {percent(share)}" for label, share in shares if share)
+def tally(shares: dict[str, float]) -> str:
+    return listing(
+        f"{shortened(label)} {percent(share)}" for label, share in shares.items() if share
+    )
+
+
+def shared_places(voters: int, k: int) -> str:
+    if voters <= k:
+        return ""
+    return f"{voters:,} rows vote at k = {k}: those that are equally far share the last places."
 
 
 def reading(info: DatasetInfo) -> list[tuple[str, str]]:
@@ -180,21 +147,23 @@ def leading_pairs(comparison: Comparison, board: Board) -> list[Pair]:
     return [pair for pair in pairs_on(comparison, board) if leader in (pair.a, pair.b)]
 
 
-def evidence(pair: Pair) -> str:
-    """The figures behind a verdict. Empty where there was no test."""
-    if pair.p_value is None or pair.p_holm is None:
+def evidence(pair: Pair, board: Board) -> str:
+    """The figures behind a verdict, always of the one ahead less the other. Empty with no test."""
+    if pair.p_value is None or pair.p_holm is None or pair.difference is None or not pair.interval:
         return ""
-    gap = f"{shortened(pair.b)} minus {shortened(pair.a)}: {signed(pair.difference)}"
+    sign, like = (
+        1 if board.score_info.sign * pair.difference > 0 else -1,
+        board.contenders[0].validation,
+    )
+    ahead, behind = (pair.b, pair.a)[::sign]
+    low, high = sorted(sign * end for end in pair.interval)
+    gap = f"{shortened(ahead)} minus {shortened(behind)}: {number(sign * pair.difference, like)}"
     raw, adjusted = probability(pair.p_value), probability(pair.p_holm)
-    p_value = raw if raw == adjusted else f"{raw} (adjusted: {adjusted})"
-    return f"{gap}, 95% interval {span(pair.interval)}, {p_value}"
+    return f"{gap}, 95% interval {span((low, high), like)}, {raw}" + f" (adjusted: {adjusted})" * (
+        raw != adjusted
+    )
 
 
 def tests_used(pairs: Iterable[Pair]) -> str:
     names = dict.fromkeys(pair.test for pair in pairs if pair.test)
     return f"Test: {listing(names)}." if names else ""
-
-
-def class_sizes(info: DatasetInfo) -> list[str]:
-    sizes = zip(info.table.classes, info.class_counts, strict=False)
-    return [f"{shortened(label)} ({count:,})" for label, count in sizes]

@@ -1,4 +1,4 @@
-"""What `diagnostics.json` holds: the report's extras for the recommended setting.
+"""What `diagnostics.json` holds: the report's extras for the chosen model.
 
 Each part has a `note`: a sentence or two on how it was made and what was sampled.
 """
@@ -74,13 +74,22 @@ class ClassScore(Stored):
     f1: float
 
 
+class ConfusedPair(Stored):
+    actual: str
+    predicted: str
+    rows: float
+    share: float  # of the actual class
+
+
 class Confusion(Stored):
     """Held-out rows by true and predicted class. A tied vote splits its row."""
 
     note: str
-    labels: list[str]  # with many classes: the commonest, then one label for all the others
+    labels: list[str]  # with many classes: those that do worst, then one for all the others
     counts: list[list[float]]  # [true][predicted]
     classes: list[ClassScore]  # every class that was held out
+    pairs: list[ConfusedPair] = Field(default_factory=list)  # the worst
+    pooled: bool = False  # the last label stands for several classes
 
 
 class Residuals(Stored):
@@ -93,12 +102,13 @@ class Residuals(Stored):
 
 class TiedVotes(Stored):
     note: str
-    tied: float  # a mean over the repeats
+    tied: float
     rows: int
 
 
 class Contradiction(Stored):
     name: str
+    line: int | None = None
     actual: str
     predicted: str
     strength: float  # the share of the vote against its label; for regression, the error's size
@@ -109,6 +119,7 @@ class Contradictions(Stored):
 
     note: str
     rows: list[Contradiction]
+    total: int | None = None  # of which `rows` are the worst
 
 
 class ColumnImportance(Stored):
@@ -125,6 +136,18 @@ class Importance(Stored):
     columns: list[ColumnImportance]
 
 
+class ThresholdCurves(Stored):
+    """Between two classes, as the share from which the positive one is named goes down."""
+
+    false_alarms: list[float]  # the share of the negative rows that are called positive
+    recall: list[float]
+    precision: list[float]
+    mean_share: list[float]  # in each tenth of the shares' range that has rows
+    observed: list[float]  # the share of those rows that are positive
+    thresholds: list[float]
+    cost: list[float]  # of a row, at each of `thresholds`
+
+
 class Diagnostics(Stored):
     """A part is None where it does not apply, or for a reason given in `skipped`."""
 
@@ -134,4 +157,5 @@ class Diagnostics(Stored):
     tied_votes: TiedVotes | None = None
     contradictions: Contradictions | None = None
     importance: Importance | None = None
+    thresholds: ThresholdCurves | None = None
     skipped: list[str] = Field(default_factory=list)

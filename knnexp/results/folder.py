@@ -3,20 +3,28 @@
 import os
 import re
 import shutil
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from knnexp.atomic_write import draft_name
 from knnexp.messages import KnnexpError, listing
 from knnexp.results.manifest import Manifest
 from knnexp.results.result import RunResult
-from knnexp.results.storage import DATA_FILES, MANIFEST, read_manifest, read_record, write_record
+from knnexp.results.storage import (
+    DATA_FILES,
+    MANIFEST,
+    PREDICTIONS_FILE,
+    read_manifest,
+    read_record,
+    write_record,
+)
 
 RESULTS = Path("results")
 CONFIG_FILE = "config.yaml"
-RUN_FILES = (*DATA_FILES, CONFIG_FILE, "curves.png", "curves.svg", "report.html")
+EXTRA_FILES = (PREDICTIONS_FILE, "options.png", "ranks.png")
+RUN_FILES = (*DATA_FILES, CONFIG_FILE, "curves.png", "curves.svg", "report.html", *EXTRA_FILES)
 STAMP = "%Y-%m-%d_%H-%M-%S_%f"  # the name of a run folder that the user did not name
 PUBLISHING = ".publishing"
 NAME_BYTES = 100
@@ -47,7 +55,7 @@ def new_run_folder(name: str, out: Path | None, root: Path = RESULTS) -> Path:
 
 def save(record: RunResult, folder: Path, draw: Callable[[Path], None] | None = None) -> None:
     """Write a run, and whatever `draw` adds. Its run.json appears last, and nothing is replaced."""
-    draft = folder / f".draft-{uuid.uuid4().hex[:8]}"
+    draft = folder / draft_name()
     try:
         draft.mkdir(parents=True)
         write_record(record, draft)

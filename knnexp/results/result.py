@@ -3,22 +3,27 @@
 The models behind it are in `manifest` (run.json) and `diagnostics` (diagnostics.json).
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from knnexp.analysis.recommend import as_merit, tolerance
-from knnexp.engine.arrays import Flags, Floats, Ints
+from knnexp.engine.arrays import Array, Flags, Floats, Ints
 from knnexp.messages import KnnexpError, suggestion
+from knnexp.model.setting import PARTS
 from knnexp.results.diagnostics import Diagnostics
-from knnexp.results.manifest import PARTS, DatasetInfo, Manifest, Recommendation
+from knnexp.results.manifest import DatasetInfo, Manifest, Recommendation, SettingLabels
 from knnexp.scoring.out_of_fold import OutOfFold
+from knnexp.scoring.ranking import as_merit, tolerance
+from knnexp.scoring.scorer import ScoreInfo
 
 SETTING_COLUMNS = [*PARTS, "k"]
-SCORE_COLUMNS = ["dataset", *SETTING_COLUMNS, "score", "train", "validation", "se"]
+FIGURES = ["train", "validation", "se"]
+SCORE_COLUMNS = ["dataset", "scaler", "metric", "vote", "k", "score", *FIGURES, "sampler"]
 
 
 @dataclass
@@ -33,6 +38,11 @@ class DatasetResult:
     leaders: Ints  # the settings in `out_of_fold`: the recommended one and each part's best
     out_of_fold: OutOfFold
     diagnostics: Diagnostics | None = None  # None where the extras were skipped
+    blend_folds: dict[str, Floats] = field(default_factory=dict)  # the blend's score on each fold
+    blend_outcomes: OutOfFold | None = None
+    # The held-out answers in blocks, given the classes' labels. Only a run in memory has them.
+    predictions: Callable[[Sequence[Any]], Iterator[pd.DataFrame]] | None = None
+    fold_of_row: Array | None = None  # in the first repeat; the first release did not store it
 
     @property
     def name(self) -> str:
@@ -46,6 +56,22 @@ class DatasetResult:
                 f"The run has no score '{score}'. {suggestion(score, self._by_score)}"
             )
         return self._by_score[score]
+
+    @property
+    def score(self) -> ScoreInfo:
+        """The first."""
+        return self.info.score()
+
+    def outcomes(self, setting: int | None = None) -> OutOfFold:
+        """Of one of the `leaders`; by default, of the model that `predict` uses."""
+        if setting is None and self.blend_outcomes:
+            return self.blend_outcomes
+        wanted = self.chosen if setting is None else setting
+        return self.out_of_fold.take(np.flatnonzero(self.leaders == wanted))
+
+    def labels(self, setting: int) -> SettingLabels:
+        row = self.results().iloc[setting]
+        return SettingLabels(**dict(self.info.curve_labels(*row[list(PARTS)])), k=row["k"])
 
     @cached_property
     def _by_score(self) -> dict[str, pd.DataFrame]:
@@ -62,9 +88,8 @@ class DatasetResult:
         """`results`, best first, with the columns `recommended` and `like_winner`."""
         rows = self.results(score)
         rows = rows.assign(recommended=rows.index == self.chosen, like_winner=self.like_winner)
-        score = score or self.recommended.score
-        merits = as_merit(rows["validation"], score)
-        loss = -np.rint(merits / (tolerance(merits, score) or 1.0))
+        merits = as_merit(rows["validation"], self.info.score(score))
+        loss = -np.rint(merits / (tolerance(merits) or 1.0))
         order = rows.assign(loss=loss, other=~rows["recommended"])
         return rows.loc[order.sort_values(["loss", "other", *SETTING_COLUMNS]).index]
 

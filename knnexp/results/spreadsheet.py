@@ -2,7 +2,7 @@
 
 import csv
 import io
-import uuid
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,10 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from knnexp.atomic_write import atomic_write
 from knnexp.engine.threads import spans
 
 FORMULA = r"^ *[-=+@\t\r]"
 HARMLESS = r"^\s*([+-]+|[+-](\d[\d.,]*|\.\d+)([eE][+-]?\d+)?%?)\s*$"
+STREAMS = ("/dev/std", "/dev/fd/", "/proc/")
 CELLS_AT_ONCE = 1 << 20
 
 
@@ -23,7 +25,13 @@ def as_text(cell: str) -> str:
     return str(_guarded(pa.array([cell]))[0].as_py())
 
 
-def write_csv(table: pd.DataFrame, stream: IO[bytes]) -> None:
+def write_csv(blocks: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
+    """Blocks of rows with the same columns, so that the whole need never be in memory."""
+    for number, block in enumerate(blocks):
+        _write_block(block, stream, with_header=not number)
+
+
+def _write_block(table: pd.DataFrame, stream: IO[bytes], *, with_header: bool) -> None:
     header = _guarded(pa.array(map(str, table.columns), pa.large_string()))
     columns = [_spelled(cells) for _, cells in table.items()]
     texts = (cells for cells in [header, *columns] if not isinstance(cells, np.ndarray))
@@ -35,28 +43,18 @@ def write_csv(table: pd.DataFrame, stream: IO[bytes]) -> None:
         csv.writer(lines, lineterminator="\r\n" if has_return else "\n").writerows(rows)
         stream.write(lines.getvalue().encode())
 
-    write([header.to_pylist()])
+    write([header.to_pylist()] * with_header)
     for span in spans(len(table), -(-CELLS_AT_ONCE // len(columns))):
         write(zip(*(np.asarray(cells[span]).tolist() for cells in columns), strict=True))
 
 
-def save_csv(table: pd.DataFrame, path: Path) -> None:
-    """An earlier file is replaced only once the new one is whole."""
-    if path.exists() and not path.is_file():  # a pipe, or a device such as /dev/null
-        with path.open("wb") as stream:
-            return write_csv(table, stream)
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".draft-{uuid.uuid4().hex[:8]}.csv")
-    try:
-        with draft.open("xb") as stream:
-            write_csv(table, stream)
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    return None
+def save_csv(blocks: Iterable[pd.DataFrame], path: Path) -> None:
+    """A pipe, a device or a redirected stream is added to. A file is replaced once whole."""
+    is_stream = path.absolute().as_posix().startswith(STREAMS) or (
+        path.exists() and not path.is_file()
+    )
+    with path.open("ab") if is_stream else atomic_write(path.resolve()) as stream:
+        write_csv(blocks, stream)
 
 
 def _spelled(cells: "pd.Series[Any]") -> Any:

@@ -1,22 +1,25 @@
 """A record as the files of a run folder, and back. Reading never runs code: there is no pickle."""
 
 import json
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from knnexp.data.table import fingerprint
 from knnexp.engine.arrays import Array
+from knnexp.hashing import fingerprint
 from knnexp.messages import KnnexpError
 from knnexp.results.diagnostics import Diagnostics
 from knnexp.results.manifest import FORMAT, DatasetInfo, Manifest, Recommendation, Stored
-from knnexp.results.result import SCORE_COLUMNS, DatasetResult, RunResult
+from knnexp.results.result import FIGURES, SCORE_COLUMNS, DatasetResult, RunResult
 from knnexp.results.spreadsheet import as_text, save_csv
 from knnexp.scoring.out_of_fold import OutOfFold
 
@@ -26,7 +29,8 @@ ARRAYS = "folds.npz"
 DIAGNOSTICS = "diagnostics.json"
 DATA_FILES = (MANIFEST, SCORES_FILE, ARRAYS, DIAGNOSTICS)
 
-FIGURES = ("train", "validation", "se")
+PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+PREDICTIONS_FILE = "predictions.csv"
 
 
 class DiagnosticsFile(Stored):
@@ -36,7 +40,7 @@ class DiagnosticsFile(Stored):
 def write_record(record: RunResult, folder: Path) -> None:
     scores = record.scores
     scores["dataset"] = scores["dataset"].map({d.name: as_text(d.name) for d in record.datasets})
-    save_csv(scores, folder / SCORES_FILE)
+    save_csv([scores], folder / SCORES_FILE)
     arrays = {
         f"{number}/{key}": array
         for number, dataset in enumerate(record.datasets)
@@ -50,7 +54,11 @@ def write_record(record: RunResult, folder: Path) -> None:
 
 
 def _arrays_of(dataset: DatasetResult) -> dict[str, Array]:
+    blend = dataset.blend_outcomes.to_arrays() if dataset.blend_outcomes else {}
     return {
+        **({} if dataset.fold_of_row is None else {"fold_of_row": dataset.fold_of_row}),
+        **{f"blend/fold_scores/{score}": array for score, array in dataset.blend_folds.items()},
+        **{f"blend/out_of_fold/{key}": array for key, array in blend.items()},
         "like_winner": dataset.like_winner,
         "leaders": dataset.leaders,
         **{f"fold_scores/{score}": array for score, array in dataset.fold_scores.items()},
@@ -60,7 +68,7 @@ def _arrays_of(dataset: DatasetResult) -> dict[str, Array]:
 
 def _fingerprint(scores: pd.DataFrame) -> str:
     """Of the values and their order, so that line ends and added columns do not matter."""
-    return fingerprint([scores[column].tolist() for column in SCORE_COLUMNS])
+    return fingerprint([scores[column].tolist() for column in SCORE_COLUMNS if column in scores])
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -103,13 +111,13 @@ def read_record(folder: Path) -> RunResult:
 def _read_scores(folder: Path, manifest: Manifest) -> pd.DataFrame:
     with _reading(folder, SCORES_FILE) as path:
         # As text first: `NA` may be a name, and pandas may lose a number's last digit.
-        scores = pd.read_csv(path, dtype=str, na_filter=False)[SCORE_COLUMNS].astype({"k": "int64"})
+        scores = pd.read_csv(path, dtype=str, na_filter=False).astype({"k": "int64"})
         for column in FIGURES:
             scores[column] = [float(cell or "nan") for cell in scores[column]]
         # The arrays go by the order of these rows, so a sorted copy would give wrong answers.
         if _fingerprint(scores) != manifest.scores_fingerprint:
             raise ValueError("its rows were changed, sorted or cut after the run")
-        return scores
+        return scores.assign(sampler=scores.get("sampler", "none"))[SCORE_COLUMNS]
 
 
 def _dataset(
@@ -118,6 +126,7 @@ def _dataset(
     own = scores[scores["dataset"] == as_text(info.name)].assign(dataset=info.name)
     if len(own) != len(arrays["like_winner"]) * len(info.scores):
         raise ValueError(f"it does not belong with {SCORES_FILE}")
+    blend = _under("blend/out_of_fold/", arrays)
     return DatasetResult(
         info=info,
         recommended=recommended,
@@ -126,6 +135,9 @@ def _dataset(
         like_winner=arrays["like_winner"],
         leaders=arrays["leaders"],
         out_of_fold=OutOfFold.from_arrays(_under("out_of_fold/", arrays)),
+        blend_folds=_under("blend/fold_scores/", arrays),
+        blend_outcomes=OutOfFold.from_arrays(blend) if recommended.blend else None,
+        fold_of_row=arrays.get("fold_of_row"),
     )
 
 
@@ -159,3 +171,24 @@ def _reason(error: Exception) -> str:
     if isinstance(error, KeyError):
         return f"it lacks {error}"
     return str(error).split(". ")[0].rstrip(".\n")
+
+
+def prediction_frames(result: RunResult, labels: Sequence[Any] = ()) -> Iterator[pd.DataFrame]:
+    """Those of all the datasets, with the same columns."""
+    streams = [(d.name, d.predictions(labels)) for d in result.datasets if d.predictions]
+    firsts = [next(frames) for _, frames in streams]
+    columns = list(dict.fromkeys(name for first in firsts for name in first.columns))
+    columns.sort(key=lambda name: name == "line")
+    for (name, frames), first in zip(streams, firsts, strict=True):
+        for frame in chain([first], frames):
+            yield frame.reindex(columns=["dataset", *columns]).assign(dataset=name)
+
+
+def read_predictions(result: RunResult) -> pd.DataFrame:
+    if not (result.folder and (result.folder / PREDICTIONS_FILE).exists()):
+        raise KnnexpError(f"The run has no {PREDICTIONS_FILE}. Run it again, with its report.")
+    with _reading(result.folder, PREDICTIONS_FILE) as path:
+        as_written = {"keep_default_na": False, "na_values": [""]}
+        classes = [label for dataset in result.datasets for label in dataset.info.table.classes]
+        texts = [] if all(PLAIN_INTEGER.fullmatch(c) for c in classes) else ["actual", "prediction"]
+        return pd.read_csv(path, dtype=dict.fromkeys(["dataset", *texts], str), **as_written)  # type: ignore[call-overload,no-any-return]

@@ -8,7 +8,8 @@ import numpy as np
 
 from knnexp.engine.arrays import Array, Flags, Floats, Ints
 from knnexp.engine.threads import spans
-from knnexp.scoring.scores import SCORES
+from knnexp.scoring.scorer import ScoreInfo, Scorer
+from knnexp.scoring.totals import error_totals, target_totals, unit_of
 
 _CELLS = 1 << 21  # of one array of totals
 
@@ -25,8 +26,11 @@ class OutOfFold:
     value: Array  # the true class's credit from 0 to 1, or a regression's prediction
     guess: Array | None = None  # where credit is lacking, a wrong class that stands for the rest
     tied: Flags | None = None
-    by_row: dict[str, Array] = field(default_factory=dict)  # scores that are means over the rows
+    by_row: dict[str, Array] = field(
+        default_factory=dict
+    )  # for scores that are means over the rows
     coverage: float = 1.0  # the share of the held-out rows that are here
+    shares: Array | None = None  # × classes; kept only to choose a blend or a threshold
 
     def take(self, settings: Ints | slice) -> "OutOfFold":
         return _mapped([self], lambda values: values[0][settings])
@@ -36,7 +40,7 @@ class OutOfFold:
         """The settings of all the parts, which have the same entries."""
         return _mapped(parts, np.concatenate)
 
-    def score(self, name: str, weights: Floats) -> Floats:
+    def score(self, score: ScoreInfo, weights: Floats) -> Floats:
         """Weightings × settings: pooled within each repeat, then averaged."""
         repeats = np.unique(self.repeats)
         size = max(_CELLS // max(len(weights) * self.classes, len(self.rows)), 1)
@@ -45,11 +49,22 @@ class OutOfFold:
             entries = np.flatnonzero(self.repeats == repeat)
             own, own_weights = self._entries(entries), np.take(weights, entries, axis=1)
             for span in spans(len(self.value), size):
-                scores[:, span] += SCORES[name].of(WeightedTotals(own.take(span), own_weights))
+                scores[:, span] += own.take(span)._pooled(score, own_weights)
         return scores / len(repeats)
 
+    def _pooled(self, score: ScoreInfo, weights: Floats) -> Floats:
+        if score.name in self.by_row:
+            with np.errstate(all="ignore"):
+                return np.asarray(
+                    weights @ self.by_row[score.name].T / weights.sum(axis=1)[:, None]
+                )
+        assert isinstance(score, Scorer)
+        return score.of_totals(WeightedTotals(self, weights))
+
     def to_arrays(self) -> dict[str, Array]:
-        arrays = {name: value for name, value in vars(self).items() if name != "by_row"}
+        arrays = {
+            name: value for name, value in vars(self).items() if name not in ("by_row", "shares")
+        }
         arrays |= {f"by_row_{name}": values for name, values in self.by_row.items()}
         return {name: np.asarray(value) for name, value in arrays.items() if value is not None}
 
@@ -64,7 +79,7 @@ class OutOfFold:
             arrays["value"],
             arrays.get("guess"),
             arrays.get("tied"),
-            {name: arrays[f"by_row_{name}"] for name in SCORES if f"by_row_{name}" in arrays},
+            {key[len("by_row_") :]: a for key, a in arrays.items() if key.startswith("by_row_")},
             float(arrays["coverage"]),
         )
 
@@ -72,7 +87,8 @@ class OutOfFold:
         labels: dict[str, Any] = {
             name: getattr(self, name)[entries] for name in ("rows", "units", "repeats", "truth")
         }
-        return replace(_mapped([self], lambda values: values[0].take(entries, axis=1)), **labels)
+        bare = replace(self, shares=None)
+        return replace(_mapped([bare], lambda values: values[0].take(entries, axis=1)), **labels)
 
 
 def _mapped(parts: Sequence[OutOfFold], change: Callable[[list[Any]], Array]) -> OutOfFold:
@@ -83,52 +99,43 @@ def _mapped(parts: Sequence[OutOfFold], change: Callable[[list[Any]], Array]) ->
         value=change([part.value for part in parts]),
         guess=None if first.guess is None else change([part.guess for part in parts]),
         tied=None if first.tied is None else change([part.tied for part in parts]),
+        shares=None if first.shares is None else change([part.shares for part in parts]),
         by_row={name: change([part.by_row[name] for part in parts]) for name in first.by_row},
     )
 
 
-def error_totals(predicted: Floats, truth: Floats, weights: Floats) -> dict[str, Floats]:
-    errors = (predicted - truth).T
-    return {"absolute": weights @ np.abs(errors), "squared": weights @ errors**2}
-
-
-def target_totals(truth: Array, weights: Floats, classes: int, centre: float) -> dict[str, Floats]:
-    """The totals that no setting changes. Taken from a `centre`, large values lose no digits."""
-    totals = {"count": weights.sum(axis=1, keepdims=True)}
-    if classes:
-        return totals | {"rows": np.array([[np.bincount(truth, w, classes)] for w in weights])}
-    targets = (truth - centre)[:, None]
-    return totals | {"target": weights @ targets, "target_squares": weights @ targets**2}
-
-
-class WeightedTotals(Mapping[str, Floats]):
+class WeightedTotals(Mapping[str, Any]):
     """The totals of some outcomes, each worked out when a score first asks for it."""
 
     def __init__(self, outcomes: OutOfFold, weights: Floats) -> None:
         self._outcomes, self._weights = outcomes, weights
-        truth = outcomes.truth
-        self._known = target_totals(truth, weights, outcomes.classes, float(truth.mean()))
+        truth, unit = outcomes.truth, unit_of(outcomes.truth)
+        self._known: dict[str, Any] = {"unit": unit}
+        self._known |= target_totals(truth, weights, outcomes.classes, float(truth.mean()), unit)
         if not outcomes.classes:
-            self._known |= error_totals(outcomes.value, truth, weights)
+            self._known |= error_totals(outcomes.value, truth, weights, unit)
+        self._recipes: dict[str, Callable[[], Any]] = {
+            "class_correct": self._by_true_class,
+            "class_predicted": lambda: self["class_correct"] + self._by_wrong_class(),
+            "share_error": lambda: weights @ outcomes.by_row["share_error"].T,
+        }
 
-    def __getitem__(self, name: str) -> Floats:
+    def offer(self, **recipes: Callable[[], Any]) -> None:
+        self._recipes |= recipes
+
+    def __getitem__(self, name: str) -> Any:
         if name not in self._known:
-            self._known[name] = self._work_out(name)
+            self._known[name] = self._recipes[name]()
         return self._known[name]
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._known or name in self._recipes
+
     def __iter__(self) -> Iterator[str]:
-        return iter(self._known)
+        return iter(self._known | self._recipes)
 
     def __len__(self) -> int:
-        return len(self._known)
-
-    def _work_out(self, name: str) -> Floats:
-        outcomes = self._outcomes
-        if name == "correct":
-            return self._by_true_class()
-        if name == "predicted":
-            return self["correct"] + self._by_wrong_class()
-        return np.asarray(self._weights @ outcomes.by_row[name].T)
+        return len(self._known | self._recipes)
 
     def _by_true_class(self) -> Floats:
         truth, classes = self._outcomes.truth, self._outcomes.classes

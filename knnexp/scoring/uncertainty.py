@@ -8,62 +8,51 @@ import numpy as np
 
 from knnexp.engine.arrays import Array, Floats
 from knnexp.scoring.out_of_fold import OutOfFold, WeightedTotals
-from knnexp.scoring.scores import SCORES, Totals, class_shares, disagreement
+from knnexp.scoring.scorer import Scorer
+from knnexp.scoring.totals import unit_of
 
 
-def standard_error(outcomes: OutOfFold, name: str) -> Floats:
+def standard_error(outcomes: OutOfFold, scorer: Scorer) -> Floats:
     """For each setting."""
     count = len(outcomes.truth)
     if count < 2:
         return np.full(len(outcomes.value), np.nan)
+    spread = deviation(influence_of_rows(outcomes, scorer), axis=1)
+    return np.asarray(spread * np.sqrt(outcomes.coverage / count))
+
+
+def deviation(values: Array, axis: int = 0) -> Floats:
+    """The sample deviation of those that are defined, at any magnitude."""
+    unit, present = unit_of(values), np.isfinite(values)
+    count = present.sum(axis=axis, keepdims=True)
     with np.errstate(all="ignore"):
-        influence = influence_of_rows(outcomes, name)
-        deviation = np.std(influence, axis=1, ddof=1, dtype=np.float64)
-    return np.asarray(deviation * np.sqrt(outcomes.coverage / count))
-
-
-def influence_of_rows(outcomes: OutOfFold, name: str) -> Array:
-    """Settings × rows, up to a constant for each setting."""
-    if name in outcomes.by_row:
-        return outcomes.by_row[name]
-    if name == "accuracy":
-        return outcomes.value
-    totals = WeightedTotals(outcomes, np.ones((1, len(outcomes.truth))))
-    score = SCORES[name].of(totals).T
-    if outcomes.classes:
-        return _on_classes(outcomes, name, totals, score)
-    errors, targets = outcomes.value - outcomes.truth, outcomes.truth - outcomes.truth.mean()
-    if name == "mae":
-        return np.asarray(np.abs(errors))
-    if name == "rmse":
-        return np.where(score > 0, errors**2 / (2 * score), 0.0)
-    return np.asarray(((1 - score) * targets**2 - errors**2) / targets.var())
-
-
-def _on_classes(outcomes: OutOfFold, name: str, totals: Totals, score: Floats) -> Array:
-    credit, truth, guess = outcomes.value, outcomes.truth, outcomes.guess
-    assert guess is not None
-    true, hits = totals["rows"][0] / len(truth), totals["correct"][0] / len(truth)
-    if name == "balanced_accuracy":
-        return np.asarray(
-            (credit - (hits / true)[:, truth]) / true[:, truth] / np.count_nonzero(true)
+        scaled = np.divide(values, unit, out=np.zeros(values.shape), where=present)
+        scaled -= scaled.sum(axis=axis, keepdims=True) / count
+        variance = np.square(scaled, out=scaled).sum(axis, keepdims=True, where=present) / (
+            count - 1
         )
+    return np.asarray(unit * np.sqrt(np.where(count > 1, variance, np.nan)).squeeze(axis))
 
-    def at_prediction(by_class: Floats) -> Floats:
-        by_class = np.broadcast_to(by_class, hits.shape)
-        wrong = np.take_along_axis(by_class, guess.astype(np.int64), axis=1)
-        return np.asarray(credit * by_class[:, truth] + (1 - credit) * wrong)
 
-    predicted = class_shares(totals)[1][0]
-    if name == "macro_f1":
-        both = true + predicted
-        slopes = np.where(both > 0, 2 * hits / both**2, 0.0)
-        own = 2 * credit / both[:, truth] - slopes[:, truth] - at_prediction(slopes)
-        return np.asarray(own / np.count_nonzero(both, axis=1, keepdims=True))
-    chance = predicted[:, truth] + at_prediction(true)
-    if name == "kappa":
-        return np.asarray((credit - (1 - score) * chance) / disagreement(true, predicted)[:, None])
-    of_true, of_predicted = (disagreement(shares, shares)[:, None] for shares in (true, predicted))
-    spreads = true[:, truth] / of_true + at_prediction(predicted) / of_predicted
-    influence = (credit - chance) / np.sqrt(of_true * of_predicted) + score * spreads
-    return np.where(of_true * of_predicted > 0, influence, 0.0)
+def influence_of_rows(outcomes: OutOfFold, scorer: Scorer) -> Array:
+    """Settings × rows, up to a constant for each setting."""
+    influence = scorer.choice.component.influence
+    if scorer.name in outcomes.by_row or influence is None:
+        return outcomes.by_row[scorer.name]
+    totals = WeightedTotals(outcomes, np.ones((1, len(outcomes.truth))))
+    totals.offer(
+        truth=lambda: outcomes.truth,
+        credit=lambda: outcomes.value,
+        guess=lambda: outcomes.guess,
+        errors=lambda: (outcomes.value - outcomes.truth) / totals["unit"],
+        share_errors=lambda: outcomes.by_row["share_error"],
+        score=lambda: scorer.of_totals(totals).T,
+    )
+    return np.asarray(scorer.call(influence, totals))
+
+
+def linearised(outcomes: OutOfFold, scorer: Scorer) -> Floats:
+    """Settings × rows, whose means are the scores: a stand-in for the score's function."""
+    influence = influence_of_rows(outcomes, scorer)
+    scores = outcomes.score(scorer, np.ones((1, len(outcomes.truth)))).T
+    return np.asarray(influence - influence.mean(axis=1, keepdims=True) + scores)

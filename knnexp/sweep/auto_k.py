@@ -2,11 +2,15 @@
 
 import numpy as np
 
-from knnexp.model.searcher import Searcher, training_of
+from knnexp.builtin import builtin
+from knnexp.engine.arrays import take_rows
+from knnexp.engine.count_votes import Truth
+from knnexp.model.neighbourhood import Neighbourhood
+from knnexp.model.searcher import fit_searcher, naming_rows, queries_numbered
+from knnexp.plugin.components import Vote
+from knnexp.scoring.totals import unit_of
 from knnexp.sweep.k_grid import k_grid
 from knnexp.sweep.plan import TRAIN_SAMPLE, Plan
-from knnexp.sweep.scoring import Batch, Scorer
-from knnexp.sweep.worker import naming_rows
 
 TRIAL_ROWS = 600
 # Rows asked about × the largest k, unless √n alone is more.
@@ -15,12 +19,12 @@ COLUMNS_IN_A_PLACE = 100  # in a wider table, measuring a neighbour costs more t
 CLEAR_DROP = 3.0  # standard errors of the paired difference
 
 
-def largest_useful_k(plan: Plan, root: int) -> int:
+def largest_useful_k(plan: Plan, root: int, jobs: int) -> int:
     """The first k from √n on whose loss is clearly above the best, as far as time allows."""
     folds, table = plan.folds, plan.table
     queries = plan.fold_sizes[1] * len(folds) + TRAIN_SAMPLE
     places = min(PLACES_IN_A_SEARCH, PLACES_IN_ALL / len(plan.searches))
-    places /= max(table.features.shape[1] / COLUMNS_IN_A_PLACE, 1)
+    places /= max(len(table.schema.features) / COLUMNS_IN_A_PLACE, 1)
     limit = folds.smallest_train
     affordable = min(limit, max(root, int(places / queries)))
     if affordable <= root:
@@ -34,20 +38,29 @@ def largest_useful_k(plan: Plan, root: int) -> int:
         held_out, train = random.permutation(folds[-1].held_out)[:TRIAL_ROWS], folds[-1].train
     affordable = min(affordable, len(train))
     # By name, so that the order of the config's lists changes nothing.
-    scaler, metric = min(
-        map(plan.parts, plan.searches),
-        key=lambda parts: (not parts[0] or parts[0].label != "standard", repr(parts)),
+    space = min(
+        plan.searches,
+        key=lambda s: (
+            s.sampler is not None,
+            not s.scaler or s.scaler.label != "standard",
+            repr(s),
+        ),
     )
-    vote = min(plan.votes, key=lambda vote: (vote.label != "majority", vote.label))
-    model = Searcher(training_of(table, train, plan.seed), scaler, metric)
-    largest = root
+    cheap = [vote for vote in plan.votes if not vote.component.auto_k] or [
+        builtin(Vote, "majority")
+    ]
+    vote = min(cheap, key=lambda vote: (vote.label != "majority", vote.label))
+    by_content = bool(vote.component.decide)
+    searcher = fit_searcher(table, train, space, plan.seed, by_content=by_content, jobs=jobs)
+    rows, target, largest = take_rows(table.features, held_out), table.target[held_out], root
+    truth = Truth(target, np.empty((0, len(target)))) if table.classes else None
     while True:
         largest = min(4 * largest, affordable)
         ks = np.array(k_grid(largest, root))
-        scorer = Scorer(table, [vote], ks.tolist(), (), plan.ties, np.ones(len(table), np.bool_))
-        with naming_rows(table, table, train):
-            value = scorer.score(model, Batch.of(held_out))["value"]
-        losses = 1 - value if model.classes else np.abs(value - table.target[held_out])
+        with naming_rows(table, table), queries_numbered(held_out):
+            near = Neighbourhood(searcher, rows, largest, plan.ties)
+        value = near.answers(vote, ks.tolist(), truth).value.T
+        losses = 1 - value if table.classes else np.abs(value - target) / unit_of(target)
         gaps = losses - losses[losses.mean(axis=1).argmin()]
         clear = gaps.mean(axis=1) > CLEAR_DROP * gaps.std(axis=1) / np.sqrt(len(held_out))
         beyond = clear & (ks > ks[losses.mean(axis=1).argmin()]) & (ks >= root)

@@ -6,11 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from knnexp.data.folds import Fold
-from knnexp.engine.arrays import Ints
+from knnexp.engine.arrays import Ints, take_rows
 from knnexp.engine.threads import spans
-from knnexp.model.searcher import Searcher, block_size, queries_numbered
+from knnexp.model.neighbourhood import block_size
+from knnexp.model.searcher import Searcher, queries_numbered
+from knnexp.sweep.batch_scorer import TRAIN, Batch
 from knnexp.sweep.plan import Plan, SweepTask
-from knnexp.sweep.scoring import TRAIN, Batch
 
 
 def fold_batch(plan: Plan, task: SweepTask, number: int, fold: Fold) -> Batch:
@@ -26,7 +27,7 @@ def fold_batch(plan: Plan, task: SweepTask, number: int, fold: Fold) -> Batch:
     return batch.take(slice(start, stop))
 
 
-def leave_one_out_batches(plan: Plan, folds: range, model: Searcher) -> Iterator[Batch]:
+def leave_one_out_batches(plan: Plan, folds: range, searcher: Searcher) -> Iterator[Batch]:
     """Many folds at once, from a model of all the rows that skips the one left out."""
     own = np.array(folds)
     if plan.train_sample is not None:
@@ -34,9 +35,9 @@ def leave_one_out_batches(plan: Plan, folds: range, model: Searcher) -> Iterator
         yield Batch.of(own, trained, np.concatenate([own, left_out]))
         return
     yield Batch.of(own, skip=own)
-    for span in spans(len(own), block_size(model.size, 0)):
+    for span in spans(len(own), block_size(searcher.size, 0)):
         with queries_numbered(own[span]):
-            batch = _all_pairs(plan, own[span], model)
+            batch = _all_pairs(plan, own[span], searcher)
         yield batch
 
 
@@ -57,17 +58,19 @@ def _sampled_pairs(plan: Plan, folds: range) -> tuple[Ints, Ints]:
     return (left_out + offsets) % count, left_out
 
 
-def _all_pairs(plan: Plan, rows: Ints, model: Searcher) -> Batch:
+def _all_pairs(plan: Plan, rows: Ints, searcher: Searcher) -> Batch:
     """Each row as a training row of every other row's fold.
 
     Leaving out a row beyond its neighbours changes nothing, so one such fold stands for them all.
     """
-    count, features = model.size, plan.table.features[rows]
+    count, features = searcher.size, take_rows(plan.table.features, rows)
     near = np.full(len(rows), count)
     if not plan.every_pair:
-        found = model.voters(features, plan.ks[-1])
+        found = searcher.search_prepared(
+            searcher.transform(features), min(plan.ks[-1] + 1, count), None, voting=True
+        )
         near = np.minimum(found.rows.shape[1] + found.tail_sizes, count)
-    others = model.search(features, min(near.max() + 1, count)).rows
+    others = searcher.search(features, min(near.max() + 1, count)).rows
     places = np.arange(others.shape[1])
     weights = 1.0 * ((places < near[:, None]) & (others != rows[:, None]))
     weights += (places == near[:, None]) * (count - 1 - weights.sum(axis=1, keepdims=True))

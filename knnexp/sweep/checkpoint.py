@@ -1,17 +1,17 @@
 """Finished tasks on disk, so that an interrupted run goes on from where it stopped."""
 
 import io
-import uuid
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from knnexp.data.table import fingerprint
+from knnexp.atomic_write import write_whole
+from knnexp.hashing import fingerprint
 from knnexp.messages import KnnexpError
+from knnexp.sweep.batch_scorer import TaskResult
 from knnexp.sweep.code_version import code_versions, plugin_constants
 from knnexp.sweep.plan import Plan
-from knnexp.sweep.scoring import TaskResult
 
 
 class Checkpoints:
@@ -32,17 +32,14 @@ class Checkpoints:
                     return stored
         return None
 
-    def save(self, task: int, scored: TaskResult) -> None:
+    def save(self, task: int, result: TaskResult) -> None:
         """The file appears whole or not at all."""
         if not self._folder:
             return
-        draft = self._folder / f"{uuid.uuid4().hex}.part"
         content = io.BytesIO()  # so that a failed write leaves no archive half open
-        np.savez(content, **{"arrays": np.array(len(scored)), **scored})  # type: ignore[arg-type]
+        np.savez(content, **{"arrays": np.array(len(result)), **result})  # type: ignore[arg-type]
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(content.getbuffer())
-            draft.replace(self._folder / f"{task}.npz")
+            write_whole(self._folder / f"{task}.npz", content.getvalue())
         except (FileNotFoundError, FileExistsError):
             pass  # a twin of this run has finished, and is clearing the folder away
         except OSError as error:
@@ -50,6 +47,3 @@ class Checkpoints:
                 f"Could not save finished work in {self._folder.parent}: "
                 f"{error.strerror or error}. Mend that, and the same command goes on from here."
             ) from error
-        finally:
-            with suppress(OSError):
-                draft.unlink()

@@ -9,12 +9,11 @@ from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 from types import FunctionType, ModuleType
-from typing import Any
 
 from knnexp import __version__
-from knnexp.plugin.choice import Choice
+from knnexp.hashing import digest
 from knnexp.plugin.hooks import PROJECT
-from knnexp.plugin.providers import Provider, digest
+from knnexp.plugin.providers import Provider
 from knnexp.sweep.plan import Plan
 
 _NOT_FOLLOWED = {PROJECT, "numpy", "__main__"}
@@ -24,7 +23,7 @@ _first_seen: dict[str, str] = {}
 def code_versions(plan: Plan) -> dict[str, str]:
     """A hash of each piece of code that does not travel with the plan, as this process has it."""
     versions = {PROJECT: _own_code()}
-    for origin in {choice.origin for choice in _choices(plan) if choice.origin}:
+    for origin in {choice.origin for choice in plan.choices() if choice.origin}:
         if origin.source is not None:
             _follow_imports(origin.source, versions)
         elif not origin.location.startswith(f"{PROJECT}."):
@@ -37,7 +36,7 @@ def plugin_constants(plan: Plan) -> list[str]:
     """Hashes of the values that loose plugins hold, which may have come from a file."""
     spaces = {
         function.__module__: function.__globals__
-        for choice in _choices(plan)
+        for choice in plan.choices()
         if choice.origin and choice.origin.source is not None
         for function in vars(choice.component).values()
         if isinstance(function, FunctionType)
@@ -48,10 +47,6 @@ def plugin_constants(plan: Plan) -> list[str]:
         for name, value in space.items()
         if not (name.startswith("__") or callable(value) or isinstance(value, ModuleType))
     ]
-
-
-def _choices(plan: Plan) -> list[Choice[Any]]:
-    return [*plan.scalers, *plan.metrics, *plan.votes]
 
 
 def _hashed(value: object) -> str:

@@ -1,80 +1,67 @@
 """The scalers, metrics and votes to sweep when a config names none.
 
-The usual recipe (standard, Euclidean, majority) is always among them where it applies. Each
-scaler and metric costs a search for every fold, so a big job gets fewer. Votes are nearly free.
+Standard scaling, Euclidean, Manhattan and the majority vote are always among them: their curves
+show overfitting and underfitting. The learned metrics and the local fits win the accuracy.
 """
+
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from knnexp.data.folds import TINY_ROWS, Folds
 from knnexp.data.table import Table
-from knnexp.plugin.choice import C, Choice
-from knnexp.plugin.components import Metric, Scaler, Vote
-from knnexp.plugin.registry import BUILTIN, Registry
+from knnexp.scoring.scorer import Scorer
 
-BIG_COLUMNS = 1000
-BIG_ROWS = 250_000  # counted once for each fold, as are the cells
-BIG_CELLS = 25_000_000
-NCA_FROM_ROWS = 1000  # it has a parameter for each pair of columns
-NCA_MOST_FOLDS = 15  # and a fit takes most of a second
-HVDM_MOST_SHARES = 500  # a row holds one for each class and column of categories
+MOST_LEARNED_ROWS = 250_000  # that all the folds together learn from, at 2,000 each at most
+MOST_COLUMNS_TO_WEIGH = 1000
+MOST_LOCAL_WORK = 2e9  # held-out rows × Σ k³, where the config lists its own k
 IMBALANCE = 2  # the largest class over the smallest
-CLASSWISE_SCORES = ("balanced_accuracy", "macro_f1", "mcc", "kappa")
-
-Grid = tuple[list[Choice[Scaler]], list[Choice[Metric]], list[Choice[Vote]]]
-
-
-def default_grid(table: Table, registry: Registry, folds: Folds, score: str) -> Grid:
-    """A grid that suits the table's columns, the size of the job, and the score that decides."""
-
-    def chosen(kind: type[C], names: list[str]) -> list[Choice[C]]:
-        return [registry.choose(kind, f"{BUILTIN}/{name}") for name in names]
-
-    fits = len(folds)
-    rows, columns = table.features.shape
-    big = columns > BIG_COLUMNS or rows * fits > BIG_ROWS or rows * columns * fits > BIG_CELLS
-    return (
-        chosen(Scaler, _scalers(table, fits, big)),
-        chosen(Metric, _metrics(table, big)),
-        chosen(Vote, _votes(table, score)),
-    )
+OTHER_ROWS = {"sparse": ["cosine", "euclidean"], "distances": ["precomputed"]}
+WORDS_IN_A_TEXT = 3  # with fewer, texts are names or codes, and their characters count
 
 
-def _scalers(table: Table, fits: int, big: bool) -> list[str]:
-    schema = table.schema
-    numeric = ~schema.categorical & (schema.weights > 0)
-    if not numeric.any():
+def _learns(table: Table, folds: Folds) -> bool:
+    """A tiny table has too few labels to learn from, or to choose among many settings."""
+    affordable = len(folds) * min(len(table), 2000) <= MOST_LEARNED_ROWS
+    return table.kind == "dense" and len(table) > TINY_ROWS and affordable
+
+
+def default_scalers(table: Table, folds: Folds, metrics_named: bool) -> list[str]:
+    """The learned metrics scale for themselves. Without them, learned scalers earn their time."""
+    if table.kind != "dense":
         return ["none"]
-    if len(table) <= TINY_ROWS:  # too few labels to learn from, or to choose among many
+    numeric = ~table.schema.categorical & (table.schema.weights > 0)
+    if not (metrics_named and _learns(table, folds) and 1 < numeric.sum() <= MOST_COLUMNS_TO_WEIGH):
         return ["standard"]
-    if np.count_nonzero(numeric) == 1:  # there is nothing to weigh or mix
-        return ["standard"] if big else ["standard", "quantile"]
-    if big:
-        return ["standard", "relevance"]
-    scalers = ["standard", "quantile", "relevance"]
-    if (schema.weights[numeric] == 1).all():  # mixing the columns would lose their weights
-        scalers.append("within_class")
-        if len(table) >= NCA_FROM_ROWS and fits <= NCA_MOST_FOLDS:
-            scalers.append("nca")
-    return scalers
+    mixes = (
+        table.schema.weights[numeric] == 1
+    ).all()  # mixing the columns would lose their weights
+    return ["standard", "quantile", "relevance", *["within_class"] * int(mixes)]
 
 
-def _metrics(table: Table, big: bool) -> list[str]:
-    categorical, classes = table.schema.categorical, len(table.schema.classes)
-    if categorical.all():
-        metrics = ["hamming"]
-    else:
-        metrics = ["euclidean"] if big else ["euclidean", "manhattan"]
-        if not big and np.isnan(table.features[:, ~categorical]).any():
-            metrics.append("heom")
-    if 0 < np.count_nonzero(categorical) * classes <= HVDM_MOST_SHARES:
-        metrics.append("hvdm")
+def default_metrics(table: Table, folds: Folds, scalers_named: bool) -> list[str]:
+    """Whoever names scalers wants to see their effect, which the learned metrics would hide."""
+    if table.kind == "text":
+        words = np.median([len(text.split()) for text in table.features[:1000, 0]])
+        by_characters = ["tfidf(analyzer=char_wb, ngrams=3)", "levenshtein"]
+        return ["tfidf"] if words >= WORDS_IN_A_TEXT else by_characters
+    if table.kind != "dense":
+        return OTHER_ROWS[table.kind]
+    metrics, columns = ["euclidean", "manhattan"], table.features.shape[1]
+    if _learns(table, folds) and not scalers_named:
+        metrics += ["learned_weights"] * (columns <= MOST_COLUMNS_TO_WEIGH) + ["learned_axes"]
     return metrics
 
 
-def _votes(table: Table, score: str) -> list[str]:
+def default_votes(
+    table: Table, folds: Folds, k: Sequence[int] | Literal["auto"], score: Scorer, costs: bool
+) -> list[str]:
     votes = ["majority", "distance"]
-    if score in CLASSWISE_SCORES:
+    work = 0 if isinstance(k, str) else folds.repeats * len(table) * sum(own**3 for own in k)
+    if _learns(table, folds) and not folds.leave_one_out and work <= MOST_LOCAL_WORK:
+        votes += ["kriging", "local_linear"]
+    if score.choice.component.classwise and table.classes and not costs:
         counts = np.bincount(table.target)
         if counts.max() >= IMBALANCE * counts[counts > 0].min():
             votes += [f"{vote}(balanced=true)" for vote in votes]

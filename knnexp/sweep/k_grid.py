@@ -27,5 +27,5 @@ def within_fold(asked: Sequence[int], limit: int) -> tuple[list[int], list[Notic
     if not ks:
         raise KnnexpError(
             f"No k is left to try: {reason}. Ask for a smaller k than {dropped[0]:,}."
-        )
+        ).about("k")
     return ks, [Notice(f"Dropped k = {listing(dropped)}: {reason}.")] if dropped else []

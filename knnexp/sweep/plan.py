@@ -5,42 +5,40 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from knnexp import __version__
 from knnexp.data.folds import Folds
-from knnexp.data.table import Table, fingerprint
-from knnexp.engine.arrays import Flags, TieRule
+from knnexp.data.table import Table
+from knnexp.engine.arrays import Flags, Floats, TieRule
 from knnexp.engine.threads import spans
+from knnexp.hashing import fingerprint
 from knnexp.messages import Notice
 from knnexp.model.metric import category_rule
+from knnexp.model.setting import Model, Setting, Space, needs_content_order
 from knnexp.model.voting import uses_class_counts
 from knnexp.plugin.choice import Choice
-from knnexp.plugin.components import Metric, Scaler, Vote
+from knnexp.plugin.components import Metric, Sampler, Scaler, Vote
+from knnexp.scoring.scorer import Scorer
 
 TrainRows = int | Literal["auto", "all"]
-
 ALL_TRAIN_ROWS_UNTIL = 100_000  # over all the folds, or in one
 TRAIN_SAMPLE = 5_000
+COSTLY_TRAIN_ROWS = 1_000  # past these, `auto` gives a costly vote no training curve
 KEPT_OUTCOMES = 10_000_000  # settings × held-out rows
-FEWEST_KEPT_ROWS, FEWEST_KEPT_UNITS = 1000, 10
+KEPT_SHARES = 30_000_000  # × classes
+FEWEST_KEPT_ROWS, FEWEST_ROWS_WITH_SHARES, FEWEST_KEPT_UNITS = 1000, 100, 10
 TASKS_AT_LEAST = 8
 LEFT_OUT_PER_TASK = 16
-
-
-class Search(NamedTuple):
-    """A scaler and a metric, by their places in the plan. No scaler where none would matter."""
-
-    scaler: int | None
-    metric: int
+MOST_LEAVE_ONE_OUT_TASKS = 256
 
 
 class SweepTask(NamedTuple):
     """Plain data, so that it can be saved, resumed and sent to another machine."""
 
-    search: Search
+    search: int  # a place in `Plan.searches`
     folds: range  # several only under leave-one-out
     block: int  # of one fold's queries
     blocks: int
@@ -48,35 +46,90 @@ class SweepTask(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
+    """One dataset, ready to sweep."""
+
     table: Table
     folds: Folds
     scalers: Sequence[Choice[Scaler]]
     metrics: Sequence[Choice[Metric]]
     votes: Sequence[Choice[Vote]]
+    samplers: Sequence[Choice[Sampler]]
     ks: Sequence[int]
-    scores: Sequence[str]
-    ties: TieRule
-    train_rows: TrainRows
-    seed: int
+    scores: Sequence[Scorer]
+    ties: TieRule = "share"
+    train_rows: TrainRows = "auto"
+    seed: int = 0
+    auto_k: bool = False
+    blends: bool = False
+    costs: Floats | None = None
+    positive: int | None = None
     notices: list[Notice] = field(default_factory=list)
+
+    @cached_property
+    def vote_ks(self) -> list[tuple[Choice[Vote], list[int]]]:
+        """Each vote with its values of k: the settings that one search serves."""
+
+        def ks_of(vote: Choice[Vote]) -> list[int]:
+            own = vote.component.auto_k if self.auto_k else ()
+            return sorted({min(k, self.folds.smallest_train) for k in own}) or list(self.ks)
+
+        return [(vote, ks_of(vote)) for vote in self.votes]
+
+    @cached_property
+    def per_search(self) -> int:
+        return sum(len(ks) for _, ks in self.vote_ks)
 
     @property
     def settings(self) -> int:
-        return len(self.scalers) * len(self.metrics) * len(self.votes) * len(self.ks)
-
-    def grid(self) -> Iterator[tuple[Choice[Scaler], Choice[Metric], Search]]:
-        """Each pair of scaler and metric, with the search that serves it."""
-        numbers = not self.table.schema.categorical.all()
-        for (s, scaler), (m, metric) in product(enumerate(self.scalers), enumerate(self.metrics)):
-            yield scaler, metric, Search(s if numbers and not metric.component.raw else None, m)
+        return len(self.samplers) * len(self.scalers) * len(self.metrics) * self.per_search
 
     @cached_property
-    def searches(self) -> list[Search]:
-        return list(dict.fromkeys(search for _, _, search in self.grid()))
+    def grid(self) -> list[tuple[Choice[Scaler], Choice[Metric], Choice[Sampler]]]:
+        return [(s, m, x) for x, s, m in product(self.samplers, self.scalers, self.metrics)]
 
-    def parts(self, search: Search) -> tuple[Choice[Scaler] | None, Choice[Metric]]:
-        scaler = None if search.scaler is None else self.scalers[search.scaler]
-        return scaler, self.metrics[search.metric]
+    @cached_property
+    def spaces(self) -> list[Space]:
+        """For each entry of `grid`. Several are equal where the scaler plays no part."""
+        return [Space.of(self.table, *parts) for parts in self.grid]
+
+    @cached_property
+    def searches(self) -> list[Space]:
+        return list(dict.fromkeys(self.spaces))
+
+    def setting(self, number: int) -> Setting:
+        entry, place = divmod(number, self.per_search)
+        scaler, metric, sampler = self.grid[entry]
+        vote, k = [(vote, k) for vote, ks in self.vote_ks for k in ks][place]
+        return Setting(scaler, metric, vote, sampler, k)
+
+    def model(self, weights: dict[int, float], costs: Floats | None = None) -> Model:
+        """From the weights of some settings, by their numbers."""
+        heaviest = sorted(weights, key=lambda number: -weights[number])
+        settings = tuple(map(self.setting, heaviest))
+        costs = self.costs if costs is None else costs
+        return Model(settings, tuple(weights[n] for n in heaviest), self.ties, self.seed, costs)
+
+    def choices(self) -> Iterator[Choice[Any]]:
+        yield from (*self.scalers, *self.metrics, *self.votes, *self.samplers)
+        yield from (scorer.choice for scorer in self.scores)
+
+    @cached_property
+    def by_content(self) -> bool:
+        return needs_content_order(self.votes, self.ties)
+
+    @property
+    def tunes_threshold(self) -> bool:
+        return self.costs is not None and len(self.costs) == 2
+
+    @property
+    def keeps_shares(self) -> bool:
+        """Whether the `kept` rows' shares are needed after the sweep."""
+        return bool(self.table.classes) and (self.blends or self.tunes_threshold)
+
+    @cached_property
+    def needs_answers(self) -> bool:
+        """Whether some score needs every answer, and not only totals."""
+        return self.costs is not None or not all(scorer.streams for scorer in self.scores)
 
     @cached_property
     def fold_sizes(self) -> tuple[float, float]:
@@ -97,15 +150,29 @@ class Plan:
             return None
         return self.train_rows * len(self.folds)
 
+    @property
+    def trained_rows(self) -> float:
+        """How many answers the training curve takes."""
+        every = self.fold_sizes[0] * len(self.folds)
+        return every if self.train_sample is None else self.train_sample
+
     def train_sample_before(self, fold: int) -> int:
         """How many of the sampled rows fall to the earlier folds."""
         return (self.train_sample or 0) * fold // len(self.folds)
+
+    def has_train_curve(self, vote: Choice[Vote]) -> bool:
+        costly = vote.component.auto_k and self.trained_rows > COSTLY_TRAIN_ROWS
+        return not (costly and self.train_rows == "auto")
 
     @cached_property
     def kept(self) -> Flags:
         """The rows whose every outcome is kept: all, or on a big job a sample of whole units."""
         held_out, units = (self.folds.assignment >= 0).any(axis=0), self.folds.units
-        budget = max(KEPT_OUTCOMES // (self.settings * self.folds.repeats), FEWEST_KEPT_ROWS)
+        outcomes = self.settings * self.folds.repeats
+        budget = max(KEPT_OUTCOMES // outcomes, FEWEST_KEPT_ROWS)
+        if self.keeps_shares:
+            with_shares = KEPT_SHARES // (outcomes * self.table.classes)
+            budget = min(budget, max(with_shares, FEWEST_ROWS_WITH_SHARES))
         if held_out.sum() <= budget:
             return np.asarray(held_out)
         sizes = np.bincount(units[held_out], minlength=units.max() + 1)
@@ -113,11 +180,15 @@ class Plan:
         count = max(int(np.searchsorted(sizes[order].cumsum(), budget)), FEWEST_KEPT_UNITS)
         return np.asarray(np.isin(units, order[:count]) & held_out)
 
-    def refits(self, search: Search) -> bool:
+    def refits(self, space: Space) -> bool:
         """Whether leaving out one row changes the model, beyond that row's absence."""
-        scaler, metric = self.parts(search)
-        if metric.component.fit or (scaler and scaler.component.fit):
+        scaler, metric, sampler = space
+        if metric.component.fit or (scaler and scaler.component.fit) or sampler:
             return True
+        if any(vote.component.decide for vote in self.votes):
+            return True
+        if self.table.kind != "dense":
+            return False
         fills, nearly_empty, lone_category = self._fragile
         one_hot = category_rule(metric.component) == "one_hot"
         filled = not metric.component.gaps or scaler is not None
@@ -137,34 +208,27 @@ class Plan:
     @cached_property
     def every_pair(self) -> bool:
         """Whether leave-one-out's train curve needs each left-out row, not just the near ones."""
-        return "roc_auc" in self.scores or any(map(uses_class_counts, self.votes))
+        return self.needs_answers or any(map(uses_class_counts, self.votes))
 
     @cached_property
     def tasks(self) -> list[SweepTask]:
         """Their sizes depend on the job alone, never on the workers, and so do the sums."""
-        return [task for search in self.searches for task in self._tasks(search)]
+        return [task for search in range(len(self.searches)) for task in self._tasks(search)]
 
-    def _tasks(self, search: Search) -> list[SweepTask]:
+    def _tasks(self, search: int) -> list[SweepTask]:
         count, (train, held_out) = len(self.folds), self.fold_sizes
-        if self.folds.leave_one_out and self.refits(search):
-            size = max(LEFT_OUT_PER_TASK, count // 256)
-            return [SweepTask(search, range(count)[span], 0, 1) for span in spans(count, size)]
-        if self.folds.leave_one_out:
-            trained = (
-                count * min(train, self.ks[-1]) if self.train_sample is None else self.train_sample
-            )
-            blocks = min(self._blocks(count + trained, 1), count)
+        if not self.folds.leave_one_out:
+            blocks = self._blocks(held_out + self.trained_rows / count, count)
             return [
-                SweepTask(search, range(count)[span], 0, 1)
-                for span in spans(count, -(-count // blocks))
+                SweepTask(search, range(fold, fold + 1), block, blocks)
+                for fold, block in product(range(count), range(blocks))
             ]
-        trained = train if self.train_sample is None else self.train_sample / count
-        blocks = self._blocks(held_out + trained, count)
-        return [
-            SweepTask(search, range(f, f + 1), b, blocks)
-            for f in range(count)
-            for b in range(blocks)
-        ]
+        size = max(LEFT_OUT_PER_TASK, count // MOST_LEAVE_ONE_OUT_TASKS)
+        if not self.refits(self.searches[search]):
+            near = count * min(train, self.ks[-1])
+            trained = near if self.train_sample is None else self.train_sample
+            size = -(-count // min(self._blocks(count + trained, 1), count))
+        return [SweepTask(search, range(count)[span], 0, 1) for span in spans(count, size)]
 
     def _blocks(self, queries: float, models: int) -> int:
         """Enough blocks that none takes long, and that a lone search can be shared out."""
@@ -178,10 +242,8 @@ class Plan:
     @cached_property
     def fingerprint(self) -> str:
         """Of all that a task's result depends on."""
-        schema = self.table.schema
-        choices = [
-            [c.fingerprint for c in kind] for kind in (self.scalers, self.metrics, self.votes)
-        ]
-        settings = [list(self.ks), list(self.scores), self.ties, self.train_rows, self.seed]
-        data = [self.table.fingerprints(), self.folds.fingerprint, self.folds.method, schema.task]
-        return fingerprint([__version__, np.__version__, choices, settings, data], self.kept)
+        choices = [choice.fingerprint for choice in self.choices()]
+        ks = [ks for _, ks in self.vote_ks]
+        rules = [self.ties, self.train_rows, self.seed, self.keeps_shares, self.needs_answers]
+        data = [self.table.fingerprints(), self.folds.fingerprint, self.folds.method]
+        return fingerprint([__version__, np.__version__, choices, ks, rules, data], self.kept)

@@ -1,21 +1,23 @@
 """From finished tasks to curves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, product
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from knnexp.engine.arrays import Array, Floats
-from knnexp.messages import Notice
-from knnexp.scoring.auc import Shares, auc_by_row
+from knnexp.scoring.evaluation import Evaluation, HeldOut, evaluate, fold_error
 from knnexp.scoring.out_of_fold import OutOfFold
-from knnexp.scoring.scores import SCORES
+from knnexp.scoring.predicted import Predicted
+from knnexp.scoring.scorer import Scorer
+from knnexp.scoring.shares import ShareCells
+from knnexp.scoring.totals import unit_of
 from knnexp.scoring.uncertainty import standard_error
-from knnexp.sweep.plan import Plan, Search, SweepTask
-from knnexp.sweep.scoring import HELD_OUT, TRAIN, TaskResult, combine, totals_of
+from knnexp.sweep.batch_scorer import HELD_OUT, TRAIN, TaskResult, combine, totals_of
+from knnexp.sweep.plan import Plan, SweepTask
 
 
 class Curve(NamedTuple):
@@ -29,62 +31,100 @@ class Curve(NamedTuple):
 
 @dataclass(frozen=True)
 class SweepResult:
-    settings: pd.DataFrame  # the labels of scaler, metric and vote, and k
+    """Of a whole plan, or of the votes × k that one search serves."""
+
     curves: dict[str, Curve]
     out_of_fold: OutOfFold
-    baseline: dict[str, float]  # of always answering the largest class, or the mean
-    train_rows: str  # which training rows were scored, in words
-    notices: list[Notice]
 
 
-class SearchResult(NamedTuple):
-    """The votes × k settings of one search."""
-
-    curves: dict[str, Curve]
-    outcomes: OutOfFold
-    notices: list[str]
-
-
-def scores_of(scored: TaskResult, name: str, target: Array, side: int = HELD_OUT) -> Floats:
-    """The pooled score of each setting."""
-    if name != "roc_auc":
-        return np.asarray(SCORES[name].of(totals_of(scored))[side])
-    return np.array([v.mean() if len(v) else np.nan for v in _aucs(scored, target, side, False)])
-
-
-def _aucs(scored: TaskResult, target: Array, side: int, by_row: bool) -> Iterator[Floats]:
-    asked, counts = scored["shared_held_out"] == (side == HELD_OUT), scored["shared_counts"]
-    truth, cells = target[scored["shared_rows"][asked]], np.flatnonzero(asked.repeat(counts))
-    rows, classes = np.arange(len(truth)).repeat(counts[asked]), scored["shared_classes"][cells]
-    for values in scored["shares"]:
-        cast = np.flatnonzero(values[cells])
-        yield auc_by_row(Shares(rows[cast], classes[cast], values[cells[cast]]), truth, by_row)
-
-
-def summarise(plan: Plan, finished: Sequence[tuple[SweepTask, TaskResult]]) -> SearchResult:
+def summarise(plan: Plan, finished: Sequence[tuple[SweepTask, TaskResult]]) -> SweepResult:
     """One search's tasks, in the plan's order."""
-    loo, target = plan.folds.leave_one_out, plan.table.target
+    loo = plan.folds.leave_one_out
     by_fold = groupby(finished, key=lambda pair: 0 if loo else pair[0].folds.start)
-    folds = [combine([scored for _, scored in pairs]) for _, pairs in by_fold]
+    folds = [combine([result for _, result in pairs]) for _, pairs in by_fold]
     per_repeat = len(folds) // plan.folds.repeats
-    repeats = [
-        combine(folds[start : start + per_repeat]) for start in range(0, len(folds), per_repeat)
-    ]
+    repeats = [combine(folds[at : at + per_repeat]) for at in range(0, len(folds), per_repeat)]
     outcomes = _outcomes(plan, repeats)
-    curves = {}
-    for name in plan.scores:
-        train, validation = (
-            np.mean([scores_of(repeat, name, target, side) for repeat in repeats], axis=0)
-            for side in (TRAIN, HELD_OUT)
+    curves: dict[str, Curve] = {}
+    # With costs, the answers are not those that the engine counted.
+    by_rows = [scorer for scorer in plan.scores if plan.costs is not None or not scorer.streams]
+    if by_rows:
+        curves, outcomes = _from_answers(plan, by_rows, repeats, outcomes)
+    for scorer in plan.scores:
+        if scorer not in by_rows:
+            curves[scorer.name] = _from_totals(plan, scorer, folds, repeats, outcomes)
+    trained = np.concatenate([[plan.has_train_curve(vote)] * len(ks) for vote, ks in plan.vote_ks])
+    for curve in curves.values():
+        curve.train[~trained] = np.nan
+    return SweepResult(curves, outcomes)
+
+
+def _from_totals(
+    plan: Plan,
+    scorer: Scorer,
+    folds: list[TaskResult],
+    repeats: list[TaskResult],
+    outcomes: OutOfFold,
+) -> Curve:
+    unit = {"unit": unit_of(plan.table.target)}
+    pooled = np.mean([scorer.of_totals(totals_of(repeat) | unit) for repeat in repeats], axis=0)
+    each = np.stack([scorer.of_totals(totals_of(fold) | unit)[HELD_OUT] for fold in folds], axis=1)
+    se = fold_error(each, len(repeats)) if len(folds) > 1 else standard_error(outcomes, scorer)
+    return Curve(pooled[TRAIN], pooled[HELD_OUT], se, None if plan.folds.leave_one_out else each)
+
+
+def _from_answers(
+    plan: Plan, scorers: list[Scorer], repeats: list[TaskResult], counted: OutOfFold
+) -> tuple[dict[str, Curve], OutOfFold]:
+    """One setting at a time, so that only its own shares are spelt out."""
+    sides = [[_Side(plan, repeat, side) for repeat in repeats] for side in (HELD_OUT, TRAIN)]
+    trained = [plan.has_train_curve(vote) for vote, ks in plan.vote_ks for _ in ks]
+    evaluations: list[Evaluation] = []
+    train = np.full((len(scorers), plan.per_search), np.nan)
+    for setting in range(plan.per_search):
+        held_out = [HeldOut(side.rows, side.predicted(setting)) for side in sides[HELD_OUT]]
+        evaluations.append(evaluate(held_out, scorers, plan.folds, plan.kept, plan.positive))
+        for place, scorer in enumerate(scorers if trained[setting] else []):
+            own = (replace(s.predicted(setting), costs=evaluations[-1].costs) for s in sides[TRAIN])
+            train[place, setting] = np.mean([scorer.of_rows(predicted) for predicted in own])
+    curves = {
+        scorer.name: Curve(
+            own,
+            np.array([e.validation[scorer.name] for e in evaluations]),
+            np.array([e.se[scorer.name] for e in evaluations]),
+            None
+            if plan.folds.leave_one_out
+            else np.array([e.folds[scorer.name] for e in evaluations]),
         )
-        each = validation[:, None]
-        if len(folds) > 1:
-            each = np.stack([scores_of(fold, name, target) for fold in folds], axis=1)
-            se = pd.DataFrame(each).std(axis=1).to_numpy() / np.sqrt(per_repeat)
-        else:
-            se = standard_error(outcomes, name)
-        curves[name] = Curve(train, validation, se, None if loo else each)
-    return SearchResult(curves, outcomes, [text for r in repeats for text in r["notices"].tolist()])
+        for scorer, own in zip(scorers, train, strict=True)
+    }
+    outcomes = OutOfFold.stack([evaluation.outcomes for evaluation in evaluations])
+    return curves, replace(outcomes, by_row=counted.by_row | outcomes.by_row, shares=counted.shares)
+
+
+class _Side:
+    """Every answer of one repeat, for the held-out rows or for the training rows."""
+
+    def __init__(self, plan: Plan, result: TaskResult, side: int) -> None:
+        asked = result["all_held_out"] == (side == HELD_OUT)
+        self._plan, self._answers, self.rows = (
+            plan,
+            result["all_answers"],
+            result["all_rows"][asked],
+        )
+        self._cells = np.flatnonzero(asked.repeat(result.get("all_counts", 1)))
+        if plan.table.classes:
+            self._cell_rows = np.arange(len(self.rows)).repeat(result["all_counts"][asked])
+            self._cell_classes = result["all_classes"][self._cells].astype(np.int64)
+
+    def predicted(self, setting: int) -> Predicted:
+        plan, values = self._plan, self._answers[setting, self._cells]
+        if plan.table.classes:
+            cast, shape = np.flatnonzero(values), (len(self.rows), plan.table.classes)
+            values = ShareCells(
+                self._cell_rows[cast], self._cell_classes[cast], values[cast], shape
+            )
+        return Predicted(plan.table.target[self.rows], values, plan.ties, plan.costs)
 
 
 def _outcomes(plan: Plan, repeats: list[TaskResult]) -> OutOfFold:
@@ -93,67 +133,50 @@ def _outcomes(plan: Plan, repeats: list[TaskResult]) -> OutOfFold:
     numbers = np.repeat(np.arange(len(repeats)), [len(repeat["rows"]) for repeat in repeats])
     order = np.lexsort([rows, numbers])
 
-    def joined(name: str) -> Array:
-        parts = [_auc_of_kept(plan, r) if name == "roc_auc" else r[name] for r in repeats]
-        return np.concatenate(parts, axis=1).take(order, axis=1)
+    def joined(name: str, *shape: int) -> Array | None:
+        if name not in repeats[0]:
+            return None
+        values = np.concatenate([repeat[name] for repeat in repeats], axis=1)
+        return values.reshape(len(values), len(rows), *shape).take(order, axis=1)
 
-    classes = len(table.schema.classes)
+    value, share_error = joined("value"), joined("share_error")
+    assert value is not None
     return OutOfFold(
         rows[order],
         folds.units[rows[order]],
         numbers[order],
         table.target[rows[order]],
-        classes,
-        joined("value"),
-        joined("guess") if classes else None,
-        joined("tied") if classes else None,
-        {name: joined(name) for name in ("brier", "roc_auc") if name in plan.scores},
+        table.classes,
+        value,
+        joined("guess"),
+        joined("tied"),
+        {} if share_error is None else {"share_error": share_error},
         len(rows) / np.count_nonzero(folds.assignment >= 0),
+        joined("shares", table.classes),
     )
 
 
-def _auc_of_kept(plan: Plan, scored: TaskResult) -> Array:
-    kept = plan.kept[scored["shared_rows"][scored["shared_held_out"]]]
-    by_row = _aucs(scored, plan.table.target, HELD_OUT, True)
-    return np.array([values[kept] for values in by_row], dtype=np.float32)
-
-
-def assemble(plan: Plan, searched: dict[Search, SearchResult]) -> SweepResult:
+def assemble(plan: Plan, searched: Sequence[SweepResult]) -> SweepResult:
     """A search that serves several scalers is listed under each."""
-    parts = [searched[search] for _, _, search in plan.grid()]
-    labels = (
-        [choice.label for choice in kind] for kind in (plan.scalers, plan.metrics, plan.votes)
-    )
-    settings = pd.DataFrame(product(*labels, plan.ks), columns=["scaler", "metric", "vote", "k"])
-    curves = {}
-    for name in plan.scores:
+    by_space = dict(zip(plan.searches, searched, strict=True))
+    parts, curves = [by_space[space] for space in plan.spaces], {}
+    for name in (scorer.name for scorer in plan.scores):
         train, validation, se, folds = zip(*(part.curves[name] for part in parts), strict=True)
         by_fold = None if folds[0] is None else np.concatenate(folds)
         curves[name] = Curve._make([*map(np.concatenate, (train, validation, se)), by_fold])
-    outcomes = OutOfFold.stack([part.outcomes for part in parts])
-    notices = [Notice(text) for text in dict.fromkeys(t for part in parts for t in part.notices)]
-    return SweepResult(settings, curves, outcomes, _baseline(plan), _train_rows(plan), notices)
+    outcomes = OutOfFold.stack([part.out_of_fold for part in parts])
+    return SweepResult(curves, outcomes)
 
 
-def _baseline(plan: Plan) -> dict[str, float]:
-    table, folds = plan.table, plan.folds
-    classes = len(table.schema.classes)
-    known = table.target[folds[0].train] if len(folds) == 1 else table.target
-    rows = np.flatnonzero((folds.assignment >= 0).any(axis=0))
-    truth, same = table.target[rows], np.zeros((1, len(rows)), np.int64)
-    outcomes = OutOfFold(rows, rows, same[0], truth, classes, same + known.mean())
-    if classes:
-        shares = np.bincount(known, minlength=classes) / len(known)
-        brier = (shares @ shares + 1 - 2 * shares[truth]) / (1 + (classes == 2))
-        guess = same + shares.argmax()
-        by_row = {"brier": brier[None], "roc_auc": same + 0.5}
-        outcomes = replace(outcomes, value=1.0 * (guess == truth), guess=guess, by_row=by_row)
-    return {name: float(outcomes.score(name, np.ones(same.shape))[0, 0]) for name in plan.scores}
-
-
-def _train_rows(plan: Plan) -> str:
-    if plan.train_sample is None:
-        return "all training rows"
-    if not plan.train_sample:
-        return "no training rows"
-    return f"a seeded sample of {plan.train_sample:,} training rows, spread over the folds"
+def score_table(plan: Plan, sweep: SweepResult, score: str) -> pd.DataFrame:
+    """A row for each setting, by its labels."""
+    settings = [
+        (scaler.label, metric.label, vote.label, k, sampler.label)
+        for scaler, metric, sampler in plan.grid
+        for vote, ks in plan.vote_ks
+        for k in ks
+    ]
+    curve = sweep.curves[score]
+    return pd.DataFrame(settings, columns=["scaler", "metric", "vote", "k", "sampler"]).assign(
+        score=score, train=curve.train, validation=curve.validation, se=curve.se
+    )

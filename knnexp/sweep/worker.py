@@ -1,87 +1,49 @@
 """Carries out a plan's tasks, in any thread or process."""
 
-import threading
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
-from typing import Any, TypeVar, cast
+from functools import partial
 
-import numpy as np
-
-from knnexp.data.table import Table
 from knnexp.engine.arrays import Ints
 from knnexp.engine.threads import check_stop
-from knnexp.messages import KnnexpError
-from knnexp.model.searcher import PairError, Searcher, training_of
-from knnexp.plugin.components import Training
+from knnexp.model.searcher import Searcher, SharedCache, fit_searcher, naming_rows
+from knnexp.sweep.batch_scorer import BatchScorer, TaskResult, combine
 from knnexp.sweep.batches import fold_batch, leave_one_out_batches
-from knnexp.sweep.plan import Plan, Search, SweepTask
-from knnexp.sweep.scoring import Scorer, TaskResult, combine
+from knnexp.sweep.plan import Plan, SweepTask
 
-Value = TypeVar("Value")
-
-MODELS_KEPT = 2  # for the next blocks of the same fold
-SCALINGS_KEPT = 64  # for the other metrics
-
-
-class Shared:
-    """The latest values, each made once however many threads ask for it at the same time."""
-
-    def __init__(self, size: int) -> None:
-        self._cell: Any = lru_cache(size)(lambda _key: (threading.Lock(), []))
-
-    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        lock, made = self._cell(key)
-        with lock:
-            if not made:
-                made.append(make())
-        return cast(Value, made[0])
-
-
-@contextmanager
-def naming_rows(queries: Table, table: Table, train: Ints) -> Iterator[None]:
-    """Say which of the user's rows a metric failed on."""
-    try:
-        yield
-    except PairError as error:
-        names = queries.names[error.query], table.names[train[error.row]]
-        raise KnnexpError(error.naming(f"the rows '{names[0]}' and '{names[1]}'")) from None
+SEARCHERS_KEPT = 2  # for the next blocks of the same fold
+FITS_KEPT = 128  # what scalers and metrics learnt, for other searches and for the chosen model
 
 
 class Worker:
-    def __init__(self, plan: Plan, jobs: int = 1) -> None:
-        self._plan, self._jobs = plan, jobs
-        self._scorer = Scorer(plan.table, plan.votes, plan.ks, plan.scores, plan.ties, plan.kept)
-        self._models, self._scalings = Shared(MODELS_KEPT), Shared(SCALINGS_KEPT)
+    def __init__(self, plan: Plan, jobs: int = 1, fits: SharedCache | None = None) -> None:
+        self._plan, self._jobs, self._scorer = plan, jobs, BatchScorer(plan)
+        self._searchers, self._fits = SharedCache(SEARCHERS_KEPT), fits or SharedCache(FITS_KEPT)
 
     def run(self, task: SweepTask) -> TaskResult:
-        plan, table, parts = self._plan, self._plan.table, []
-        if plan.folds.leave_one_out and not plan.refits(task.search):
-            everything = np.arange(len(table))
-            model = self._model(task.search, None, everything)
-            with naming_rows(table, table, everything):
-                for batch in leave_one_out_batches(plan, task.folds, model):
-                    parts.append(self._scorer.score(model, batch))
-        else:
-            for number in task.folds:
-                check_stop()
-                fold = plan.folds[number]
-                model = self._model(task.search, number, fold.train)
-                with naming_rows(table, table, fold.train):
-                    parts.append(self._scorer.score(model, fold_batch(plan, task, number, fold)))
-        notices = np.array([notice.text for notice in model.notices], dtype=np.str_)
-        return combine(parts) | {"notices": notices}
+        plan, parts = self._plan, []
+        with naming_rows(plan.table, plan.table):
+            if plan.folds.leave_one_out and not plan.refits(plan.searches[task.search]):
+                searcher = self._searcher(task, None, None)
+                for batch in leave_one_out_batches(plan, task.folds, searcher):
+                    parts.append(self._scorer.score(searcher, batch))
+            else:
+                for number in task.folds:
+                    check_stop()
+                    fold = plan.folds[number]
+                    searcher = self._searcher(task, number, fold.train)
+                    parts.append(self._scorer.score(searcher, fold_batch(plan, task, number, fold)))
+        return combine(parts)
 
-    def _model(self, search: Search, fold: int | None, train: Ints) -> Searcher:
+    def _searcher(self, task: SweepTask, fold: int | None, train: Ints | None) -> Searcher:
         plan = self._plan
-        scaler, metric = plan.parts(search)
-
-        def fit_scaler(training: Training) -> dict[str, Any]:
-            assert scaler is not None
-            return self._scalings.get((search.scaler, fold), lambda: scaler.fit(training))
-
-        def fit() -> Searcher:
-            training = training_of(plan.table, train, plan.seed)
-            return Searcher(training, scaler, metric, self._jobs, fit_scaler)
-
-        return self._models.get((search, fold), fit)
+        fit = partial(
+            fit_searcher,
+            plan.table,
+            train,
+            plan.searches[task.search],
+            plan.seed,
+            by_content=plan.by_content,
+            jobs=self._jobs,
+            recall=self._fits.under(fold),
+        )
+        is_shared = fold is None or task.blocks > 1
+        return self._searchers.get((task.search, fold), fit) if is_shared else fit()

@@ -22,7 +22,7 @@ def check_plugin(path: str | Path) -> None:
 
 
 def check_component(component: Component, /, **options: Any) -> None:
-    """Check one `Metric`, `Scaler`, `Vote` or `Dataset`, with the given options.
+    """Check one component, such as a `Metric`, with the given options.
 
     Raises:
         AssertionError: With a counter-example, if it breaks the contract.

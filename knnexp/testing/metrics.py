@@ -5,9 +5,9 @@ import time
 import numpy as np
 
 from knnexp.engine.arrays import TIE_TOLERANCE, Floats
-from knnexp.engine.compiler import Kernel, falling_term
-from knnexp.model.metric import FittedMetric
-from knnexp.model.preprocess import Preprocessor, shown
+from knnexp.engine.compiler import falling_term
+from knnexp.engine.row_text import shown
+from knnexp.model.index import DenseIndex
 from knnexp.model.searcher import Searcher
 from knnexp.plugin.choice import Choice
 from knnexp.plugin.components import Metric, Training
@@ -57,12 +57,17 @@ def check_metric(metric: Choice[Metric], training: Training) -> None:
         _check_search(model, rows, found)
 
 
+def _index(model: Searcher) -> DenseIndex:
+    assert isinstance(model.index, DenseIndex)
+    return model.index
+
+
 def _promised(model: Searcher, rows: Floats) -> Floats:
-    if model.bound is None:
+    if (bound := _index(model).metric.bound) is None:
         return np.zeros((len(rows), len(rows)))
     prepared = model.transform(rows)
-    norms = np.linalg.norm(prepared[:, None] - prepared, NORM_ORDERS[model.bound.norm], axis=2)
-    least: Floats = model.bound.factor * norms**model.bound.power - model.bound.slack
+    norms = np.linalg.norm(prepared[:, None] - prepared, NORM_ORDERS[bound.norm], axis=2)
+    least: Floats = bound.factor * norms**bound.power - bound.slack
     return least
 
 
@@ -81,15 +86,16 @@ def metric_remarks(metric: Choice[Metric], accepted: list[Training]) -> list[str
     """How fast it is on the widest sample that it took, and whatever the compiler had to say."""
     sample = max(accepted, key=lambda training: training.rows.shape[1])
     model = Searcher(sample, None, metric)
-    rows = np.resize(sample.rows, (TIMED_ROWS[model.compiled], sample.rows.shape[1]))
+    compiled, bound = not model.slowness(), _index(model).metric.bound
+    rows = sample.rows.take(range(TIMED_ROWS[compiled]), axis=0, mode="wrap")
     start = time.perf_counter()
     model.distances(rows, rows)
     millions = len(rows) ** 2 / (time.perf_counter() - start) / 1e6
-    how = "compiled" if model.compiled else "not compiled"
+    how = "compiled" if compiled else "not compiled"
     speed = f"{how}: {millions:.3g} million distances a second, on {rows.shape[1]} columns"
-    remarks = [speed, *(notice.text for notice in model.notices)]
-    unpromised = metric.component.per_feature and not (metric.component.monotone or model.bound)
-    if unpromised and model.compiled and all(_seems_monotone(metric, t) for t in accepted):
+    remarks = [speed, *(notice.text for notice in model.slowness())]
+    unpromised = metric.component.per_feature and not (metric.component.monotone or bound)
+    if unpromised and compiled and all(_seems_monotone(metric, t) for t in accepted):
         remarks.append(
             "On these samples, a term never falls as b moves away from a. If that always holds, "
             "declare `monotone=True`: large tables are then searched several times faster."
@@ -98,6 +104,5 @@ def metric_remarks(metric: Choice[Metric], accepted: list[Training]) -> list[str
 
 
 def _seems_monotone(metric: Choice[Metric], training: Training) -> bool:
-    filled = Preprocessor(training, None, metric.component.gaps, 1)
-    formula = FittedMetric.after(filled, metric).formula
-    return not falling_term(formula.sample, Kernel(formula).in_python(terms=True))
+    kernel = _index(Searcher(training, None, metric)).kernel
+    return not falling_term(kernel.formula.sample, kernel.in_python(terms=True))

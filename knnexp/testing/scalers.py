@@ -3,7 +3,8 @@
 import numpy as np
 
 from knnexp.engine.arrays import Floats
-from knnexp.model.preprocess import Preprocessor, shown
+from knnexp.engine.row_text import shown
+from knnexp.model.preprocess import Preprocessor
 from knnexp.plugin.choice import Choice
 from knnexp.plugin.components import Scaler, Training
 from knnexp.testing.samples import agree, require

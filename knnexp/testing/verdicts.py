@@ -11,15 +11,18 @@ import numpy as np
 from knnexp.builtin import PROVIDER
 from knnexp.messages import KnnexpError, suggestion
 from knnexp.plugin.choice import Choice, make_choice
-from knnexp.plugin.components import Component, Metric, Scaler, Vote
+from knnexp.plugin.components import Component, Metric, Sampler, Scaler, Score, Vote
 from knnexp.plugin.discovery import installed_providers, loose_providers
 from knnexp.plugin.failures import Declined
 from knnexp.plugin.labels import read_label
 from knnexp.testing.datasets import check_dataset
 from knnexp.testing.metrics import check_metric, metric_remarks
+from knnexp.testing.other_rows import check_other_metric, other_samples
+from knnexp.testing.samplers import check_sampler
 from knnexp.testing.samples import mixed_sample, numeric_samples
 from knnexp.testing.scalers import check_scaler
-from knnexp.testing.votes import PLACES, check_vote
+from knnexp.testing.scores import check_score, kinds_of
+from knnexp.testing.votes import PLACES, check_deciding_vote, check_vote
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def check_choice(choice: Choice[Any]) -> Verdict:
         except KnnexpError as error:
             return Verdict(choice.title, False, [str(error)])
     remarks = []
-    if accepted and isinstance(choice.component, Metric):
+    if accepted and check is check_metric:
         remarks += metric_remarks(choice, accepted)
     if refusals:
         total = len(refusals) + len(accepted)
@@ -82,10 +85,18 @@ def check_choice(choice: Choice[Any]) -> Verdict:
 
 def _trial(component: Component) -> tuple[Callable[[Any, Any], None], Iterable[Any]]:
     match component:
+        case Metric() if "dense" not in component.row_kinds:
+            return check_other_metric, other_samples(component)
         case Metric():
             return check_metric, [*numeric_samples(component), mixed_sample(component)]
         case Scaler():
             return check_scaler, numeric_samples(component)
+        case Sampler():
+            return check_sampler, numeric_samples(component)
+        case Score():
+            return check_score, [kinds_of(component)]
+        case Vote(decide=decide) if decide:
+            return check_deciding_vote, numeric_samples(component)
         case Vote():
             return check_vote, range(1, PLACES.shape[1])
         case _:

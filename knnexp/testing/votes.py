@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from knnexp.builtin import builtin
 from knnexp.engine.arrays import Floats
-from knnexp.model.preprocess import shown
+from knnexp.engine.row_text import shown
+from knnexp.model.neighbourhood import Neighbourhood, depth_for
+from knnexp.model.searcher import Searcher
 from knnexp.model.voting import Voter
 from knnexp.plugin.choice import Choice
-from knnexp.plugin.components import Vote
+from knnexp.plugin.components import Metric, Training, Vote
 from knnexp.testing.samples import agree, require
 
 # Sorted distances. The last of each row is only ever the place beyond.
@@ -40,6 +43,32 @@ def check_vote(vote: Choice[Vote], k: int) -> None:
     if vote.component.same_for_every_k:
         most = PLACES.shape[1] - 1
         compare("not `same_for_every_k`", _weights(vote, PLACES, most)[:, :k], f"at k = {most}")
+
+
+def check_deciding_vote(vote: Choice[Vote], training: Training) -> None:
+    searcher, rows = Searcher(training, None, builtin(Metric, "euclidean")), training.rows
+
+    def answers(queries: Floats, k: int) -> Floats:
+        near = Neighbourhood(searcher, queries, depth_for([(vote, k)]), "share")
+        found = near.answers(vote, [k], cells=near.cells([vote]) if training.classes else None)
+        return found.shares[:, 0] if training.classes else found.value
+
+    def compare(rule: str, k: int, other: Floats, when: str) -> None:
+        own = answers(rows, k)
+        holds = np.isclose(own, other, rtol=1e-6, atol=1e-9)
+        require(
+            rule,
+            holds,
+            lambda i, _: (
+                f"at k = {k}, {shown(rows[i])} gets {shown(own[i])}, but {shown(other[i])} {when}"
+            ),
+        )
+
+    for k in (1, 4):
+        compare("not repeatable", k, answers(rows, k), "a second time")
+        compare(
+            "looks at other queries", k, np.vstack([answers(row[None], k) for row in rows]), "alone"
+        )
 
 
 def _weights(vote: Choice[Vote], places: Floats, k: int) -> Floats:

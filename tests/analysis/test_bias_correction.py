@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from knnexp.analysis import bootstrap as resampling
 from knnexp.analysis.bias_correction import correct
 from knnexp.analysis.recommend import recommend
 from knnexp.scoring.out_of_fold import OutOfFold
+from tests.making import scorer_of
 
 
 def outcomes_of(right, units=None):
@@ -26,11 +28,14 @@ def coins(chances, rows, seed=0):
 
 
 def corrected(outcomes, score="accuracy", select="best", scored=None):
-    scored = scored or outcomes
+    scored, score = scored or outcomes, scorer_of(score, outcomes.classes)
     validation = scored.score(score, np.ones((1, len(scored.rows))))[0]
-    results = pd.DataFrame({"scaler": "s", "metric": "m", "vote": "v", "validation": validation})
+    results = pd.DataFrame(
+        {"scaler": "s", "metric": "m", "vote": "v", "sampler": "none", "validation": validation}
+    )
     results = results.assign(k=results.index + 1, se=0.03)
-    return correct(results, outcomes, score, recommend(results, score, select), select, seed=0)
+    found, alike = correct(results, outcomes, score, recommend(results, score, select), select, 0)
+    return SimpleNamespace(**vars(found), like_winner=alike)
 
 
 def textbook(right, draws=4000):
@@ -61,7 +66,7 @@ def test_the_luckiest_of_many_coins_comes_back_to_chance():
 def test_one_setting_keeps_its_score(score):
     outcomes = outcomes_of(coins([0.8], 60))
     found = corrected(outcomes, score)
-    assert found.corrected == outcomes.score(score, np.ones((1, 60)))[0, 0]
+    assert found.corrected == outcomes.score(scorer_of(score), np.ones((1, 60)))[0, 0]
     assert found.interval[0] < found.corrected < found.interval[1]
 
 
@@ -72,7 +77,7 @@ def test_an_error_is_corrected_upwards():
         entries, entries, 0 * entries, truth, 0, truth + random.normal(size=(50, 80))
     )
     found = corrected(outcomes, "rmse")
-    assert found.corrected > outcomes.score("rmse", np.ones((1, 80))).min() + 0.05
+    assert found.corrected > outcomes.score(scorer_of("rmse", 0), np.ones((1, 80))).min() + 0.05
     assert found.interval[0] < 1 < found.interval[1]
 
 

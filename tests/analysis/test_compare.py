@@ -133,7 +133,7 @@ def test_several_datasets_give_mean_ranks(blobs, tmp_path):
     datasets = [{"path": str(path), "target": "y"} for path in sorted(tmp_path.iterdir())]
     config = {"datasets": datasets, "k": 3, "scalers": ["none"], "votes": ["majority"]}
     good, bad = (knnexp.run(config | {"name": m, "metrics": [m]}) for m in ("euclidean", "hamming"))
-    comparison = compare([bad.record, good.record, good.record])
+    comparison = compare([bad._result, good._result, good._result])
     assert [board.dataset for board in comparison.boards] == ["table0", "table1", "table2"]
     assert [(rank.mean_rank, rank.wins) for rank in comparison.ranks] == [
         (1.5, 3),

@@ -3,6 +3,8 @@ import pytest
 
 from knnexp.analysis.overfitting import KCurve, diagnose
 from knnexp.inspection.map_ks import panels, slider_stops
+from knnexp.results.manifest import CurveLabels
+from tests.making import scorer_of
 
 HUMP = [0.7, 0.8, 0.895, 0.9, 0.895, 0.8, 0.6, 0.5]
 FALLING = [1, 0.95, 0.93, 0.92, 0.9, 0.81, 0.6, 0.5]
@@ -11,7 +13,8 @@ FALLING = [1, 0.95, 0.93, 0.92, 0.9, 0.81, 0.6, 0.5]
 def curve(validation, train=np.nan, se=0.01, score="accuracy", baseline=0.5):
     validation, train, se = np.broadcast_arrays(np.array(validation, float), train, se)
     ks = np.arange(1, len(validation) + 1)
-    return KCurve("none", "euclidean", "majority", score, ks, train, validation, se, baseline)
+    labels = CurveLabels(scaler="none", metric="euclidean", vote="majority")
+    return KCurve(labels, scorer_of(score), ks, train, validation, se, baseline)
 
 
 def ends(curve):

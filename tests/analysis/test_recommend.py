@@ -4,6 +4,7 @@ import pytest
 
 from knnexp.analysis.recommend import best_of_each, leading_settings, recommend
 from knnexp.messages import KnnexpError
+from tests.making import scorer_of
 
 FOODS = [29 / 30, 29 / 30, 1, 1, 1, 14 / 15, 0.9, 11 / 15, 0.6, 11 / 30, 4 / 15, 2 / 15, 0, 0]
 
@@ -13,11 +14,11 @@ def results_of(curves, ks=None, se=0.0):
         {"scaler": "none", "metric": metric, "vote": "majority", "k": k, "validation": v, "se": se}
         for metric, values in curves.items()
         for k, v in zip(ks or range(1, len(values) + 1), values, strict=True)
-    )
+    ).assign(sampler="none")
 
 
 def pick(results, score="accuracy", select="best"):
-    row = results.iloc[recommend(results, score, select)]
+    row = results.iloc[recommend(results, scorer_of(score), select)]
     return row["metric"], row["k"]
 
 
@@ -68,5 +69,5 @@ def test_a_score_that_is_never_defined_is_an_error():
 
 def test_the_leaders_are_the_chosen_setting_and_the_best_of_each_part():
     results = results_of({"a": [0.5, 0.9, 0.6], "b": [0.8, 0.7, 0.6]})
-    assert best_of_each(results, "accuracy", "metric") == {"a": 1, "b": 3}
-    assert leading_settings(results, "accuracy", 5).tolist() == [1, 3, 5]
+    assert best_of_each(results, scorer_of("accuracy"), "metric") == {"a": 1, "b": 3}
+    assert leading_settings(results, scorer_of("accuracy"), 5).tolist() == [1, 3, 5]

@@ -124,11 +124,12 @@ def test_nullable_columns_are_gaps():
     assert model.predict(frame).tolist() == [1, 3, 3, 8]
 
 
-def test_an_identifier_is_left_out_and_named():
-    rng = np.random.default_rng(0)
-    X, y = pd.DataFrame({"id": range(200), "x": rng.normal(size=200)}), np.repeat([0, 1], 100)
-    assert cross_val_score(KNNClassifier(), X, y).mean() < 0.6
-    assert "'id'" in KNNClassifier().fit(X, y).notices_[0].text
+@pytest.mark.parametrize("name", ["id", "index", "row", "zone_id", ("a", "b")])
+def test_every_column_is_used_whatever_its_name(name):
+    X = np.column_stack([np.arange(200.0), np.random.default_rng(0).normal(size=200)])
+    frame, y = pd.DataFrame(X, columns=[name, ("c", "d")]), np.repeat([0, 1], 100)
+    found, expected = (cross_val_score(KNNClassifier(), rows, y) for rows in (frame, X))
+    assert found.tolist() == expected.tolist()
 
 
 def test_a_row_with_no_feature_neither_votes_nor_is_answered():
@@ -215,7 +216,7 @@ def test_a_component_may_be_an_object():
         ({"dataset": {"categoricl": [0]}}, "Did you mean 'categorical'"),
         ({"dataset": ["categorical"]}, "`dataset` is a dict"),
         ({"k": "auto", "scoring": "rmse"}, "not for classification"),
-        ({"jobs": -1}, "jobs must be 1 or more"),
+        ({"jobs": 0}, "must be 1 or more"),
         ({"plugins": "absent.py"}, "no plugin file"),
     ],
 )

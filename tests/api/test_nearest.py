@@ -40,7 +40,7 @@ def test_a_metric_with_a_rule_for_gaps_takes_them():
         (ROWS, ROWS, 1.5, "whole number"),
         (ROWS, [[1, 2, 3]], 1, "2 columns and `queries` has 3"),
         (ROWS, [1, 2], 1, "rows × columns"),
-        (ROWS, [["a", "b"]], 1, "table of numbers"),
+        (ROWS, [["a", "b"]], 1, "matrix of numbers"),
         (ROWS, [[1j, 0]], 1, "complex"),
         (ROWS, [[np.nan, 0]], 1, "NaN"),
         ([[np.inf, 0]], ROWS, 1, "infinite"),

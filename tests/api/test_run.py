@@ -19,7 +19,7 @@ def shapes(labels=("a", "b")):
 def test_a_run_prints_and_writes_nothing(write, repository, capfd):
     run = knnexp.run(repository / "configs/foods.yaml")
     columns = ["dataset", "scaler", "metric", "vote", "k", "score", "train", "validation", "se"]
-    assert run.scores.columns.tolist() == columns
+    assert run.scores.columns.tolist() == [*columns, "sampler"]
     assert run.recommended[0].k == 4
     assert run.folder is None
     assert "k = 4" in repr(run)
@@ -114,7 +114,7 @@ def test_predict_takes_one_whole_k(k):
 def test_the_leaderboard_and_the_neighbours_hold_at_any_unit(unit):
     frame = pd.DataFrame({"w": range(12), "y": (np.arange(12) + 0.25) * unit})
     keys = {"dataset": {"target": "y", "task": "regression"}, "k": "1..6", "predict": [{"w": 3}]}
-    dataset = knnexp.run(CONFIG | keys, data=frame).record.dataset()
+    dataset = knnexp.run(CONFIG | keys, data=frame)._result.dataset()
     assert dataset.leaderboard()["validation"].is_monotonic_increasing
     nearest = dataset.info.predictions[0].neighbours[0]
     assert nearest.name.startswith("row ")
@@ -135,10 +135,10 @@ def test_progress_and_notices_are_there_for_the_asking():
     [
         ({"dataset": "foods", "metric": "x"}, {}, "^metric: unknown key. Did you mean 'metrics'"),
         (CONFIG, {}, "give a table's `path`"),
-        (CONFIG, {"data": np.zeros((3, 2))}, "Wrap it in pandas.DataFrame"),
+        (CONFIG, {"data": np.zeros((3, 2))}, "An array needs its targets"),
         (shapes(), {}, "data="),
         ({"datasets": ["iris", "wine"]}, {"data": shapes()}, "one dataset only"),
-        ({"dataset": "foods"}, {"jobs": 0}, "jobs must be 1 or more"),
+        ({"dataset": "foods"}, {"jobs": 0}, "must be 1 or more"),
     ],
 )
 def test_a_mistake_names_the_fix(config, arguments, message):

@@ -9,9 +9,11 @@ from knnexp import Metric, Scaler
 from knnexp.builtin import PROVIDER, load_registry
 from knnexp.data.options import TableOptions
 from knnexp.data.read.loading import load_table
-from knnexp.model.searcher import Searcher, training_of
+from knnexp.model.searcher import fit_searcher
+from knnexp.model.setting import Space
 
 FITTED = [c for c in PROVIDER.components() if isinstance(c, Metric | Scaler) and c.fit]
+FITTED = [c for c in FITTED if "dense" in getattr(c, "row_kinds", ["dense"])]
 
 
 @pytest.mark.parametrize("component", FITTED, ids=lambda component: component.name)
@@ -20,7 +22,7 @@ def test_held_out_rows_and_labels_leave_the_fit_bit_for_bit_the_same(component):
     frame = pd.DataFrame(random.normal(size=(60, 3)), columns=["a", "b", "c"])
     frame = frame.assign(colour=random.choice(["red", "green"], 60), y=random.choice([*"uvw"], 60))
     frame.loc[::7, "a"] = np.nan
-    table, _ = load_table(frame, TableOptions(target="y"))
+    table = load_table(frame, TableOptions(target="y"))
     names = {Scaler: "none", Metric: "euclidean", type(component): component.name}
     scaler, metric = (registry.choose(kind, name) for kind, name in names.items())
     train = np.flatnonzero(np.arange(60) % 3)
@@ -29,7 +31,8 @@ def test_held_out_rows_and_labels_leave_the_fit_bit_for_bit_the_same(component):
         features, target = table.features.copy(), table.target.copy()
         features[rows], target[rows] = features[rows] * 5 + 1, (target[rows] + 1) % 3
         changed = replace(table, features=features, target=target)
-        return joblib.hash(Searcher(training_of(changed, train), scaler, metric).fitted)
+        searcher = fit_searcher(changed, train, Space(scaler, metric, None), 0)
+        return joblib.hash([searcher.preprocessor.fitted, searcher.index.fitted])
 
     assert fit_after_changing(np.arange(0, 60, 3)) == fit_after_changing([])
     assert fit_after_changing(train[:20]) != fit_after_changing([])

@@ -11,9 +11,9 @@ from sklearn.pipeline import make_pipeline
 from knnexp import KnnexpError, Scaler, Training
 from knnexp.builtin import PROVIDER, load_registry
 from knnexp.builtin import principal_axes as axes
-from knnexp.builtin.row_sample import sample_rows
 from knnexp.builtin.scalers import supervised as learned
 from knnexp.builtin.scalers.nca import LABEL_NOISE, pick_loss
+from knnexp.data.content_order import content_order
 
 FITTED = [c.name for c in PROVIDER.components() if isinstance(c, Scaler) and c.fit]
 LEARNED = ["relevance", "within_class", "nca"]
@@ -205,7 +205,7 @@ def test_learned_scalers_need_labels(name):
 def test_a_sample_is_fair_to_rows_of_zeros_and_ones_and_skips_copies():
     random = np.random.default_rng(0)
     rows = np.tile(random.integers(0, 2, (2000, 30)).astype(float), (3, 1))
-    drawn = sample_rows(rows, np.zeros(6000, dtype=int), 500, seed=0)
+    drawn = content_order(rows, None, 0, seed=0).sample(500)
     assert len(set(drawn % 2000)) == len(drawn) == 500
     assert rows[drawn].sum(axis=1).std() == pytest.approx(rows.sum(axis=1).std(), rel=0.15)
-    assert set(drawn) != set(sample_rows(rows, np.zeros(6000, dtype=int), 500, seed=1))
+    assert set(drawn) != set(content_order(rows, None, 0, seed=1).sample(500))

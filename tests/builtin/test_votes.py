@@ -5,7 +5,7 @@ from scipy.stats import norm
 from knnexp import Vote
 from knnexp.builtin import PROVIDER, load_registry
 
-VOTES = [c.name for c in PROVIDER.components() if isinstance(c, Vote)]
+VOTES = [c.name for c in PROVIDER.components() if isinstance(c, Vote) and c.weights]
 
 
 def weights(name, places, dimension=2):

@@ -11,7 +11,7 @@ ROWS = "".join(f"{i};{i * 7 % 5},5;{'xyz'[i % 3]};{'ab'[i % 2]}\n" for i in rang
 def test_init_describes_a_table_in_a_config_that_runs(cli, write):
     done = cli("init", write("data/my table.csv", f'id;size;"a: #b\nk: 0";no\n{ROWS}'))
     assert "The target is a guess: 'no'" in done.err
-    assert "knnexp run 'my table.yaml'" in done.out
+    assert 'knnexp run "my table.yaml"' in done.out
     text = Path("my table.yaml").read_text(encoding="utf-8")
     assert "number: size" in text
     assert "left out: id" in text

@@ -17,7 +17,7 @@ def knnexp(tmp_path, monkeypatch):
     return lambda line: runner.invoke(app, shlex.split(line), catch_exceptions=False)
 
 
-@pytest.mark.parametrize("kind", ["metric", "scaler", "vote", "dataset"])
+@pytest.mark.parametrize("kind", ["metric", "scaler", "vote", "sampler", "score", "dataset"])
 def test_a_scaffold_passes_and_runs_with_the_commands_that_it_prints(knnexp, kind):
     printed = knnexp(f"plugins new {kind} mine --out 'my plugins'").stdout
     check, run = (line.split("knnexp ", 1)[1] for line in printed.splitlines()[1:])

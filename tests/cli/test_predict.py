@@ -55,7 +55,14 @@ def test_the_tomato(cli, repository, k, answer):
     foods = repository / "configs/foods.yaml"
     table = cli("predict", foods, "--row", "dulzura=6,crujiente=4", *k).table
     shares = ["share_fruta", "share_proteina", "share_vegetal"]
-    assert table.columns.tolist() == ["dulzura", "crujiente", "prediction", "tied", *shares]
+    assert table.columns.tolist() == [
+        "dulzura",
+        "crujiente",
+        "prediction",
+        "tied",
+        *shares,
+        "unfamiliar",
+    ]
     assert table.iloc[0, 2:4].tolist() == answer[:2]
     assert table[shares].astype(float).iloc[0].tolist() == pytest.approx(answer[2:])
     assert not list(Path().iterdir())
@@ -66,10 +73,10 @@ def test_the_explanation_is_the_tutorials_table(cli, repository):
     text = cli(
         "predict", repository / "configs/foods.yaml", "--row", row, "--k", 15, "--explain"
     ).out
-    neighbours = re.findall(r"^ +(\w+) +(\w+) +(\d\.\d{6}) +(\S+) +(\S+) +(\S+)", text, re.M)
+    neighbours = re.findall(r"^ +(\w+) +(\w+) +(\d\.\d{6}) +(\S+) +(.*)", text, re.M)
     assert len(neighbours) == 15
     assert neighbours[0][:4] == ("naranja", "fruta", "2.236068", "6.7%")
-    assert set(neighbours[0][4:]) == {"80%", "20%"}
+    assert sorted(neighbours[0][4].split()) == ["(20%)", "(80%)", "3", "8"]
     assert {row[0]: row[2] for row in [*neighbours[1:6], neighbours[-1]]} == {
         "uva": "3.162278",
         "nuez": "3.162278",
@@ -105,16 +112,18 @@ def test_columns_are_matched_by_name_and_kept_as_written(cli, config, write):
     new = write("new.csv", "extra,H,w,prediction\n007,9.0,8,old\nblank,,,old\n")
     done = cli("predict", config(), new)
     assert done.out.splitlines() == [
-        "extra,H,w,input_prediction,prediction,tied,share_a,share_b",
-        "007,9.0,8,old,b,False,0.0,1.0",
-        "blank,,,old,,False,,",
+        "extra,H,w,input_prediction,prediction,tied,share_a,share_b,unfamiliar",
+        "007,9.0,8,old,b,False,0.0,1.0,False",
+        "blank,,,old,,False,,,True",
     ]
     assert "No prediction for row 3" in done.err
 
 
 def test_regression_has_one_column_and_an_explanation(cli, config):
     numbers = config("w,y\n0,1.5\n1,2.5\n9,30.5\n", k=2)
-    assert cli("predict", numbers, "--row", "w=0.2").out == "w,prediction\n0.2,2.0\n"
+    assert (
+        cli("predict", numbers, "--row", "w=0.2").out == "w,prediction,unfamiliar\n0.2,2.0,False\n"
+    )
     assert "k = 3: 11.5" in cli("predict", numbers, "--row", "w=0.2", "--explain").out
 
 
@@ -176,7 +185,7 @@ def test_out_never_destroys_an_input(cli, config, stored, write):
     before = [file.read_bytes() for file in files]
     for subject in (run, "c.yaml"):
         for file in files:
-            assert "--out" in cli("predict", subject, new, "--out", file, status=2).err
+            assert "Name a" in cli("predict", subject, new, "--out", file, status=2).err
     assert [file.read_bytes() for file in files] == before
     assert cli("predict", run, new, "--out", "sub/answers.csv").out == ""
     assert pd.read_csv("sub/answers.csv")["prediction"].tolist() == ["b"]
@@ -217,6 +226,9 @@ def test_a_regression_is_explained_by_the_largest_difference_under_chebyshev(cli
     )
     done = cli("predict", "t.yaml", "--row", "w=0.25,h=0.5", "--row", "w=,h=", "--explain")
     assert "row 1: 15.5," in done.out
-    parts = [line.split()[-4:] for line in done.out.splitlines() if line.startswith("  row ")]
-    assert parts == [["0.750000", "50%", "100%", "0%"], ["1.500000", "50%", "0%", "100%"]]
+    parts = [line.split()[-6:] for line in done.out.splitlines() if line.startswith("  row ")]
+    assert parts == [
+        ["0.750000", "50%", "1", "(100%)", "0", "(0%)"],
+        ["1.500000", "50%", "0", "(0%)", "2", "(100%)"],
+    ]
     assert "row 2: no prediction" in done.out

@@ -139,10 +139,8 @@ def test_ignore_adds_to_what_the_config_ignores(cli, write):
     assert "Error: --ignore: t.csv has no" in cli("run", config, "--ignore", "d", status=2).err
 
 
-def test_a_metric_that_ignores_the_scaler_is_listed_once_and_says_so(cli):
-    settings = ["metrics=[gower, euclidean]", "scalers=[standard, robust]", "votes=majority"]
+def test_a_setting_names_no_scaler_that_its_metric_ignores(cli):
+    settings = ["metrics=gower", "scalers=standard", "votes=majority"]
     done = cli("run", "wine", "--no-report", *(f"--set={setting}" for setting in settings))
-    listed = [line.split()[-7:-5] for line in done.out.splitlines() if " majority  " in line]
-    assert sorted(listed) == [["any", "gower"], ["robust", "euclidean"], ["standard", "euclidean"]]
-    done = cli("run", "wine", "--no-report", "--set=metrics=gower", "--set=scalers=standard")
-    assert "'gower' ignores the scaler" in done.err
+    assert "gower, majority vote" in done.out
+    assert "standard" not in done.out

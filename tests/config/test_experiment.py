@@ -25,7 +25,8 @@ def test_only_the_dataset_is_required(checked):
         "dataset": {"name": "foods", "target": "tipo", "id": "nombre"},
         "k": "auto",
         "validation": {"method": "auto"},
-        "select": "best",
+        "select": "auto",
+        "references": "auto",
         "ties": "share",
         "train_rows": "auto",
         "seed": 0,
@@ -45,7 +46,7 @@ def test_lists_may_be_typed_without_brackets(checked):
     )
     assert labels(experiment.metrics) == ["euclidean", "minkowski(p=3)"]
     assert labels(experiment.votes) == ["distance"]
-    assert experiment.config.scores == ["accuracy", "mcc"]
+    assert [score.label for score in experiment.scores] == ["accuracy", "mcc"]
 
 
 def test_options_are_read_and_swept(checked):
@@ -80,7 +81,7 @@ def test_the_resolved_config_resolves_to_itself(checked):
         ("metrics:\n- name: minkowski\n  p: abc", "4: metrics.p: .*cannot be 'abc'"),
         ("metrics: [{minkowski: 3}]", "2: metrics: give a name, or a name with options"),
         ("votes: []", "2: votes: the list is empty"),
-        ("scores: [accuracy,\n  f1_macro]", "3: scores: unknown score 'f1_macro'"),
+        ("scores: [accuracy,\n  f1_macro]", "3: scores: There is no score 'f1_macro'"),
         ("ties: frist", "2: ties: unknown value 'frist'. Did you mean 'first'"),
         ("validation: kfolds", "2: validation: .* Did you mean 'kfold'"),
         ("validation:\n  method: kfold\n  fold: 3", "4: validation.fold: .* Did you mean 'folds'"),

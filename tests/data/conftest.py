@@ -24,7 +24,7 @@ def save(tmp_path):
 def read(save):
     def read(content, target="y", split_column=None, **keys):
         options = TableOptions(target=target, **keys)
-        return load_table(save(content), options, split_column=split_column)[0]
+        return load_table(save(content), options, split_column=split_column)
 
     return read
 
@@ -45,7 +45,7 @@ def column(read):
 def ask(save, read):
     def ask(training, rows, **keys):
         options = TableOptions(target=keys.pop("target", "y"), **keys)
-        schema = load_table(save(training), options)[0].schema
+        schema = load_table(save(training), options).schema
         stored = type(schema).model_validate_json(schema.model_dump_json())
         return load_queries(save(rows, "new.csv"), stored, options)
 

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from sklearn import model_selection
 
-from knnexp.data.folds import make_folds
+from knnexp.data.folds import make_folds, rare_classes
 from knnexp.data.options import TableOptions
-from knnexp.data.read.loading import load_table
+from knnexp.data.read.loading import load_table, load_test_table
 from knnexp.data.validation import Validation
 from knnexp.messages import KnnexpError
 
@@ -23,9 +23,10 @@ def noise(rows, **columns):
 
 @pytest.fixture
 def split(read):
-    def split(frame, method="auto", scores=("accuracy",), seed=7, **keys):
+    def split(frame, method="auto", pools_ranks=False, seed=7, **keys):
         validation = Validation(method=method, **keys)
-        return make_folds(read(frame, split_column=validation.column), validation, seed, scores)[1]
+        table = read(frame, split_column=validation.column)
+        return make_folds(table, validation, seed, pools_ranks=pools_ranks)[1]
 
     return split
 
@@ -67,16 +68,16 @@ def test_holdout_is_scikit_learns(split):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("labels", ["aaabbbc", "aabbdde" + "c"])
 @pytest.mark.parametrize("keys", [{"method": "kfold", "folds": 3}, {"method": "holdout"}, {}])
-def test_a_rare_class_is_named_and_stops_nothing(split, said, labels, keys):
-    folds = split(noise(len(labels), y=list(labels)), **keys)
-    assert "'c' (1 row)" in said(folds)
+def test_a_rare_class_is_named_and_stops_nothing(split, read, labels, keys):
+    folds = split(frame := noise(len(labels), y=list(labels)), **keys)
+    assert "'c' (1 row)" in rare_classes(read(frame), folds)[0].text
     assert all(len(fold.train) and len(fold.held_out) for fold in folds)
 
 
 def test_auto_by_size(split):
     assert pairs(split(noise(15))) == reference(model_selection.LeaveOneOut().split(range(15)))
     assert split(noise(15)).leave_one_out
-    assert not split(noise(15), scores=["accuracy", "roc_auc"]).leave_one_out
+    assert not split(noise(15), pools_ranks=True).leave_one_out
     assert [len(split(noise(rows))) for rows in (100, 500, 2000)] == [25, 15, 5]
 
 
@@ -147,10 +148,9 @@ def test_a_column_gives_the_folds_and_is_no_feature(split, read):
 
 
 def test_the_test_table_is_the_one_fold():
-    table, test = load_table(
-        noise(4, y=list("abab")), TableOptions(target="y"), test=noise(2, y=list("bz"))
-    )
-    both, folds = make_folds(table, Validation(method="test"), 0, ["accuracy"], test)
+    table = load_table(noise(4, y=list("abab")), options := TableOptions(target="y"))
+    test = load_test_table(noise(2, y=list("bz")), table.schema, options)
+    both, folds = make_folds(table, Validation(method="test"), 0, test)
     assert pairs(folds) == [([0, 1, 2, 3], [4, 5])]
     assert (both.target.tolist(), both.schema.classes) == ([0, 1, 0, 1, 1, 2], ["a", "b", "z"])
 
@@ -171,15 +171,11 @@ def test_impossible_splits(split, columns, keys, message):
         split(noise(8, **columns), **keys)
 
 
-def test_default_folds_need_no_scikit_learn(save):
+def test_a_small_run_is_planned_without_scikit_learn(save):
     script = """
-import sys
-from pathlib import Path
-from knnexp.data import audit, folds, options, validation
-from knnexp.data.read import loading
-table, _ = loading.load_table(Path(sys.argv[1]), options.TableOptions(target="y"))
-audit.audit(*folds.make_folds(table, validation.Validation(), 0, []), unscaled=True)
-print(sorted({"sklearn", "scipy"} & set(sys.modules)))
+import sys, knnexp
+knnexp.run({"dataset": {"path": sys.argv[1], "target": "y"}})
+print("sklearn" in sys.modules)
 """
     command = [sys.executable, "-c", script, save(noise(15).to_csv(index=False))]
-    assert subprocess.check_output(command, text=True).strip() == "[]"
+    assert subprocess.check_output(command, text=True).strip() == "False"

@@ -1,7 +1,7 @@
 import pytest
 
 from knnexp.data.options import TableOptions
-from knnexp.data.read.loading import load_table
+from knnexp.data.read.loading import load_table, load_test_table
 from knnexp.messages import KnnexpError
 
 
@@ -87,7 +87,8 @@ def test_a_bad_cell_in_a_numeric_target_is_named(read):
 def test_test_labels_are_matched_by_value(save, said):
     def load(labels):
         test = save(labelled(labels), "test.csv")
-        return load_table(save(labelled([1, 2])), TableOptions(target="y"), test=test)
+        table = load_table(save(labelled([1, 2])), options := TableOptions(target="y"))
+        return table, load_test_table(test, table.schema, options)
 
     table, test = load(["2.0", "0", "1.0"])
     assert (table.schema.classes, test.schema.classes) == (["1", "2"], ["1", "2", "0"])
@@ -121,7 +122,8 @@ def test_test_labels_may_have_lost_zeros_or_gained_a_full_stop(save):
     def load(trained, tested):
         test = save(labelled(tested), "test.csv")
         options = TableOptions(target="y", task="classification")
-        return load_table(save(labelled(trained)), options, test=test)[1].target.tolist()
+        schema = load_table(save(labelled(trained)), options).schema
+        return load_test_table(test, schema, options).target.tolist()
 
     assert load(["038.9", "1.1"], ["38.9", "1.10"]) == [1, 2]
     assert load(["<=50K", ">50K"], [">50K.", "<=50K."]) == [1, 0]

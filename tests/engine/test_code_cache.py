@@ -63,11 +63,10 @@ def test_a_folder_that_is_deleted_comes_back_and_one_that_cannot_is_done_without
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
 def test_a_full_or_read_only_disk_leaves_nothing_behind(folder, monkeypatch, code):
-    def fail(path, content):
-        path.touch()
+    def fail(draft, path):
         raise OSError(code, "cannot write")
 
-    monkeypatch.setattr(Path, "write_bytes", fail)
+    monkeypatch.setattr(Path, "replace", fail)
     assert use() == 2
     assert not list(folder.iterdir())
 

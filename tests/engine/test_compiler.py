@@ -15,7 +15,7 @@ import pytest
 import knnexp
 from knnexp import KnnexpError, Metric
 from knnexp.engine.host import host_features
-from tests.making import folds_of, model_of, sweep_of, table_of
+from tests.making import folds_of, searcher_of, sweep_of, table_of
 
 ROWS = np.random.default_rng(0).uniform(1, 2, size=(600, 5))
 FACTOR = 2.0
@@ -42,9 +42,9 @@ def first_distance(metric):
     ],
 )
 def test_both_forms_compile_and_see_no_invented_rows(metric):
-    model = model_of(ROWS, [0] * len(ROWS), metric)
+    model = searcher_of(ROWS, [0] * len(ROWS), metric)
     expected = (np.abs(ROWS[:30, None] - ROWS) / (ROWS[:30, None] * ROWS)).sum(axis=2)
-    assert model.compiled
+    assert not model.slowness()
     np.testing.assert_allclose(model.search(ROWS[:30], 9).distances, np.sort(expected)[:, :9])
 
 

@@ -1,6 +1,8 @@
 """Metrics as people write them: they compile, and give what Python gives."""
 
 import math
+import subprocess
+import sys
 import warnings
 from dataclasses import dataclass
 from fractions import Fraction
@@ -201,3 +203,24 @@ def test_a_file_edited_since_it_was_imported_is_not_read(tmp_path):
     metric = Metric("m", per_feature=space["term"])
     with warnings.catch_warnings(action="error"):
         assert knnexp.nearest([[100.0]], [[104.0]], 1, metric)[0].item() == 4
+
+
+def test_a_metric_that_calls_back_to_numpy_works_in_every_process(repository):
+    code = (
+        "from tests.engine import test_idioms as own\n"
+        "assert not own.assert_pythons(own.textbook_metrics.spearman_footrule)"
+    )
+    for _ in range(2):
+        subprocess.run([sys.executable, "-c", code], cwd=repository, check=True)
+
+
+def test_a_callable_object_with_no_hash_is_a_metric():
+    @dataclass
+    class Power:
+        p: float
+
+        def __call__(self, a, b):
+            return np.sum(np.abs(a - b) ** self.p)
+
+    found, expected = (knnexp.nearest(ROWS, ROWS, 3, own) for own in (Power(1), "manhattan"))
+    np.testing.assert_allclose(found, expected)

@@ -6,7 +6,7 @@ import pytest
 import knnexp
 from knnexp.engine import norm_shortlist
 from tests import reference
-from tests.making import model_of
+from tests.making import searcher_of
 
 
 def two_far_clusters(random, shape):
@@ -92,9 +92,9 @@ def test_the_last_tie_group_is_whole_with_a_row_left_out(metric, levels):
     random = np.random.default_rng(levels)
     rows, target = random.integers(levels, size=(2000, 6)), random.integers(4, size=2000)
     categorical = np.array([False, True, False, False, True, False])
-    model = model_of(rows, target, metric, categorical=np.flatnonzero(categorical))
+    model = searcher_of(rows, target, metric, categorical=np.flatnonzero(categorical))
     skip = np.concatenate([np.arange(20), random.integers(2000, size=20)])
-    found = model.voters(1.0 * rows[:40], 9, skip)
+    found = model.search_prepared(1.0 * rows[:40], 10, skip, voting=True)
     for query, left_out in enumerate(skip):
         others = np.delete(np.arange(2000), left_out)
         measured = reference.distances(rows[others], rows[query], metric, categorical)
@@ -115,7 +115,7 @@ def test_the_shortlist_loses_no_neighbour_among_gaps_categories_and_weights(metr
     rows[random.random(rows.shape) < 0.15] = np.nan
     rows[-5:, 0] = 99  # unseen
     columns = {"categorical": [0, 1], "weights": [0.3, 2.0, 1.0, 5.0, 0.1]}
-    model = model_of(rows[:1500], random.integers(3, size=1500), metric, "standard", **columns)
+    model = searcher_of(rows[:1500], random.integers(3, size=1500), metric, "standard", **columns)
     every = np.sort(model.distances(rows[1500:], rows[:1500]))
     np.testing.assert_array_equal(model.search(rows[1500:], 15).distances, every[:, :15])
 
@@ -124,7 +124,7 @@ def test_the_shortlist_loses_no_neighbour_among_gaps_categories_and_weights(metr
 def test_a_large_table_gives_the_same_answers_before_and_after_it_earns_its_tree(shape):
     rows = SHAPES[shape](np.random.default_rng(4), (34_000, 9))
     model, expected = (
-        model_of(rows, [0] * len(rows)),
+        searcher_of(rows, [0] * len(rows)),
         reference.nearest(rows, rows[::1700], 6, "euclidean"),
     )
     for queries in (rows[::1700][:3], rows[::1700], np.tile(rows[::1700], (100, 1))):
@@ -137,6 +137,6 @@ def test_hamming_on_short_codes_with_gaps_signed_zeros_and_values_that_share_a_c
     random = np.random.default_rng(5)
     values = [0.0, -0.0, 1, -3, np.nan, 1000, 1001]
     rows = random.choice(values, (1550, width), p=[0.3, 0.2, 0.2, 0.23, 0.03, 0.02, 0.02])
-    model = model_of(rows[:1500], [0] * 1500, "hamming")
+    model = searcher_of(rows[:1500], [0] * 1500, "hamming")
     expected = reference.nearest(*np.split(np.nan_to_num(rows, nan=7), [1500]), 20, "hamming")
     np.testing.assert_array_equal(model.search(rows[1500:], 20)[:2], expected)

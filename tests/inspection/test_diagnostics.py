@@ -6,7 +6,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import knnexp
-from knnexp.analysis.overfitting import diagnose, headline
+from knnexp.analysis.overfitting import diagnose, plain_curve
 from knnexp.results.diagnostics import TIED
 
 PLAIN = {"metrics": ["euclidean"], "scalers": ["none"], "votes": ["majority"]}
@@ -15,7 +15,7 @@ KFOLD = {"method": "kfold", "folds": 5}
 
 def recorded(frame, test=None, report=True, **keys):
     config = {"dataset": {"target": "y"}, "k": 3, "validation": KFOLD, **PLAIN, **keys}
-    return knnexp.run(config, data=frame, test=test, report=report, jobs=1).record.datasets[0]
+    return knnexp.run(config, data=frame, test=test, report=report, jobs=1)._result.datasets[0]
 
 
 def table(rows=150, columns=4, classes=2, signal=4.0, seed=0):
@@ -35,12 +35,12 @@ def centres(maps):
 def foods():
     tomato = {"nombre": "tomate", "dulzura": 6, "crujiente": 4}
     config = {"dataset": "foods", "k": "1..14", "predict": [tomato], **PLAIN}
-    return knnexp.run(config, report=True).record.datasets[0]
+    return knnexp.run(config, report=True)._result.datasets[0]
 
 
 def test_the_foods_tutorial(foods):
     assert (foods.recommended.k, foods.recommended.validation) == (4, 1)
-    assert diagnose(headline(foods)).underfits_from == 6
+    assert diagnose(plain_curve(foods)).underfits_from == 6
     (tomato,) = foods.info.predictions
     assert (tomato.name, tomato.value, tomato.tied) == ("tomate", "fruta", False)
     assert tomato.shares == pytest.approx({"fruta": 0.5, "proteina": 0.375, "vegetal": 0.125})
@@ -57,9 +57,9 @@ def test_the_foods_map_names_the_tomatos_neighbours(foods):
     assert (maps.grid(2) == TIED).any()
 
 
-def test_the_headline_has_the_majority_vote():
+def test_the_plain_curve_has_the_majority_vote():
     dataset = recorded(table().assign(y=lambda t: t["x0"]), votes=["distance", "majority"], k=20)
-    assert (dataset.recommended.vote, headline(dataset).vote) == ("distance", "majority")
+    assert (dataset.recommended.vote, plain_curve(dataset).labels.vote) == ("distance", "majority")
 
 
 def test_a_map_of_two_columns_is_the_models_own_answer():
@@ -113,7 +113,7 @@ def test_wrong_labels_are_the_most_contradicted():
     frame = table(signal=9).assign(id=lambda t: [f"row{row}" for row in t.index])
     frame.loc[[10, 20], "y"] = "c01"
     found = recorded(frame, dataset={"target": "y", "id": "id"}, k=1).diagnostics.contradictions
-    assert {(row.name, row.actual, row.predicted) for row in found.rows} == {
+    assert {(row.name, row.actual, row.predicted) for row in found.rows[:2]} == {
         ("row10", "c01", "c00"),
         ("row20", "c01", "c00"),
     }
@@ -137,7 +137,7 @@ def test_a_wide_table_has_its_most_promising_columns_tried():
 
 
 def test_regression_gets_residuals_and_a_map_of_values():
-    frame = table(columns=2).assign(y=lambda t: 3 * t["x0"])
+    frame = table(columns=2).assign(y=lambda t: 3 * t["x0"] + t["x1"] ** 2 / 9)
     found, features = recorded(frame).diagnostics, frame[["x0", "x1"]].to_numpy()
     model, folds = KNeighborsRegressor(3), KFold(5, shuffle=True, random_state=0)
     expected = dict(

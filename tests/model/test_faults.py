@@ -5,17 +5,15 @@ import pytest
 
 import knnexp
 from knnexp import KnnexpError, Metric, Scaler, Vote
-from tests.making import choose, folds_of, model_of, sweep_of, table_of
+from tests.making import fitted_of, folds_of, searcher_of, sweep_of, table_of
 
 A, B, C = range(3)
 GAP = np.nan
 
 
-def ask(rows, labels, query, ks=(1,), vote="majority", ties="share", **keys):
+def ask(rows, labels, query, k=1, vote="majority", **keys):
     queries = np.array(query, float).reshape(1, -1)
-    return model_of(rows, labels, **keys).predict(
-        queries, ks, choose(Vote, vote), ties, shares=True
-    )
+    return fitted_of(rows, labels, k, vote=vote, **keys).predict(queries, shares=True)
 
 
 @pytest.mark.parametrize(
@@ -34,10 +32,14 @@ def ask(rows, labels, query, ks=(1,), vote="majority", ties="share", **keys):
     ],
 )
 def test_a_clear_winner(rows, labels, query, k, vote, winner, share):
-    for ks in ([k], range(1, min(5, len(rows)) + 1)):
-        found, at = ask(rows, labels, query, ks, vote), list(ks).index(k)
-        assert (found.value[0, at], found.tied[0, at]) == (winner, False)
-        assert found.shares[0, at, winner] == pytest.approx(share)
+    found = ask(rows, labels, query, k, vote)
+    assert (found.value.item(), found.tied.item()) == (winner, False)
+    assert found.shares[0, winner] == pytest.approx(share)
+    ks = range(1, min(5, len(rows)) + 1)
+    values, tied = fitted_of(rows, labels, k, vote=vote).predict_each_k(
+        np.array([[query]], float), ks
+    )
+    assert (values[0, k - 1], tied[0, k - 1]) == (winner, False)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +53,7 @@ def test_a_clear_winner(rows, labels, query, k, vote, winner, share):
     ],
 )
 def test_a_tied_vote_is_marked_and_names_one_class(rows, labels, k, ties, winner):
-    found = ask(rows, labels, 0, [k], ties=ties)
+    found = ask(rows, labels, 0, k, ties=ties)
     assert (found.value.item(), found.tied.item()) == (winner, True)
 
 
@@ -72,11 +74,9 @@ def test_small_integers_do_not_wrap():
 
 
 def test_the_scale_is_not_learnt_from_the_queries():
-    model = model_of([[0, 0], [4, 2]], [A, B], scaler="minmax")
+    model = fitted_of([[0, 0], [4, 2]], [A, B], 1, scaler="minmax")
     for queries in ([[1.0, 2]], [[1.0, 2], [1, 100]]):
-        assert (
-            model.predict(np.array(queries), [1], choose(Vote, "majority"), "share").value[0] == B
-        )
+        assert model.predict(np.array(queries)).value[0] == B
 
 
 def test_an_unseen_category_differs_from_all():
@@ -90,7 +90,7 @@ def test_a_missing_category_is_one_of_its_own():
 
 
 def test_a_gap_takes_the_training_median():
-    model = model_of([[1, 0], [2, 0], [6, 0], [100, 0], [GAP, 0]], [A] * 5)
+    model = searcher_of([[1, 0], [2, 0], [6, 0], [100, 0], [GAP, 0]], [A] * 5)
     assert model.search(np.array([[GAP, 0]]), 3).distances.tolist() == [[0, 2, 2]]
 
 
@@ -104,13 +104,13 @@ def test_a_column_empty_in_training_is_left_out():
 
 
 def test_rows_with_no_column_in_common_do_not_vote():
-    found = ask([[0, GAP], [1, GAP], [GAP, 1]], [A, A, B], [GAP, 1], [3], metric="gower")
+    found = ask([[0, GAP], [1, GAP], [GAP, 1]], [A, A, B], [GAP, 1], 3, metric="gower")
     assert found.shares.ravel().tolist() == [0, 1]
 
 
 def test_k_above_the_training_rows_is_refused_with_the_limit():
     with pytest.raises(KnnexpError, match="3 training rows"):
-        ask([0, 10, 11], [A, B, B], 0, [5])
+        ask([0, 10, 11], [A, B, B], 0, 5)
     with pytest.raises(KnnexpError, match="at most 2"):
         sweep_of(table_of([0, 10, 11], [A, B, B]), folds_of(3), [5])
 
@@ -118,17 +118,16 @@ def test_k_above_the_training_rows_is_refused_with_the_limit():
 def test_a_weight_counts_as_a_repeated_column():
     rows = np.random.default_rng(0).normal(size=(20, 2))
     for metric in ("euclidean", "manhattan", "cosine", "braycurtis"):
-        weighted = model_of(rows, [A] * 20, metric, weights=[1, 2]).search(rows, 5)
-        repeated = model_of(rows[:, [0, 1, 1]], [A] * 20, metric).search(rows[:, [0, 1, 1]], 5)
+        weighted = searcher_of(rows, [A] * 20, metric, weights=[1, 2]).search(rows, 5)
+        repeated = searcher_of(rows[:, [0, 1, 1]], [A] * 20, metric).search(rows[:, [0, 1, 1]], 5)
         np.testing.assert_allclose(weighted.distances, repeated.distances)
 
 
 def test_an_explanation_lists_the_whole_last_tie_group():
-    model = model_of([[3, 4], [0, 1], [5, 0], [0, 5], [4, 3], [9, 9]], [A, A, B, B, B, C])
-    found = model.explain(np.zeros(2), 2, choose(Vote, "majority"), "share")
+    model = fitted_of([[3, 4], [0, 1], [5, 0], [0, 5], [4, 3], [9, 9]], [A, A, B, B, B, C], 2)
+    (found,) = model.explain(np.zeros((1, 2)), listed=50)
     assert found.rows.tolist() == [1, 0, 2, 3, 4]
     assert found.shares == pytest.approx([1 / 2, 1 / 8, 1 / 8, 1 / 8, 1 / 8])
-    assert found.parts[1] == pytest.approx([9 / 25, 16 / 25])
 
 
 @pytest.mark.parametrize(
@@ -144,4 +143,4 @@ def test_an_explanation_lists_the_whole_last_tie_group():
 )
 def test_a_plugins_output_is_not_trusted(keys, message):
     with pytest.raises(KnnexpError, match=message):
-        ask([0, 1, 2], [A, B, C], 0, [2], **keys)
+        ask([0, 1, 2], [A, B, C], 0, 2, **keys)

@@ -14,7 +14,7 @@ from tests.report.records import AWKWARD, PLAIN
 
 @pytest.fixture(scope="session")
 def foods(repository):
-    return knnexp.run(repository / "configs" / "foods.yaml", report=True).record
+    return knnexp.run(repository / "configs" / "foods.yaml", report=True)._result
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +22,7 @@ def swept():
     """The foods with a choice of scaler, vote and score."""
     grid = {"scalers": ["none", "standard"], "votes": ["majority", "distance"], "k": "1..14"}
     config = {"name": "swept", "dataset": "foods", "validation": "loo", **PLAIN, **grid}
-    return knnexp.run(config | {"scores": ["accuracy", "brier"]}, report=True).record
+    return knnexp.run(config | {"scores": ["accuracy", "brier"]}, report=True)._result
 
 
 @pytest.fixture(scope="session")
@@ -31,7 +31,7 @@ def regression():
     frame = pd.DataFrame(random.normal(size=(120, 3)), columns=list("abc"))
     frame["price"] = 1000 * frame["a"] + random.normal(0, 500, 120)
     config = {"dataset": {"target": "price"}, "k": [1, 2, 5, 10, 40, 90], **PLAIN}
-    return knnexp.run(config, data=frame, report=True).record
+    return knnexp.run(config, data=frame, report=True)._result
 
 
 @pytest.fixture(scope="session")
@@ -49,7 +49,7 @@ def awkward():
         "validation": "loo",
         "predict": [{"_id": "<b>x</b>", "$a$": 0, "<i>y</i>": 0}],
     }
-    return knnexp.run(config | PLAIN, data=frame, report=True).record
+    return knnexp.run(config | PLAIN, data=frame, report=True)._result
 
 
 @pytest.fixture

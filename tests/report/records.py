@@ -9,7 +9,7 @@ import pandas as pd
 from knnexp.data.schema import Column, Schema
 from knnexp.results.manifest import DatasetInfo, Fingerprints, Manifest, Recommendation, Splits
 from knnexp.results.result import SETTING_COLUMNS, DatasetResult, RunResult
-from knnexp.scoring.scores import SCORES
+from tests.making import scorer_of
 
 PLAIN = {"metrics": ["euclidean"], "scalers": ["none"], "votes": ["majority"]}
 AWKWARD = [
@@ -59,13 +59,13 @@ def dataset(
     for place, parts in enumerate(combinations):
         train, validation = shape(ks)
         validation = validation - 0.1 * place / len(combinations)
-        if SCORES[score].lower_is_better:
+        if not scorer_of(score).higher_is_better:
             train, validation = 1 - train, 1 - validation
         figures = {"train": train, "validation": validation, "se": 0.01}
-        setting = dict(zip(SETTING_COLUMNS, [*parts, ks], strict=True))
+        setting = dict(zip(SETTING_COLUMNS, [*parts, "none", ks], strict=True))
         frames.append(pd.DataFrame({"dataset": name, **setting, "score": score, **figures}))
     scores = pd.concat(frames, ignore_index=True)
-    merit = SCORES[score].sign * scores["validation"]
+    merit = scorer_of(score).sign * scores["validation"]
     best = scores.loc[merit.idxmax()]
     recommended = Recommendation(
         **best[[*SETTING_COLUMNS, "dataset", "score", "validation", "se"]].to_dict(),

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from knnexp.messages import KnnexpError
-from knnexp.report.figures.curves import curves_figure
-from knnexp.report.figures.sheet import rendered
+from knnexp.report.figures.drawing import rendered
+from knnexp.report.figures.pictures import curves_figure
 from tests.report.records import AWKWARD, dataset, flat, record, untrained
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -17,6 +17,12 @@ pytestmark = pytest.mark.filterwarnings("error")
 def line(axes, label):
     (found,) = [each for each in axes.lines if each.get_label() == label]
     return found
+
+
+def zones(axes):
+    """The ends of each pale band that spans the whole height."""
+    bands = [each.get_paths()[0].vertices for each in axes.collections if each.get_alpha() < 0.1]
+    return {(round(own[:, 0].min(), 6), round(own[:, 0].max(), 6)) for own in bands}
 
 
 def stars(axes):
@@ -42,8 +48,7 @@ def test_the_zones_cover_the_k_that_overfit_and_underfit(score, legible):
     figure = curves_figure(record(dataset(score=score)))
     assert {"overfitting", "underfitting"} <= set(legible(figure))
     (axes,) = figure.axes
-    spans = {(round(p.get_x(), 6), round(p.get_x() + p.get_width(), 6)) for p in axes.patches}
-    assert spans == {(0.6, 4.5), (5.5, 11.4)}
+    assert zones(axes) == {(0.6, 4.5), (5.5, 11.4)}
     assert ("lower is better" in axes.get_ylabel()) == (score == "rmse")
 
 
@@ -82,16 +87,15 @@ def test_the_majority_vote_is_drawn_and_the_star_sits_on_the_recommended_curve()
     assert stars(axes) == [(5, 0.9)]
 
 
-@pytest.mark.parametrize(("k", "zones"), [(8, {(0.6, 4.5), (8.5, 11.4)}), (1, {(5.5, 11.4)})])
-def test_no_zone_holds_the_star_and_the_picture_says_so(k, zones, legible):
+@pytest.mark.parametrize(("k", "expected"), [(8, {(0.6, 4.5), (8.5, 11.4)}), (1, {(5.5, 11.4)})])
+def test_no_zone_holds_the_star_and_the_picture_says_so(k, expected, legible):
     toy = dataset(votes=["distance", "majority"])
     toy.recommended.k = k
     figure = curves_figure(record(toy))
-    assert f"k = {k}, which is recommended with the distance vote" in " ".join(legible(figure))
+    said = " ".join(legible(figure)).replace("\xa0", " ")
+    assert f"Recommended: k = {k}, euclidean, no scaling, distance vote" in said
     (axes,) = figure.axes
-    assert {
-        (round(p.get_x(), 6), round(p.get_x() + p.get_width(), 6)) for p in axes.patches
-    } == zones
+    assert zones(axes) == expected
 
 
 def test_a_scaler_within_the_band_is_not_drawn(legible):
@@ -146,7 +150,8 @@ def test_names_stay_text(legible):
     figure = curves_figure(record(dataset("$x$ " + "W" * 500, metrics=AWKWARD, scalers=AWKWARD)))
     legible(figure)
     drawn = set(ElementTree.fromstring(rendered(figure, "svg")).itertext())
-    assert {*AWKWARD[:8], r"a\x1b[2Jb\nc\u202e"} <= drawn
+    assert set(AWKWARD[:8]) <= drawn
+    assert not any("\x1b" in text or "\u202e" in text for text in drawn)
     assert drawn & {"日本語", r"\u65e5\u672c\u8a9e"}
 
 

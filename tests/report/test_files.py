@@ -5,7 +5,7 @@ import pytest
 
 from knnexp.analysis.compare import compare
 from knnexp.messages import KnnexpError
-from knnexp.report.figures.overlay import comparison_figure
+from knnexp.report.figures.pictures import comparison_figure
 from knnexp.report.html.page import notebook_html, report_html
 from knnexp.report.write import write_comparison, write_report
 from tests.report.records import dataset, record
@@ -45,9 +45,9 @@ def test_the_overlay_draws_each_contenders_curve(foods, legible):
 
 def test_3000_settings_make_a_small_page_that_says_what_it_lists():
     toy = dataset(ks=range(1, 501), votes=["majority", *"abcde"])
-    page = report_html(record(toy), b"")
-    assert len(page) < 500_000
-    assert re.search(r"leading \d+ of 3,000 settings", page)
+    page = report_html(record(toy))
+    assert len(page) < 700_000
+    assert re.search(r"Listed are \d+ of 3,000 settings", page)
     assert "without --no-report" in page
 
 

@@ -4,17 +4,17 @@ import pytest
 
 import knnexp
 from knnexp.messages import KnnexpError
-from knnexp.report.figures.maps import maps_figure
+from knnexp.report.charts.label_placement import place_labels
+from knnexp.report.charts.maps import DecisionMaps
+from knnexp.report.figures.pictures import maps_figure
 from knnexp.report.html.page import report_html
-from knnexp.report.map_data import MapData
-from knnexp.report.square_axes import place_labels
 from tests.report.records import PLAIN, dataset, record
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def scene_of(run):
-    return MapData(run.dataset().diagnostics.maps, run.dataset().info.table.classes)
+    return DecisionMaps(run.dataset().diagnostics.maps, run.dataset().info.table.classes)
 
 
 def test_the_foods_maps_name_every_food(foods, legible):
@@ -27,18 +27,21 @@ def test_the_foods_maps_name_every_food(foods, legible):
 
 def test_the_tomato_is_joined_to_its_neighbours(foods):
     scene = scene_of(foods)
-    names = {tuple(point): name for point, name in zip(scene.points, scene.maps.names, strict=True)}
-    ends = {names[tuple(end)] for start, end in scene.links(4) if (start == scene.asked[0]).all()}
+    names = dict(zip(zip(scene.maps.x, scene.maps.y, strict=True), scene.maps.names, strict=True))
+    _, *links = scene.background(4)
+    ends = {names[link.x[1], link.y[1]] for link in links if (link.x[0], link.y[0]) == (6, 4)}
     assert ends == {"naranja", "uva", "nuez", "ejote", "pescado"}
 
 
 def test_at_k_1_each_point_lies_on_a_paler_shade_of_its_own_colour(foods):
-    scene = scene_of(foods)
-    pixels = scene.regions(1)
-    for (x, y), mark in zip(scene.points, scene.marks, strict=True):
-        own = np.array(list(bytes.fromhex(mark.colour[1:])))
+    chart = scene_of(foods).chart(1)
+    pixels, points = chart.marks[0].rgb, [m for m in chart.marks if getattr(m, "label", "")][:15]
+    for point in points:
+        own = np.array(list(bytes.fromhex(point.style.colour[1:])))
+        x, y = chart.x.position(point.x[0]), chart.y.position(point.y[0])
         under = pixels[int((1 - y) * len(pixels)), int(x * len(pixels))]
         assert under == pytest.approx(255 - 0.3 * (255 - own), abs=1)
+    assert len(points) == 15
 
 
 def test_a_projection_says_what_it_does_not_show(regression, legible):
@@ -63,7 +66,7 @@ def test_a_run_without_extras_says_why_it_has_no_maps():
 def test_one_column_has_no_second_axis(legible):
     frame = pd.DataFrame({"x": range(12), "y": [*"aaaaaabbbbbb"]})
     run = knnexp.run({"dataset": {"target": "y"}, **PLAIN}, data=frame, report=True)
-    figure = maps_figure(run.record)
+    figure = maps_figure(run._result)
     legible(figure)
     assert not len(figure.axes[0].get_yticks())
-    assert "Decision map at k = 1" in report_html(run.record, b"")
+    assert "Decision map at" in report_html(run._result)

@@ -1,6 +1,6 @@
 import pytest
 
-from knnexp.report.curve_axes import k_scale, round_ticks
+from knnexp.report.charts.axes import k_axis, round_ticks
 
 
 @pytest.mark.parametrize(
@@ -15,5 +15,5 @@ def test_each_tick_is_in_range_and_reads_as_its_value(low, high):
 
 
 def test_only_a_wide_range_of_k_is_logarithmic():
-    assert not k_scale(range(1, 31)).log
-    assert k_scale([1, 10, 100]).position(10) == pytest.approx(0.5)
+    assert not k_axis(range(1, 31)).log
+    assert k_axis([1, 10, 100]).position(10) == pytest.approx(0.5)

@@ -1,3 +1,5 @@
+import re
+from dataclasses import replace
 from io import StringIO
 from pathlib import Path
 
@@ -12,9 +14,9 @@ from knnexp.results.manifest import Prediction
 from tests.report.records import AWKWARD, dataset, record
 
 
-def printed(show, subject, *rest, terminal=False, width=160):
+def printed(show, subject, terminal=False, width=160):
     console = Console(file=StringIO(), width=width, force_terminal=terminal, color_system=None)
-    show(subject, console, *rest)
+    show(subject, console)
     return console.file.getvalue()
 
 
@@ -22,69 +24,77 @@ def lines(text):
     return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
 
 
-def test_the_corrected_score_leads_and_a_warning_stands_beside_it():
+def test_the_summary_answers_in_order_and_leaves_the_chatter_out():
     notices = [Notice("Chatter."), Notice("'serial' gives it away.", "ignore: [serial]", True)]
-    shown = lines(printed(print_summary, record(dataset(notices=notices)), None))
-    assert shown[1].startswith("Expect accuracy 0.875 on new data")
-    assert "0.810 to 0.930" in shown[1]
-    assert shown[2:4] == ["warning 'serial' gives it away.", "mend with ignore: [serial]"]
+    shown = lines(printed(print_summary, record(dataset(notices=notices))))
+    assert shown[1] == "Expect accuracy 0.875 on new data (95% interval 0.810 to 0.930)"
+    headings = [line for line in shown if line in ("Which model", "How k behaves", "What to doubt")]
+    assert headings == ["Which model", "How k behaves", "What to doubt"]
+    assert shown[-2:] == ["warning 'serial' gives it away.", "mend with ignore: [serial]"]
     assert "Chatter." not in shown
 
 
 def test_without_a_corrected_score_the_reason_is_given():
     toy = dataset()
     toy.recommended.corrected, toy.recommended.correction = None, "Too few rows."
-    shown = lines(printed(print_summary, record(toy), None))
-    assert shown[1] == "Validation accuracy 0.900 (Too few rows.)"
+    assert (
+        lines(printed(print_summary, record(toy)))[1] == "Validation accuracy 0.900. Too few rows."
+    )
 
 
 def test_the_foods_summary(foods, tmp_path):
     (tmp_path / "curves.png").touch()
-    shown = lines(printed(print_summary, foods, tmp_path))
+    shown = lines(printed(print_summary, replace(foods, folder=tmp_path)))
     assert "recommended k = 4, euclidean, no scaling, majority vote" in shown
-    assert "tomate: fruta votes: fruta 50%, proteina 37.5%, vegetal 12.5%" in shown
-    assert "numbers dulzura, crujiente" in shown
+    assert "predictions tomate: fruta (votes: fruta 50%, proteina 37.5%, vegetal 12.5%)" in shown
     assert any("underfits from k" in line for line in shown)
-    assert shown[-2:] == ["Files", str(tmp_path / "curves.png")]
+    assert shown[-2] == f"open {tmp_path / 'curves.png'}"
 
 
-def test_columns_test_scores_and_unusual_predictions():
+def test_test_scores_and_unusual_predictions():
     predictions = [Prediction(name="blank", value=None), Prediction(name="x", value="a", tied=True)]
     toy = dataset(predictions=predictions, asked=1002, test_rows=20)
     toy.recommended.test_scores = {"accuracy": 0.85}
     assert {
         "test accuracy 0.850, on 20 rows",
-        "blank: no prediction: the row has no feature",
+        "predictions blank: no prediction: the row has no feature",
         "x: a (tied)",
         "and 1,000 more rows: `knnexp predict` gives them all",
-        "categories tint",
-        "gaps width (3)",
-        "left out serial (an identifier)",
-    } <= set(lines(printed(print_summary, record(toy), None)))
+    } <= set(lines(printed(print_summary, record(toy))))
 
 
-def test_it_stays_short_and_ranks_an_error_lowest_first():
-    toy = dataset(ks=range(1, 31), metrics=[f"m{n}" for n in range(100)], score="rmse")
-    shown = lines(printed(print_summary, record(toy), None))
-    assert len(shown) < 25
-    assert [line.split()[2] for line in shown if " none " in line] == ["m0", "m1", "m2", "m3", "m4"]
+def test_a_default_summary_fits_in_30_lines_and_its_errors_have_one_precision(cli, blobs):
+    frame = blobs(rows=120).assign(y=lambda t: 300 * t["u"] + 40 * t["v"] * t["w"] + 99 * t["y"])
+    frame.assign(No=range(1, 121)).to_csv("t.csv", index=False)
+    frame.assign(v=frame["v"] + 0.01).to_csv("new.csv", index=False)
+    said = cli("run", "t.csv", "--target", "y", "--test", "new.csv").out
+    assert len(said.splitlines()) <= 30
+    assert "a blend" in said
+    assert len({len(own) for own in re.findall(r"(?:RMSE|MAE) \d+\.?(\d*)", said)}) == 1
+
+
+def test_a_comparison_repeats_its_runs_warnings(sweep, blobs):
+    leaky = sweep(blobs().assign(tell=lambda t: t["y"] + t["u"] / 99))
+    assert "'tell' alone gives 'y' away" in printed(
+        print_comparison, compare([leaky, sweep(blobs())])
+    )
 
 
 @pytest.mark.parametrize("terminal", [False, True])
 def test_names_stay_text(terminal):
     predictions = [Prediction(name=name, value=name) for name in AWKWARD[-10:]]
     toy = dataset("[/]", metrics=AWKWARD, predictions=predictions, asked=10)
-    shown = printed(print_summary, record(toy), None, terminal=terminal)
+    shown = printed(print_summary, record(toy), terminal=terminal)
     assert all(name in shown for name in [*AWKWARD[:8], r"a\x1b[2Jb\nc\u202e", "日本語"])
     assert "\x1b" not in shown
     assert "W" * 100 not in shown
 
 
 def test_a_narrow_terminal_keeps_whole_figures_and_paths(foods, tmp_path):
-    (tmp_path / "scores.csv").touch()
-    shown = printed(print_summary, foods, tmp_path, terminal=True, width=50)
+    (tmp_path / "report.html").touch()
+    shown = printed(print_summary, replace(foods, folder=tmp_path), terminal=True, width=50)
     assert "…" not in shown
-    assert str(tmp_path / "scores.csv") in shown
+    assert str(tmp_path / "report.html") in shown
 
 
 def test_a_comparison_gives_verdicts_and_differences(foods, swept):

@@ -32,7 +32,9 @@ def test_the_first_format_stays_readable():
     assert foods.info.predictions[0].value == "fruta"
     assert np.unique(foods.diagnostics.maps.grid(1)).tolist()[-3:] == [0, 1, 2]
     for number, leader in enumerate(foods.leaders):
-        again = foods.out_of_fold.score("accuracy", np.ones((1, 15)))[0, number]
+        again = foods.out_of_fold.score(foods.info.builtin_scorer("accuracy"), np.ones((1, 15)))[
+            0, number
+        ]
         assert again == pytest.approx(foods.results()["validation"][leader])
     (pair,) = compare([record], by="metric").pairs
     assert pair.paired

@@ -10,7 +10,7 @@ from knnexp.results.spreadsheet import save_csv, write_csv
 
 def written(table):
     stream = io.BytesIO()
-    write_csv(table, stream)
+    write_csv([table], stream)
     return list(csv.reader(io.StringIO(stream.getvalue().decode(), newline="")))
 
 
@@ -40,7 +40,7 @@ def test_every_kind_of_column_is_written_as_pandas_would_across_blocks(monkeypat
     )
     for rows in (table, table[:0]):
         stream = io.BytesIO()
-        write_csv(rows, stream)
+        write_csv([rows], stream)
         assert stream.getvalue().decode() == rows.to_csv(index=False, lineterminator="\n")
 
 
@@ -53,5 +53,5 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
     path = tmp_path / "answers.csv"
     path.write_text("earlier")
     with pytest.raises(OSError, match="No space"):
-        save_csv(pd.DataFrame({"y": [1]}), path)
+        save_csv([pd.DataFrame({"y": [1]})], path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]

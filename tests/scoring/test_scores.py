@@ -5,8 +5,12 @@ import pytest
 from sklearn import metrics
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
+from knnexp import Score
 from knnexp.scoring.out_of_fold import OutOfFold
-from tests.making import folds_of, sweep_of, table_of
+from knnexp.scoring.predicted import Predicted
+from knnexp.scoring.shares import ShareCells
+from knnexp.sweep.baseline import baseline
+from tests.making import folds_of, scorer_of, sweep_of, table_of
 
 ON_LABELS = {
     "accuracy": metrics.accuracy_score,
@@ -75,7 +79,9 @@ def test_scores_are_pooled_within_a_repeat_and_averaged(classes):
         assert curve.folds[0] == pytest.approx(each), name
         assert curve.se == pytest.approx([np.std(each, ddof=1) / 2]), name
         stored = OutOfFold.from_arrays(sweep.out_of_fold.to_arrays())
-        assert stored.score(name, np.ones((1, 2 * COUNT))).item() == pytest.approx(pooled), name
+        assert stored.score(
+            scorer_of(name, classes), np.ones((1, 2 * COUNT))
+        ).item() == pytest.approx(pooled), name
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
@@ -99,7 +105,9 @@ def test_scores_under_row_weights(classes):
         expected = score(
             truth, answers.argmax(axis=1) if classes else answers, sample_weight=weights
         )
-        assert sweep.out_of_fold.score(name, weights[None]).item() == pytest.approx(expected), name
+        assert sweep.out_of_fold.score(
+            scorer_of(name, classes), weights[None]
+        ).item() == pytest.approx(expected), name
 
 
 def test_a_tied_vote_is_a_fair_draw():
@@ -109,7 +117,55 @@ def test_a_tied_vote_is_a_fair_draw():
     assert [curve.validation.item() for curve in sweep.curves.values()] == pytest.approx(expected)
 
 
+def on_labels(score, **keys):
+    return lambda truth, shares: score(truth, shares.argmax(axis=1), **keys)
+
+
+COSTS = np.array([[0.0, 1, 2], [5, 0, 1], [3, 3, 0]])
+MORE_SCORES = [
+    ("log_loss", 3, metrics.log_loss),
+    ("average_precision", 2, lambda t, shares: metrics.average_precision_score(t, shares[:, 1])),
+    ("precision", 2, on_labels(metrics.precision_score)),
+    ("recall", 2, on_labels(metrics.recall_score)),
+    ("f1", 2, on_labels(metrics.f1_score)),
+    ("f1", 3, on_labels(metrics.f1_score, labels=[1], average="macro")),
+    ("mape", 0, metrics.mean_absolute_percentage_error),
+    ("cost", 3, lambda truth, shares: COSTS[truth, (shares @ COSTS).argmin(axis=1)].mean()),
+    (
+        Score("own", lambda truth, shares: np.median(shares[:, 0])),
+        3,
+        lambda _, s: np.median(s[:, 0]),
+    ),
+]
+
+
+@pytest.mark.parametrize(("score", "classes", "peer"), MORE_SCORES)
+def test_each_further_score_is_scikit_learns(score, classes, peer):
+    (features, target), folds = data(classes), folds_of(SCHEMES["single"])
+    keys = {"votes": ["distance"], "scores": [score], "costs": COSTS if score == "cost" else None}
+    (curve,) = sweep_of(table_of(features, target), folds, [K], **keys).curves.values()
+    expected = peer(target[folds[0].held_out], peer_answers(features, target, folds[0], classes))
+    assert curve.validation == pytest.approx([expected])
+
+
+def test_top_k_is_scikit_learns_and_draws_fairly_among_equals():
+    random, scorer = np.random.default_rng(0), scorer_of("top_k(k=2)", 5)
+    truth, shares = np.arange(50) % 5, random.dirichlet(np.ones(5), 50)
+    found = scorer.of_rows(Predicted(truth, ShareCells.of(shares)))
+    assert found == pytest.approx(metrics.top_k_accuracy_score(truth, shares, k=2))
+    even = Predicted(truth, ShareCells.of(np.full((50, 5), 0.2)))
+    assert scorer.of_rows(even) == pytest.approx(2 / 5)
+
+
+@pytest.mark.parametrize("folds", [SCHEMES["single"], SCHEMES["repeated"], COUNT])
+def test_one_minus_accuracy_has_accuracys_standard_error(folds):
+    error = Score("error", lambda truth, prediction: np.mean(truth != prediction), False)
+    curves = sweep_of(table_of(*data(3)), folds_of(folds), [1], scores=["accuracy", error]).curves
+    assert curves["error"].validation == pytest.approx(1 - curves["accuracy"].validation)
+    assert curves["error"].se == pytest.approx(curves["accuracy"].se)
+
+
 def test_the_baseline_answers_the_largest_class():
     table = table_of(np.arange(8), [0, 1, 1, 1, 0, 1, 1, 1])
     sweep = sweep_of(table, folds_of(8), [1], scores=["accuracy", "balanced_accuracy", "brier"])
-    assert list(sweep.baseline.values()) == pytest.approx([3 / 4, 1 / 2, 3 / 16])
+    assert list(baseline(sweep.plan).values()) == pytest.approx([3 / 4, 1 / 2, 3 / 16])

@@ -116,7 +116,7 @@ def test_a_run_outlives_a_worker_and_a_late_one_joins_in(cluster, local, cli, wr
     write("hold", "4")
     process = start(*arguments("out", "--scheduler", cluster.address, *soft))
     until(lambda: len(fits()) == 5)  # both workers are held up in a task
-    assert set(fits()) == set(cluster.workers)
+    assert set(fits()) - {process.pid} == set(cluster.workers)
     Path("soft.py").unlink()
     Path("watched.py").unlink()
     cluster.kill_worker(fits()[-1])

@@ -49,7 +49,7 @@ def saved(data=None, **keys):
         if str(Path.cwd()) in repr(sys.modules[name]):
             del sys.modules[name]
     experiment = check(Document(CONFIG | keys), data=table() if data is None else data)
-    return Checkpoints(Path("saved"), prepare(experiment, experiment.sources)[0].plan)
+    return Checkpoints(Path("saved"), prepare(experiment, experiment.sources, 1)[0].plan)
 
 
 @pytest.fixture(autouse=True)

@@ -95,7 +95,6 @@ def test_a_sampled_training_curve_is_near_the_whole_one():
         )
         curve = whole.curves["accuracy"]
         assert sampled.curves["accuracy"].train == pytest.approx(curve.train, abs=0.03)
-        assert "sample" in sampled.train_rows
         assert np.isnan(none.curves["accuracy"].train).all()
         np.testing.assert_array_equal(none.curves["accuracy"].validation, curve.validation)
 

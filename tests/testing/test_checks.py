@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knnexp import Bound, Dataset, KnnexpError, Metric, Scaler, Vote
+from knnexp import Bound, Dataset, KnnexpError, Metric, Sampler, Scaler, Score, Vote
 from knnexp.builtin import PROVIDER, load_registry
 from knnexp.builtin.metrics.norms import absolute
 from knnexp.testing import check_component
@@ -66,6 +66,10 @@ def test_every_built_in_keeps_the_contract(component):
         (Vote("v", weights=lambda d: np.ones(9)), "a weight for each"),
         (Vote("v", weights=lambda d: d.max() - d), "looks at other queries"),
         (Vote("v", weights=lambda d, k: k - np.arange(k), same_for_every_k=True), "at k = 4"),
+        (Vote("v", decide=lambda distances: 0 * distances[:, 0] + len(distances) % 2), "other que"),
+        (Sampler("s", resample=lambda training: [next(CALLS) % 5]), "not repeatable"),
+        (Score("s", lambda truth, prediction: np.mean(truth != prediction)), "higher_is_better"),
+        (Metric("m", strings=lambda a, b: len(a) - len(b)), "negative"),
         (Dataset("d", load=lambda: np.ones((3, 3))), "not a table"),
         (Dataset("d", load=lambda: pd.DataFrame({"x": [next(CALLS)]})), "not repeatable"),
         (Dataset("d", load=lambda: pd.DataFrame({"x": [1]}), keys={"label": "x"}), "wrong `keys`"),

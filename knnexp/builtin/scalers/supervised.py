@@ -11,8 +11,8 @@ from pydantic import Field
 
 from knnexp.builtin.principal_axes import FLAT, leading, principal_axes, project, projection
 from knnexp.builtin.rescaling import by_deviation, by_range, rescale
-from knnexp.builtin.row_sample import sample_rows
 from knnexp.builtin.scalers.nca import improve_map
+from knnexp.data.content_order import content_order
 from knnexp.engine.arrays import Array, Floats, Ints
 from knnexp.messages import KnnexpError
 from knnexp.plugin.components import Options, Scaler, Training
@@ -83,7 +83,7 @@ class NcaOptions(Options):
 def fit_nca(training: Training, rows: int, steps: int, penalty: float) -> dict[str, Any]:
     labels = class_numbers(training)
     scaling, basis, scaled = _start(training)
-    sample = sample_rows(training.rows, labels, rows, training.seed)
+    sample = content_order(training.rows, labels, labels.max() + 1, training.seed).sample(rows)
     return _normalised(
         scaling, basis, scaled, improve_map(scaled[sample], labels[sample], steps, penalty)
     )

@@ -11,9 +11,11 @@ from knnexp.data.options import TableOptions
 from knnexp.data.read.cells import Cells, on_every_core, trimmed
 from knnexp.data.read.columns import ColumnReader
 from knnexp.data.read.formats import TableSource, read_cells
+from knnexp.data.read.identifiers import is_identifier, never_repeats
 from knnexp.data.read.missing_values import AMONG_WORDS
 from knnexp.data.read.request import Request
 from knnexp.data.read.roles import (
+    IDENTIFIER,
     Roles,
     assign_roles,
     identifiers,
@@ -36,32 +38,38 @@ def column_names(source: TableSource, options: TableOptions) -> list[str]:
 
 
 def load_table(
-    source: TableSource,
-    options: TableOptions,
-    *,
-    test: TableSource | None = None,
-    split_column: str | None = None,
-) -> tuple[Table, Table | None]:
-    """The training table, and the test table, whose unseen labels are its last classes."""
-    every = _open(source, Request(options, _named(options, split_column)))
-    if (target := every.options.target) is None:
-        raise KnnexpError(
-            f"Which column of {every.source} is to be predicted? Set `target` (--target on the"
-            f" command line) to one of: {listing(map(repr, every.columns))}."
-        )
-    roles = assign_roles(every, split_column)
-    cells = _with_rows(drop_unlabelled(every, target), f" with a '{target}'")
-    reader = ColumnReader(cells, [*roles.features, target, *filter(None, [roles.split])])
+    source: TableSource, options: TableOptions, split_column: str | None = None
+) -> Table:
+    every, target, roles, reader = _open_labelled(source, options, split_column)
     leave_out_evident(reader, roles)
     schema, features = _infer_features(reader, roles, keeps_empty=False)
-    rows = _rows_with_features(cells, features)
+    rows = _rows_with_features(reader.cells, features)
     schema.target = target
     schema.task, schema.classes, labels = read_target(reader, target, rows)
     table = _table(reader, schema, features, labels, rows, every, roles.split)
-    del every, cells, reader
-    tested = None if test is None else _load_known(test, schema, options, is_test=True)
+    del every, reader
     pa.default_memory_pool().release_unused()
-    return table, tested
+    return table
+
+
+def load_test_table(source: TableSource, schema: Schema, options: TableOptions) -> Table:
+    """Read as the training table was. Its unseen labels are its last classes."""
+    return _load_known(source, schema, options, is_test=True)
+
+
+def load_targets(
+    source: TableSource, options: TableOptions, split_column: str | None, known: Schema | None
+) -> tuple[Table, int]:
+    """For rows that a matrix describes: a table with no feature, and the rows in the source."""
+    every, target, roles, reader = _open_labelled(source, options, split_column)
+    for name in roles.features:
+        if is_identifier(reader, name) or never_repeats(reader, name):
+            roles.leave_out(name, IDENTIFIER)
+    rows, schema = np.ones(len(reader.cells), np.bool_), _schema([], roles, every)
+    schema.target = target
+    schema.task, schema.classes, labels = read_target(reader, target, rows, known)
+    features = np.empty((len(rows), 0))
+    return _table(reader, schema, features, labels, rows, every, roles.split), len(every)
 
 
 def load_stored_table(
@@ -123,8 +131,23 @@ def _open(source: TableSource, request: Request, *, required: bool = True) -> Ce
     return cells
 
 
+def _open_labelled(
+    source: TableSource, options: TableOptions, split_column: str | None
+) -> tuple[Cells, str, Roles, ColumnReader]:
+    """Every row, the target's name, the columns' roles, and a reader of the labelled rows."""
+    every = _open(source, Request(options, _named(options, split_column)))
+    if (target := every.options.target) is None:
+        raise KnnexpError(
+            f"Which column of {every.source} is to be predicted? Set `target` (--target on the"
+            f" command line) to one of: {listing(map(repr, every.columns))}."
+        )
+    roles = assign_roles(every, split_column)
+    cells = _with_rows(drop_unlabelled(every, target), f" with a '{target}'")
+    names = [*roles.features, target, *filter(None, [roles.split])]
+    return every, target, roles, ColumnReader(cells, names)
+
+
 def _infer_features(reader: ColumnReader, roles: Roles, keeps_empty: bool) -> tuple[Schema, Array]:
-    """The schema still lacks its target."""
     cells, columns, values = reader.cells, [], []
     for name in roles.features:
         if name == roles.text:
@@ -152,7 +175,12 @@ def _infer_features(reader: ColumnReader, roles: Roles, keeps_empty: bool) -> tu
     empty = np.count_nonzero(_empty_rows(features))
     for column in columns:
         column.gaps -= int(empty)
-    schema = Schema(
+    return _schema(columns, roles, cells), features
+
+
+def _schema(columns: list[Column], roles: Roles, cells: Cells) -> Schema:
+    """It still lacks its target."""
+    return Schema(
         features=columns,
         target="y",
         task="regression",
@@ -161,7 +189,6 @@ def _infer_features(reader: ColumnReader, roles: Roles, keeps_empty: bool) -> tu
         columns=list(cells.columns),
         rules=PRESENT_RULES,
     )
-    return schema, features
 
 
 def _load_known(
@@ -179,7 +206,7 @@ def _load_known(
     every = _open(source, request, required=False)
     names = Names(every.columns, every.source)
     target = names.find(schema.target, "target")
-    split = names.find(split_column, "validation") if split_column else None
+    split = names.find(split_column, "validation.column") if split_column else None
     if not (is_test or options.features or options.text):
         known = Names(schema.columns, every.source)
         if new := [n for n in every.columns if not (known.get(n) or n in every.detached)]:

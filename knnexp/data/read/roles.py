@@ -65,7 +65,7 @@ def assign_roles(cells: Cells, split_column: str | None) -> Roles:
     """As far as the config says."""
     options, target = cells.options, cells.options.target
     names = Names(cells.columns, cells.source)
-    split = names.find(split_column, "validation") if split_column else None
+    split = names.find(split_column, "validation.column") if split_column else None
     if options.text and options.features not in (None, [options.text]):
         raise KnnexpError("With `text`, that column is the only feature. Remove `features`.")
     key, chosen = ("text", [options.text]) if options.text else ("features", options.features)

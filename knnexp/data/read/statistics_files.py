@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-import arff  # type: ignore[import-untyped]
+import arff
 import pandas as pd
 
 from knnexp.messages import KnnexpError

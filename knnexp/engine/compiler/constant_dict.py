@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 from numba.extending import models, overload, overload_method, register_model
 
-from knnexp.engine.code_cache import digest
+from knnexp.hashing import digest
 
 
 class _DictType(types.Dummy):  # type: ignore[misc]

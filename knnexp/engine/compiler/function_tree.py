@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
 
-from knnexp.engine.code_cache import digest
+from knnexp.hashing import digest
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:

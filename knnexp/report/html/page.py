@@ -7,46 +7,48 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from knnexp.analysis.compare import compare
+from knnexp.analysis.compare import compare_metrics
 from knnexp.analysis.compare_format import Comparison
 from knnexp.analysis.effects import choice_effects
 from knnexp.config.yaml_writer import to_yaml
 from knnexp.messages import counted, listing
-from knnexp.report import map_data, palette, square_axes, text, wording
-from knnexp.report.figures.curves import curves_figure
-from knnexp.report.figures.overlay import Overlay
-from knnexp.report.figures.sheet import rendered
-from knnexp.report.html import chart_data, sections
+from knnexp.report import palette, text, wording
+from knnexp.report.charts.held_out import residual_plate, threshold_plate
+from knnexp.report.charts.maps import DecisionMaps
+from knnexp.report.charts.marks import Chart
+from knnexp.report.charts.options import option_plate
+from knnexp.report.charts.overlay import overlay
+from knnexp.report.charts.ranks import rank_plate
+from knnexp.report.figures.drawing import rendered
+from knnexp.report.figures.pictures import curves_figure
+from knnexp.report.html import sections, svg
+from knnexp.report.study_table import study_rows
+from knnexp.report.summary import Summary
 from knnexp.results.result import RunResult
-from knnexp.scoring.scores import SCORES
 
 FILTERS = (
-    *(text.amount, text.capitalised, counted, text.number, text.percent),
-    *(text.shortened, text.signed, text.span, listing, sections.outline, sections.pixels_uri),
+    *(text.amount, text.capitalised, counted, text.number, text.percent, text.probability),
+    *(text.shortened, text.span, text.told_apart, listing, svg.colour, svg.chart_svg, svg.key_svg),
+)
+GLOBALS = (
+    *(Chart, DecisionMaps, Summary, choice_effects, option_plate, overlay, rank_plate),
+    *(residual_plate, study_rows, threshold_plate),
 )
 
 
-def report_html(record: RunResult, curves_svg: bytes) -> str:
-    """`curves_svg` stands in for the interactive curves where scripts do not run."""
-    return _render(
-        "report.html",
-        record=record,
-        by_metric=compare([record], by="metric"),
-        config=to_yaml(record.manifest.config),
-        picture=sections.data_uri(curves_svg, "svg+xml"),
-    )
+def report_html(result: RunResult) -> str:
+    config = to_yaml(result.manifest.config)
+    return _render("report.html", result=result, by_metric=compare_metrics(result), config=config)
 
 
-def comparison_html(comparison: Comparison, png: bytes) -> str:
-    overlays = [Overlay(comparison, board) for board in comparison.boards]
-    picture = sections.data_uri(png, "png")
-    return _render("compare.html", comparison=comparison, overlays=overlays, picture=picture)
+def comparison_html(comparison: Comparison) -> str:
+    return _render("compare.html", comparison=comparison)
 
 
-def notebook_html(record: RunResult) -> str:
+def notebook_html(result: RunResult) -> str:
     """A fragment with no script and no style sheet, as a notebook may strip either."""
-    picture = sections.data_uri(rendered(curves_figure(record), "png"), "png")
-    return _render("notebook.html", record=record, picture=picture)
+    picture = svg.data_uri(rendered(curves_figure(result), "png"))
+    return _render("notebook.html", result=result, picture=picture)
 
 
 def _render(template: str, **values: Any) -> str:
@@ -64,17 +66,12 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {function.__name__: function for function in FILTERS}
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.globals |= {function.__name__: function for function in GLOBALS}
     environment.globals |= {
-        "SCORES": SCORES,
         "asset": _asset,
-        "chart_data": chart_data,
-        "choice_effects": choice_effects,
         "palette": palette,
-        "plane": square_axes,
-        "scene": map_data,
         "sections": sections,
-        "words": wording,
+        "wording": wording,
     }
     return environment
 

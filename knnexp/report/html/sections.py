@@ -1,71 +1,71 @@
-"""The report's tables and small plots, as plain values for its templates."""
+"""The report's tables and choices of curves, as plain values for its templates."""
 
-import base64
-import io
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-import numpy as np
-from matplotlib.markers import MarkerStyle
-from matplotlib.transforms import Affine2D
-from PIL import Image
-
-from knnexp.engine.arrays import Array, Floats
+from knnexp.builtin import load_builtins
 from knnexp.report import wording
-from knnexp.report.square_axes import SquareAxes, padded
-from knnexp.results.diagnostics import Residuals
+from knnexp.report.charts.curves import Curves
+from knnexp.report.charts.marks import Plate
 from knnexp.results.result import DatasetResult
 
-LEADERS_LISTED = 300
+LEADERS, LEADERS_ON_OTHER_SCORES, MOST_PEAKS = 100, 10, 200
+MOST_PANELS, MOST_POINTS = 120, 20_000  # on a page, over all its datasets
+PANELS_OF_A_CHOICE = 24
 
 
-def data_uri(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+class CurveChoice(NamedTuple):
+    selected: dict[str, str]  # the value of each select
+    plate: Plate
 
 
-def pixels_uri(pixels: Array) -> str:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "png")
-    return data_uri(buffer.getvalue(), "png")
-
-
-def outline(shape: str) -> str:
-    """An SVG path, 100 across, of the marker that the figures draw."""
-    marker = MarkerStyle(shape)
-    (corners,) = marker.get_path().to_polygons(marker.get_transform() + Affine2D().scale(100, -100))
-    return "M" + " ".join(f"{x:.0f},{y:.0f}" for x, y in np.asarray(corners)) + "Z"
+def curve_choices(dataset: DatasetResult, datasets: int) -> Iterator[CurveChoice]:
+    """The plain curves first, and then the best other choices, while the page has room."""
+    every = {score: Curves(dataset, score) for score in dataset.info.scores}
+    plain, board = every[dataset.recommended.score].plain, dataset.leaderboard()
+    others = board[["scaler", "vote", "sampler"]].drop_duplicates().itertuples(index=False)
+    panels, points = MOST_PANELS / datasets, MOST_POINTS / datasets
+    for scaler, vote, sampler in dict.fromkeys(
+        [(plain.scaler, plain.vote, plain.sampler), *map(tuple, others)]
+    ):
+        for score, curves in every.items():
+            plate = curves.plate(
+                dataset.info.curve_labels(scaler, plain.metric, vote, sampler), PANELS_OF_A_CHOICE
+            )
+            yield CurveChoice(
+                {"score": score, "scaler": scaler, "vote": vote, "sampler": sampler}, plate
+            )
+            panels -= len(plate.charts)
+            points -= sum(len(chart.readout) for chart in plate.charts)
+        if min(panels, points) <= 0:
+            return
 
 
 def leaders(dataset: DatasetResult) -> list[dict[Any, Any]]:
-    """The best settings, and the best k of each combination, with every score."""
-    board, peaks = dataset.leaderboard(), wording.curve_peaks(dataset).index[:LEADERS_LISTED]
+    """The best settings on each score, and the best k of each combination."""
+    board, peaks = dataset.leaderboard(), wording.curve_peaks(dataset).index[:MOST_PEAKS]
     board = board.assign(place=range(1, len(board) + 1), peak=board.index.isin(peaks))
-    others = {s: dataset.results(s)["validation"] for s in dataset.info.scores[1:]}
-    return (
-        board[(board["place"] <= LEADERS_LISTED) | board["peak"]]
-        .assign(**others)
-        .to_dict("records")
-    )
-
-
-@dataclass(frozen=True)
-class Scatter:
-    title: str
-    plane: SquareAxes
-    points: Floats
-    guide: Floats  # the two ends of the line on which perfect predictions lie
-
-
-def residual_plots(residuals: Residuals, target: str) -> list[Scatter]:
-    actual, predicted = np.array(residuals.actual), np.array(residuals.predicted)
-    errors = actual - predicted
-    both = padded(np.concatenate([actual, predicted]))
-    around_zero = padded(np.concatenate([errors, -errors]))
-    fit = SquareAxes(f"predicted {target}", f"actual {target}", both, both)
-    left = SquareAxes(f"predicted {target}", "actual minus predicted", both, around_zero)
+    listed, others = board["peak"] | (board["place"] <= LEADERS), dataset.info.scores[1:]
+    for score in others:
+        listed |= board.index.isin(dataset.leaderboard(score).index[:LEADERS_ON_OTHER_SCORES])
+    rows = board[listed].to_dict("index")
+    figures = {score: dataset.results(score)["validation"].to_dict() for score in others}
     return [
-        Scatter(
-            "Actual against predicted", fit, fit.place(predicted, actual), fit.place(both, both)
-        ),
-        Scatter("Residuals", left, left.place(predicted, errors), left.place(both, (0, 0))),
+        row | {"others": [figures[score][number] for score in others]}
+        for number, row in rows.items()
     ]
+
+
+def glossary(dataset: DatasetResult) -> dict[str, str]:
+    """What each built-in of the sweep is."""
+    kinds, known = ("metric", "scaler", "vote", "sampler"), load_builtins()
+    names = (
+        (kind, label.partition("(")[0])
+        for kind in kinds
+        for label in dataset.results()[kind].unique()
+    )
+    return {
+        name: known[kind, name].description
+        for kind, name in names
+        if (kind, name) in known and name != "none"
+    }

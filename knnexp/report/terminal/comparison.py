@@ -5,18 +5,27 @@ from pathlib import Path
 
 from rich.console import Console
 
-from knnexp.analysis.compare_format import Board, Comparison
+from knnexp.analysis.compare_format import Across, Board, Comparison
 from knnexp.report import wording
-from knnexp.report.terminal.summary import heading, print_table, say
-from knnexp.report.text import number, shortened
+from knnexp.report.study_table import study_rows
+from knnexp.report.terminal.printing import heading, labelled, print_table, say
+from knnexp.report.text import number, shortened, told_apart
 from knnexp.results.manifest import Manifest
-from knnexp.scoring.scores import SCORES
 
-MOST_ROWS = 15
+MOST_ROWS, MOST_COLUMNS = 15, 10
 ALL_PAIRS_UP_TO = 3
 
 
 def print_comparison(comparison: Comparison, console: Console) -> None:
+    for warning in comparison.warnings:
+        labelled(console, "warning", warning, "yellow")
+    if comparison.across:
+        print_across(console, comparison.across, comparison.by or "run")
+        say(
+            console,
+            ("With --out DIR, the page has every pair, and each dataset's own tests.", "dim"),
+        )
+        return
     for board in comparison.boards:
         _print_board(console, comparison, board)
         _print_verdicts(console, comparison, board)
@@ -31,19 +40,40 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
         say(console, (note, "dim"))
 
 
+def print_across(console: Console, across: Across, what: str) -> None:
+    heading(console, f"Each {what} over the datasets", "validation scores; * is the best")
+    names = told_apart(
+        across.contenders[:MOST_COLUMNS], max(console.width // (len(across.contenders) + 2), 10)
+    )
+    rows = [
+        [
+            shortened(name, 24),
+            *(text + ("*" if is_best else " ") for text, is_best in cells[:MOST_COLUMNS]),
+        ]
+        for name, cells in study_rows(across)
+    ]
+    print_table(console, ["dataset", *names], rows, names)
+    _print_rest(console, len(across.contenders) - MOST_COLUMNS, "contenders")
+    console.print()
+    say(console, (across.verdict, "bold"))
+
+
 def _print_board(console: Console, comparison: Comparison, board: Board) -> None:
-    baseline = "" if board.baseline is None else f"; baseline {number(board.baseline)}"
-    heading(console, shortened(board.dataset), wording.score_axis_title(board.score) + baseline)
+    like = board.contenders[0].validation
+    baseline = "" if board.baseline is None else f"; baseline {number(board.baseline, like)}"
+    heading(
+        console, shortened(board.dataset), wording.score_axis_title(board.score_info) + baseline
+    )
     figures = ["validation", "se", *([] if comparison.by else ["corrected"])]
     rows = [
         [
             shortened(contender.label),
-            contender.setting.label,
-            *(number(getattr(contender, figure)) for figure in figures),
+            contender.model,
+            *(number(getattr(contender, figure), like) for figure in figures),
         ]
         for contender in board.contenders[:MOST_ROWS]
     ]
-    print_table(console, [comparison.by or "run", "setting", *figures], rows, figures)
+    print_table(console, [comparison.by or "run", "model", *figures], rows, figures)
     _print_rest(console, len(board.contenders) - MOST_ROWS, "contenders")
 
 
@@ -54,7 +84,7 @@ def _print_verdicts(console: Console, comparison: Comparison, board: Board) -> N
         console.print()
     for pair in shown[:MOST_ROWS]:
         say(console, (pair.verdict, "bold" if pair.better else ""), indent=2)
-        if evidence := wording.evidence(pair):
+        if evidence := wording.evidence(pair, board):
             say(console, (evidence, "dim"), indent=4)
     _print_rest(console, len(pairs) - len(shown[:MOST_ROWS]), "pairs")
 
@@ -90,8 +120,15 @@ def print_runs(runs: Sequence[tuple[Path, Manifest | str]], console: Console) ->
             continue
         made = f"  {manifest.created.astimezone():%Y-%m-%d %H:%M}"
         say(console, (str(folder), "bold"), (made, "dim"), unbroken=True)
-        for best in manifest.recommended:
-            corrected = "" if best.corrected is None else f", corrected {number(best.corrected)}"
-            result = f"{SCORES[best.score].title} {number(best.validation)}{corrected}"
-            setting = (f"  {best.label}", "dim")
-            say(console, f"{shortened(best.dataset)}: {result}", setting, indent=2)
+        for info, best in zip(manifest.datasets, manifest.recommended, strict=True):
+            model, like = best.model, best.model.validation
+            corrected = (
+                "" if model.corrected is None else f", corrected {number(model.corrected, like)}"
+            )
+            result = f"{info.score().title} {number(like)}{corrected}"
+            say(
+                console,
+                f"{shortened(best.dataset)}: {result}",
+                (f"  {model.label}", "dim"),
+                indent=2,
+            )

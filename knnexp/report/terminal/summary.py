@@ -1,145 +1,98 @@
 """The summary of a run in the terminal."""
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-
-from rich import box
 from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
-from rich.text import Text
 
-from knnexp.messages import Notice, counted
+from knnexp.analysis.compare import compare_metrics
+from knnexp.messages import counted
 from knnexp.report import wording
-from knnexp.report.text import number, printable, shortened
-from knnexp.results.manifest import PARTS, DatasetInfo
-from knnexp.results.result import DatasetResult, RunResult
-from knnexp.scoring.scores import SCORES
+from knnexp.report.commands import command
+from knnexp.report.summary import Summary
+from knnexp.report.terminal.comparison import print_across
+from knnexp.report.terminal.printing import heading, labelled, say
+from knnexp.report.text import shortened
+from knnexp.results.manifest import DatasetInfo
+from knnexp.results.result import RunResult
 
-BEST_SHOWN = 5
 PREDICTIONS_SHOWN = 10
-LABEL_WIDTH = 13
+IN_FULL_UP_TO = 2  # datasets
 
 
-def say(
-    console: Console, *parts: str | tuple[str, str], indent: int = 0, unbroken: bool = False
-) -> None:
-    """Print text, or (text, style) pairs, never as markup. A pipe gets each line unbroken."""
-    line = _styled(*parts)
-    if console.is_terminal and not unbroken:
-        console.print(Padding(line, (0, 0, 0, indent), expand=False))
+def print_summary(result: RunResult, console: Console) -> None:
+    summaries = [Summary(result, dataset) for dataset in result.datasets]
+    if len(summaries) <= IN_FULL_UP_TO:
+        for summary in summaries:
+            _print_in_full(console, summary)
     else:
-        console.print(Text(" " * indent) + line, soft_wrap=True)
-
-
-def _styled(*parts: str | tuple[str, str]) -> Text:
-    pairs = [(part, "") if isinstance(part, str) else part for part in parts]
-    return Text.assemble(*((printable(text), style) for text, style in pairs))
-
-
-def heading(console: Console, text: str, aside: str = "") -> None:
-    console.print()
-    say(console, (text, "bold"), (f"  {aside}" if aside else "", "dim"))
-
-
-def print_table(
-    console: Console, headers: Sequence[str], rows: Iterable[Sequence[str]], figures: Sequence[str]
-) -> None:
-    """The columns named in `figures` are set to the right, and never wrapped."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for header in headers:
-        figure = header in figures
-        title = _styled((header, "not bold dim"))
-        table.add_column(
-            title, justify="right" if figure else "left", no_wrap=figure, overflow="fold"
+        if across := compare_metrics(result).across:
+            print_across(console, across, "metric")
+        _print_in_brief(console, summaries)
+    if result.folder:
+        heading(console, "What to do next")
+        page = next((p for p in ("report.html", "curves.png") if (result.folder / p).exists()), "")
+        say(console, "open".ljust(14), str(result.folder / page), indent=2, unbroken=True)
+        then = (
+            ("compare", result.folder, "--by", "metric")
+            if summaries[1:]
+            else ("predict", result.folder, "NEW_ROWS.csv")
         )
-    for row in rows:
-        table.add_row(*map(_styled, row))
-    console.print(Padding(table, (0, 0, 0, 2), expand=False))
+        say(console, then[0].ljust(14), command(*then), indent=2, unbroken=True)
 
 
-def labelled(console: Console, label: str, text: str, style: str = "") -> None:
-    """A line of a two-column list, whose text hangs beside its label."""
-    if not console.is_terminal:
-        return say(console, label.ljust(LABEL_WIDTH), text, indent=2)
-    grid = Table.grid()
-    grid.add_column(width=LABEL_WIDTH + 2)
-    grid.add_column(overflow="fold")
-    grid.add_row(_styled((f"  {label}", style or "dim")), _styled((text, style)))
-    return console.print(grid)
+def _print_in_full(console: Console, summary: Summary) -> None:
+    dataset, (lead, qualifier) = summary.dataset, summary.headline
+    heading(
+        console,
+        f"What to expect of {wording.title_of(summary.result, dataset)}",
+        ", ".join(wording.facts(dataset)),
+    )
+    say(
+        console,
+        (lead, "bold green"),
+        f" ({qualifier})" if qualifier[0].isdigit() else f". {qualifier}",
+    )
+    for row in summary.expectation():
+        labelled(console, *row)
+    heading(console, "Which model")
+    for row in summary.model():
+        labelled(console, *row)
+    if meanings := [f"{name}: {meaning}" for name, meaning in summary.glossary()]:
+        say(console, (" ".join(meanings), "dim"), indent=2)
+    _print_predictions(console, dataset.info)
+    heading(console, "How k behaves")
+    say(console, summary.k_sentence, indent=2)
+    heading(console, "What to doubt", "" if summary.doubts else "The checks found nothing.")
+    _print_doubts(console, summary)
 
 
-def print_summary(record: RunResult, console: Console, folder: Path | None) -> None:
-    """Warnings stand beside the score. Other notices are for standard error, and the page."""
-    for dataset in record.datasets:
-        heading(console, wording.title_of(record, dataset), ", ".join(wording.facts(dataset)))
-        _print_answer(console, dataset, wording.notices(record, dataset, warning=True))
-        _print_best(console, dataset)
-        _print_predictions(console, dataset.info)
-        heading(console, "Columns")
-        for label, names in wording.reading(dataset.info):
-            labelled(console, label, names)
-    if folder is not None:
-        print_files(console, folder, ("report.html", "curves.png", "scores.csv"))
-
-
-def print_files(console: Console, folder: Path, names: Iterable[str]) -> None:
-    heading(console, "Files")
-    for path in (folder / name for name in names):
-        if path.exists():
-            say(console, str(path), indent=2, unbroken=True)
-
-
-def _print_answer(console: Console, dataset: DatasetResult, warnings: list[Notice]) -> None:
-    best, info = dataset.recommended, dataset.info
-    lead, qualifier = wording.expectation(best)
-    console.print()
-    say(console, (lead, "bold green"), f" ({qualifier})")
-    for warning in warnings:
-        labelled(console, "warning", warning.text, "yellow")
-        for line in (warning.fix or "").splitlines():
+def _print_doubts(console: Console, summary: Summary, prefix: str = "") -> None:
+    for notice in summary.doubts:
+        label, style = ("warning", "yellow") if notice.warning else ("mended", "")
+        labelled(console, label, prefix + notice.text, style)
+        for line in (notice.fix or "").splitlines():
             labelled(console, "  mend with", line, "bold yellow")
-    rule = " (the largest k within one standard error)" if best.select == "one_se" else ""
-    labelled(console, "recommended", best.label + rule, "bold")
-    labelled(console, "validation", f"{number(best.validation)}, {info.splits.description}")
-    if test := wording.held_out_test_words(dataset):
-        labelled(console, "test", test)
-    baseline = number(info.baseline.get(best.score))
-    labelled(console, "baseline", f"{baseline}, {wording.baseline_words(info)}")
-    console.print()
-    say(console, wording.headline_words(dataset))
 
 
-def _print_best(console: Console, dataset: DatasetResult) -> None:
-    board = wording.best_settings(dataset)
-    title = SCORES[dataset.recommended.score].title
-    shown = f", top {BEST_SHOWN} of {len(board):,}" if len(board) > BEST_SHOWN else ""
-    heading(console, "Best settings", f"by {title}, each at its best k{shown}")
-    figures = ["k", "train", "validation", "se"]
-    rows = [
-        [
-            "*" if row["recommended"] else "~" if row["like_winner"] else "",
-            *(shortened(row[part]) for part in PARTS),
-            str(row["k"]),
-            *(number(row[figure]) for figure in figures[1:]),
-        ]
-        for row in board.head(BEST_SHOWN).to_dict("records")
-    ]
-    print_table(console, ["", *PARTS, *figures], rows, figures)
-    alike = "   ~ cannot be told from the best" if any(row[0] == "~" for row in rows) else ""
-    say(console, (f"* recommended{alike}", "dim"), indent=2)
+def _print_in_brief(console: Console, summaries: list[Summary]) -> None:
+    heading(console, "What to expect")
+    for summary in summaries:
+        dataset, lead = summary.dataset, summary.headline[0]
+        say(
+            console,
+            (lead, "green"),
+            f": {shortened(dataset.name)}",
+            (f", with {dataset.recommended.model.label}", "dim"),
+        )
+    if any(summary.doubts for summary in summaries):
+        heading(console, "What to doubt")
+    for summary in summaries:
+        _print_doubts(console, summary, f"{shortened(summary.dataset.name)}: ")
 
 
 def _print_predictions(console: Console, info: DatasetInfo) -> None:
     shown = info.predictions[:PREDICTIONS_SHOWN]
-    if not shown:
-        return
-    heading(console, "Predictions")
-    for prediction in shown:
-        tally = wording.tally_words(prediction)
-        answer = (wording.answer_words(prediction), "bold")
-        votes = (f"  votes: {tally}" if tally else "", "dim")
-        say(console, f"{shortened(prediction.name)}: ", answer, votes, indent=2)
+    for number, prediction in enumerate(shown):
+        votes = f"  (votes: {wording.tally(prediction.shares)})" if prediction.shares else ""
+        said = f"{shortened(prediction.name)}: {wording.answer(prediction)}{votes}"
+        labelled(console, "" if number else "predictions", said)
     if rest := info.asked - len(shown):
-        more = f"and {counted(rest, 'more row')}: `knnexp predict` gives them all"
-        say(console, (more, "dim"), indent=2)
+        labelled(console, "", f"and {counted(rest, 'more row')}: `knnexp predict` gives them all")

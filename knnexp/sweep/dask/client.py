@@ -12,9 +12,9 @@ from typing import Any
 
 from knnexp import __version__
 from knnexp.messages import KnnexpError
+from knnexp.sweep.batch_scorer import TaskResult
 from knnexp.sweep.code_version import code_versions
 from knnexp.sweep.plan import Plan
-from knnexp.sweep.scoring import TaskResult
 
 try:
     from distributed import Client, Future, KilledWorker, Security, rpc
@@ -42,9 +42,9 @@ def on_cluster(
         _await_worker(client, FIRST_WORKER_SECONDS)
         _check_installed(client)
         with _delivered(plan, client) as parcel:
-            for number, scored in _results(client, parcel, numbers):
-                save(number, scored)
-                yield number, scored
+            for number, result in _results(client, parcel, numbers):
+                save(number, result)
+                yield number, result
 
 
 @contextmanager
@@ -160,9 +160,9 @@ def _results(
             except Empty:
                 _await_worker(client, NEXT_WORKER_SECONDS)
                 continue
-            scored = future.result()
+            result = future.result()
             future.release()
-            yield left.pop(future), scored
+            yield left.pop(future), result
     finally:
         for future in left:
             future.release()

@@ -12,8 +12,8 @@ from knnexp.messages import KnnexpError, listing
 
 if TYPE_CHECKING:
     from knnexp.engine.arrays import Flags
+    from knnexp.sweep.batch_scorer import TaskResult
     from knnexp.sweep.plan import Plan
-    from knnexp.sweep.scoring import TaskResult
     from knnexp.sweep.worker import Worker
 
 SAME_CODE = "Install the same everywhere, and restart whatever was started before the change."
@@ -52,8 +52,8 @@ class PlanPlugin(WorkerPlugin):
             stop_flag()[0] |= not self._wanted
             return worker.run(plan.tasks[number])
 
-        (scored,) = in_threads(stoppable, [number], 1)
-        return scored
+        (result,) = in_threads(stoppable, [number], 1)
+        return result
 
     @cached_property
     def _opened(self) -> tuple["Plan", "Worker"]:

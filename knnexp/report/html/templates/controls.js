@@ -1,4 +1,6 @@
-// Sortable tables, and the slider of the decision maps.
+"use strict";
+// Sortable tables, the choice of curves, their readouts, and the slider of the decision maps.
+// Names reach the page as text nodes only, never as markup.
 
 const COLLATOR = new Intl.Collator("en", { numeric: true });
 
@@ -19,9 +21,9 @@ function sortBy(table, heading) {
 }
 
 for (const heading of document.querySelectorAll("table.sortable thead th")) {
-  const label = heading.textContent;
-  heading.replaceChildren();
-  add(heading, "button", { type: "button" }, label);
+  const button = Object.assign(document.createElement("button"), { type: "button" });
+  button.textContent = heading.textContent;
+  heading.replaceChildren(button);
   heading.onclick = () => sortBy(heading.closest("table"), heading);
 }
 
@@ -34,5 +36,55 @@ for (const slider of document.querySelectorAll(".slider")) {
     slider.querySelector("output").textContent = `k = ${chosen.dataset.k}`;
     input.setAttribute("aria-valuetext", `k = ${chosen.dataset.k}`);
   };
-  input.oninput();
+  follow(input.oninput);
+}
+
+// Going back, a browser restores the controls after this script has run.
+function follow(show) {
+  show();
+  addEventListener("pageshow", () => setTimeout(show));
+}
+
+for (const holder of document.querySelectorAll(".choices")) {
+  const selects = [...holder.querySelectorAll("select")];
+  const show = () => {
+    for (const choice of holder.querySelectorAll(".choice")) {
+      choice.hidden = selects.some((select) => choice.dataset[select.name] !== select.value);
+    }
+    holder.querySelector(".absent").hidden = holder.querySelector(".choice:not([hidden])") !== null;
+  };
+  for (const select of selects) select.onchange = show;
+  follow(show);
+}
+
+for (const svg of document.querySelectorAll("svg[data-readout]")) {
+  const cursor = svg.querySelector(".cursor");
+  const box = Object.assign(document.createElement("div"), { className: "readout", role: "status", hidden: true });
+  svg.after(box);
+  let stops, index = -1;
+  const every = () => (stops ??= JSON.parse(svg.dataset.readout));
+  const hide = () => {
+    box.hidden = true;
+    cursor.style.display = "";
+  };
+  const show = (wanted) => {
+    index = Math.max(0, Math.min(every().length - 1, wanted));
+    const [x, lines] = stops[index];
+    cursor.setAttribute("transform", `translate(${x})`);
+    cursor.style.display = "block";
+    box.textContent = lines.join("\n");
+    box.classList.toggle("left", x > svg.viewBox.baseVal.width / 2 + svg.viewBox.baseVal.x);
+    box.hidden = false;
+  };
+  svg.onpointermove = svg.onpointerdown = (event) => {
+    const { x } = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
+    const gaps = every().map(([at]) => Math.abs(at - x));
+    show(gaps.indexOf(Math.min(...gaps)));
+  };
+  svg.onkeydown = ({ key }) => {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
+    if (step) show(index + step);
+  };
+  svg.onpointerleave = (event) => event.pointerType === "touch" || hide();
+  svg.onblur = hide;
 }

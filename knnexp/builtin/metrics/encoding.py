@@ -1,0 +1,81 @@
+"""A table as the learned metrics see it: numbers half standardised and half ranked, and a column
+for each common category.
+
+Rows, columns and classes are put in an order drawn from their content, so that every sum, and
+with it the learnt metric, is the same to the last bit however the table is arranged.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from knnexp.builtin.rescaling import by_deviation, quantiles, rescale
+from knnexp.data.content_order import content_order
+from knnexp.engine.arrays import Array, Floats
+from knnexp.messages import KnnexpError
+from knnexp.plugin.components import Training
+
+KNOTS = 129
+MOST_LEVELS = 256  # over all columns; rarer categories are all zeros
+MOST_CELLS = 2_000_000  # of the sample, unless that leaves it too few rows
+
+
+class Encoded(NamedTuple):
+    encoding: dict[str, Any]  # what `encode` needs
+    rows: Floats
+    target: Floats  # one-hot classes, or one standardised column
+    weights: Floats  # the user's, for each column of `rows`
+
+
+def encoded_sample(training: Training, fewest: int, most: int) -> Encoded:
+    if training.target is None:
+        raise KnnexpError("It learns from labels, and there are none. Use 'euclidean'.")
+    order = content_order(training.rows, training.target, training.classes, training.seed)
+    sample = order.sample(min(max(MOST_CELLS // training.rows.shape[1], fewest), most))
+    rows, columns = training.rows[sample].astype(np.float64), order.columns
+    numbers, categories = (columns[training.categorical[columns] == kind] for kind in (False, True))
+    encoding = _fit_numbers(rows.take(numbers, axis=1)) | _fit_levels(rows, categories)
+    encoding["numbers"] = numbers
+    weights = training.weights[np.concatenate([numbers, encoding["level_columns"]])]
+    target = _outputs(training.target[sample], training.classes)
+    return Encoded(encoding, encode(rows, encoding), target, weights)
+
+
+def encode(rows: Floats, encoding: dict[str, Any]) -> Floats:
+    numbers = rescale(rows.take(encoding["numbers"], axis=1), **encoding["scaling"])
+    columns = np.array(numbers.T, dtype=np.float64, order="C")
+    for column, knots, ranks in zip(columns, encoding["knots"], encoding["ranks"], strict=True):
+        column += np.interp(column, knots, ranks)
+    levels = rows.take(encoding["level_columns"], axis=1) == encoding["levels"]
+    return np.hstack([columns.T / 2, levels])
+
+
+def _fit_numbers(numbers: Floats) -> dict[str, Any]:
+    """Ranks tame outliers, and standard scores keep a straight line straight."""
+    scaling = by_deviation(numbers)
+    knots = quantiles(rescale(numbers, **scaling), KNOTS)
+    # A value that many rows share takes the middle of their ranks.
+    ranks = np.reshape(
+        [own.searchsorted(own) + own.searchsorted(own, "right") for own in knots], knots.shape
+    )
+    centred = ranks - float(KNOTS)
+    spread = centred.std(axis=1, keepdims=True)
+    return {"scaling": scaling, "knots": knots, "ranks": centred / np.where(spread > 0, spread, 1)}
+
+
+def _fit_levels(rows: Floats, categories: Array) -> dict[str, Array]:
+    found = [np.empty((0, 3))]
+    for column in categories:
+        levels, counts = np.unique(rows[:, column], return_counts=True)
+        found.append(np.column_stack([np.full(len(levels), column), levels, counts]))
+    columns, levels, counts = np.concatenate(found).T
+    too_rare = np.sort(counts)[-MOST_LEVELS - 1] if len(counts) > MOST_LEVELS else 1
+    kept = (counts > too_rare) & (counts < len(rows))
+    return {"level_columns": columns[kept].astype(np.int64), "levels": levels[kept]}
+
+
+def _outputs(target: Array, classes: int) -> Floats:
+    if not classes:
+        return rescale(target[:, None], **by_deviation(target[:, None]))
+    firsts = np.sort(np.unique(target, return_index=True)[1])
+    return np.asarray(target[:, None] == target[firsts], dtype=np.float32)

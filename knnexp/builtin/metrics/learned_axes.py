@@ -1,0 +1,91 @@
+"""Euclidean after a learned linear map: a recursive feature machine (Radhakrishnan et al. 2024).
+
+A kernel ridge regression is fitted to a sample, and each direction is stretched by how steeply
+that fit changes along it. The fit is then repeated in the new distance.
+"""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from knnexp.builtin.metrics.encoding import encode, encoded_sample
+from knnexp.builtin.metrics.learned_weights import sketch
+from knnexp.builtin.metrics.norms import square_root, squared
+from knnexp.engine.arrays import Floats
+from knnexp.engine.bounds import Bound
+from knnexp.engine.threads import check_stop
+from knnexp.plugin.components import Metric, Options, Training
+
+MOST_AXES = 512
+MOST_SLOPES = 1024  # outputs × axes, at each row
+FLAT = 3e-4  # of the steepest axis's squared slope
+
+
+class LearnedAxesOptions(Options):
+    rows: int = Field(2000, ge=10, le=10_000, description="The most training rows to learn from.")
+    rounds: int = Field(3, ge=1, le=100, description="How often the regression is fitted.")
+    ridge: float = Field(0.01, ge=1e-6, description="The regression's ridge; more is smoother.")
+
+
+def fit_axes(training: Training, rows: int, rounds: int, ridge: float) -> dict[str, Any]:
+    encoding, table, target, own = encoded_sample(training, rows, rows)
+    table = table - table.mean(axis=0)
+    target = sketch(target - target.mean(axis=0), max(MOST_SLOPES // max(len(own), 1), 4))
+    matrix = np.eye(len(own)) if len(own) <= MOST_AXES else _leading_axes(table)
+    for _ in range(rounds if table.any() and target.any() else 0):
+        check_stop()
+        mapped = table @ matrix
+        slopes = fitted_slopes(mapped, target, ridge).reshape(-1, matrix.shape[1])
+        # The slopes are along the mapped axes. Along the table's they are `slopes @ matrix.T`.
+        steepness, axes = np.linalg.eigh(slopes.T @ slopes)
+        axes, sizes, _ = np.linalg.svd(matrix @ axes * steepness.clip(min=0) ** 0.5, False)
+        if not sizes[0] > 0:
+            break
+        matrix = (axes * (sizes / sizes[0]))[:, sizes**2 > FLAT * sizes[0] ** 2]
+    return {"encoding": encoding, "matrix": np.ascontiguousarray(matrix * np.sqrt(own)[:, None])}
+
+
+def _leading_axes(table: Floats) -> Floats:
+    """By a few power steps from random directions, which is quicker than an eigenproblem."""
+    axes = np.random.default_rng(0).normal(size=(table.shape[1], min(MOST_AXES, len(table))))
+    return np.asarray(np.linalg.qr(table.T @ (table @ axes)).Q)
+
+
+def fitted_slopes(rows: Floats, target: Floats, ridge: float) -> Floats:
+    """Rows × outputs × columns: the fit's gradient at each row, without the row's own term."""
+    lengths = np.einsum("ij,ij->i", rows, rows)
+    distances = rows @ (-2 * rows.T)
+    distances += lengths
+    distances += lengths[:, None]
+    apart = distances > 1e-10 * lengths.mean()
+    np.sqrt(np.multiply(distances, apart, out=distances), out=distances)
+    width = 2 * float(distances.mean()) or 1.0
+    kernel = np.exp(distances / -width)
+    np.fill_diagonal(kernel, 1 + ridge)
+    coefficients = np.linalg.solve(kernel, target)
+    pull = np.divide(kernel, distances, out=distances, where=apart)
+    moments = (coefficients[:, :, None] * rows[:, None]).reshape(len(rows), -1)
+    towards = (pull @ moments).reshape(len(rows), -1, rows.shape[1])
+    return np.asarray((towards - (pull @ coefficients)[:, :, None] * rows[:, None]) / width)
+
+
+def project(rows: Floats, weights: Floats, encoding: dict[str, Any], matrix: Floats) -> Floats:
+    """It asks for `weights` to say that they are applied: `matrix` holds them."""
+    from knnexp.engine.matrix_product import product  # numba is slow to import
+
+    return product(encode(rows, encoding), matrix) if matrix.size else np.zeros((len(rows), 1))
+
+
+LEARNED_AXES = Metric(
+    "learned_axes",
+    description="Euclidean, stretched along the directions in which the target changes.",
+    options=LearnedAxesOptions,
+    fit=fit_axes,
+    prepare=project,
+    per_feature=squared,
+    finish=square_root,
+    categories="codes",
+    raw=True,
+    bound=Bound("l2"),
+)

@@ -1,0 +1,38 @@
+"""Guards against writing over something that the user still needs."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from knnexp.messages import KnnexpError
+
+if TYPE_CHECKING:
+    from knnexp.results.result import RunResult
+
+
+def files_named_by(result: "RunResult") -> list[Path]:
+    """The tables of a stored run."""
+    config = result.manifest.config
+    datasets = config.get("datasets") or [config.get("dataset", {})]
+    named = [
+        config.get("predict"),
+        *(keys.get(key) for keys in datasets for key in ("path", "test", "labels", "distances")),
+    ]
+    return [Path(path) for path in named if isinstance(path, str)]
+
+
+def check_out(out: Path | None, inputs: Iterable[Path]) -> None:
+    from knnexp.results.folder import RUN_FILES
+    from knnexp.results.storage import MANIFEST
+
+    if out is None:
+        return
+    if out.is_dir():
+        raise KnnexpError(f"{out} is a folder. Name a file.")
+    if not out.exists():
+        return
+    real = out.resolve()
+    if real.name in RUN_FILES and (real.parent / MANIFEST).exists():
+        raise KnnexpError(f"{out} is part of a stored run. Name another file.")
+    if any(path.exists() and out.samefile(path) for path in inputs):
+        raise KnnexpError(f"{out} is one of the inputs, which would be lost. Name another file.")

@@ -1,0 +1,146 @@
+"""Starts the other models, and sets their held-out answers against ours."""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from knnexp.analysis.significance import LEVEL, Contestant, gap_on_rows
+from knnexp.messages import Notice
+from knnexp.results.manifest import Recommendation, Reference, Splits
+from knnexp.scoring.evaluation import Evaluation, HeldOut, evaluate
+from knnexp.scoring.predicted import Predicted
+from knnexp.scoring.shares import ShareCells
+from knnexp.sweep.held_out import Answered
+from knnexp.sweep.plan import Plan
+
+# `auto` may spend about so many seconds of one core, by the sizes alone, so that a run repeats.
+SECONDS_AT_LEAST, SECONDS_FOR_A_SEARCHED_ROW = 1.2, 6e-5
+Fitted = dict[str, list[Any] | str]  # each model's answers for each fold, or why it has none
+
+
+def folds_to_fit(plan: Plan, asked: Sequence[str] | Literal["auto"]) -> dict[str, int]:
+    """How many of the folds each model gets."""
+    if not isinstance(asked, str):
+        return dict.fromkeys(asked, len(plan.folds))
+    table = plan.table
+    if table.kind == "distances":
+        return {}
+    seconds = SECONDS_AT_LEAST + SECONDS_FOR_A_SEARCHED_ROW * len(table) * len(plan.searches)
+    rows, outputs = plan.fold_sizes[0], table.classes if table.classes > 2 else 1
+    columns = table.features.size / len(table) if table.kind != "text" else 100
+    costs = {"linear": 0.01 + 3e-8 * rows * (columns + 10) * outputs}
+    if table.kind == "dense":
+        leaves = min(rows / 20, 31)
+        costs["boosting"] = (
+            100 * outputs * (1e-4 + leaves * (1e-5 + 6e-7 * columns) + 2e-9 * rows * columns)
+        )
+    return {name: min(int(seconds / cost), plan.folds.per_repeat) for name, cost in costs.items()}
+
+
+@contextmanager
+def fitting_references(
+    plan: Plan, folds_of: dict[str, int], jobs: int
+) -> Iterator[Callable[[], Fitted]]:
+    """Yields the means to wait for them. With several threads, they run beside the sweep."""
+    table, wanted = plan.table, {name: count for name, count in folds_of.items() if count}
+    if not wanted:
+        yield dict
+        return
+    folds = [plan.folds[number] for number in range(max(wanted.values()))]
+    job = {
+        "features": table.features,
+        "target": table.target,
+        "classes": table.classes,
+        "categorical": table.schema.categorical,
+        "kind": table.kind,
+        "seed": plan.seed,
+        "folds": [(fold.train, fold.held_out) for fold in folds],
+        "folds_of": wanted,
+    }
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(max(jobs // 2, 1)))
+    environment = os.environ | threads | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    command, pipe = [sys.executable, "-P", "-m", "knnexp.references.models"], subprocess.PIPE
+    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+
+    def answers() -> Fitted:
+        output, errors = process.communicate(pickle.dumps(job))
+        if process.returncode:
+            last = errors.decode(errors="replace").strip().rpartition("\n")[2]
+            return dict.fromkeys(wanted, last or "its process was ended")
+        fitted: Fitted = pickle.loads(output)
+        return fitted
+
+    with process, ThreadPoolExecutor(1) as waiter:
+        try:
+            yield waiter.submit(answers).result if jobs > 1 else answers
+        finally:
+            process.kill()
+
+
+def judge(
+    plan: Plan,
+    fitted: Fitted,
+    folds_of: dict[str, int],
+    ours: Sequence[Answered],
+    best: Recommendation,
+    splits: Splits,
+) -> tuple[list[Reference], list[Notice]]:
+    references, notices = [], []
+    for name in folds_of:
+        slow = f"it would slow the run. Ask for it with `references: [{name}]`"
+        if isinstance(answers := fitted.get(name, slow), str):
+            notices.append(Notice(f"The {name} model was not scored: {answers.rstrip('.')}."))
+        elif reference := _reference(plan, name, answers, ours, best, splits):
+            references.append(reference)
+    return references, notices
+
+
+def _reference(
+    plan: Plan,
+    name: str,
+    answers: list[Any],
+    ours: Sequence[Answered],
+    best: Recommendation,
+    splits: Splits,
+) -> Reference | None:
+    scorer, per_repeat, theirs, own = plan.scores[0], plan.folds.per_repeat, [], []
+    for first in range(0, len(answers), per_repeat):
+        numbers = range(first, min(first + per_repeat, len(answers)))
+        rows = np.concatenate([plan.folds[number].held_out for number in numbers])
+        values = np.concatenate([answers[number] for number in numbers])
+        given = ShareCells.of(values) if plan.table.classes else values
+        theirs.append(
+            HeldOut(rows, Predicted(plan.table.target[rows], given, plan.ties, plan.costs))
+        )
+        mine = ours[first // per_repeat]
+        same = np.isin(mine.rows, rows)
+        own.append(HeldOut(mine.rows[same], replace(mine.predicted[same], costs=plan.costs)))
+
+    def contestant(repeats: list[HeldOut]) -> Contestant:
+        found: Evaluation = evaluate(repeats, [scorer], plan.folds, plan.kept, plan.positive)
+        return Contestant(
+            found.validation[scorer.name], found.folds.get(scorer.name), found.outcomes, scorer
+        )
+
+    a, b = contestant(own), contestant(theirs)
+    if not np.isfinite([a.validation, b.validation]).all():
+        return None
+    # Ours was picked on these very rows, and theirs was not.
+    model = best.model
+    lead: Literal["theirs", "ours", "neither"] = "neither"
+    optimism = 0.0 if model.corrected is None else model.validation - model.corrected
+    if gap := gap_on_rows(a, b, splits):
+        is_behind = scorer.sign * gap.mean > 0
+        if gap.p_value(0.0 if is_behind else abs(optimism)) < LEVEL:
+            lead = "theirs" if is_behind else "ours"
+    return Reference(
+        name=name, score=b.validation, ours=a.validation - optimism, folds=len(answers), lead=lead
+    )
