@@ -1,5 +1,6 @@
-"""Simulations of whether the corrected score and `compare` can be trusted.
+"""Simulations of whether the headline, the corrected score and `compare` can be trusted.
 
+    python benchmarks/honesty.py headline [--trials 30] [--case NAME]
     python benchmarks/honesty.py corrected [--trials 30] [--case NAME]
     python benchmarks/honesty.py compare [--trials 40] [--case NAME]
 
@@ -7,7 +8,11 @@ The tables are made here, so the truth is known. Trial i uses seed i.
 """
 
 import argparse
+import warnings
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -20,7 +25,7 @@ from knnexp.analysis.significance import LEVEL
 from knnexp.results.result import RunResult
 
 ROWS, COLUMNS = 200, 4
-FRESH_ROWS = 5000
+TABLE_ROWS, FRESH_ROWS = 400, 5000
 RUNS_A_SIDE = 3
 GRID = {  # 200 settings
     "k": "1..25",
@@ -32,6 +37,8 @@ ONE_SETTING = {"k": 5, "metrics": ["euclidean"], "scalers": ["none"], "votes": [
 KFOLD = {"validation": {"method": "kfold", "folds": 5}}
 LOO = {"validation": "loo", "scalers": ["none"], "k": "1..50"}
 HOLDOUT = {"validation": {"method": "holdout", "fraction": 0.3}}
+
+Tables = tuple[pd.DataFrame, pd.DataFrame]  # to train on, and fresh
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,91 @@ def sweep(
     frame: pd.DataFrame, config: dict[str, Any], test: pd.DataFrame | None = None
 ) -> RunResult:
     config = {"dataset": {"target": "y"}, "train_rows": 0, **GRID, **config}
-    return knnexp.run(config, data=frame, test=test, jobs=1).record
+    return knnexp.run(config, data=frame, test=test, jobs=1)._result
+
+
+def labelled(features: np.ndarray, signal: np.ndarray, random: np.random.Generator) -> pd.DataFrame:
+    labels = signal + random.normal(size=len(signal)) > 0
+    return pd.DataFrame(features).add_prefix("x").assign(y=np.where(labels, "yes", "no"))
+
+
+def independent(random: np.random.Generator, strength: float = 1.0) -> Tables:
+    rows = random.normal(size=(TABLE_ROWS + FRESH_ROWS, COLUMNS))
+    frame = labelled(rows, strength * (rows[:, 0] + np.sin(2 * rows[:, 1])), random)
+    return frame[:TABLE_ROWS], frame[TABLE_ROWS:]
+
+
+def values(random: np.random.Generator) -> Tables:
+    rows = random.normal(size=(TABLE_ROWS + FRESH_ROWS, COLUMNS))
+    frame = pd.DataFrame(rows).add_prefix("x")
+    frame["y"] = rows[:, 0] + np.sin(2 * rows[:, 1]) + random.normal(0, 0.5, len(rows))
+    return frame[:TABLE_ROWS], frame[TABLE_ROWS:]
+
+
+def grouped(random: np.random.Generator, named: bool = True) -> Tables:
+    """Four rows of each patient, whose label is partly her own."""
+    patient = np.arange(TABLE_ROWS + FRESH_ROWS) // 4
+    own = random.normal(size=(patient.max() + 1, COLUMNS + 1))[patient]
+    rows = own[:, 1:] + random.normal(0, 0.1, (len(patient), COLUMNS))
+    frame = labelled(rows, 3 * own[:, 0] + 3 * own[:, 1], random)
+    if not named:
+        return frame[:TABLE_ROWS], frame[TABLE_ROWS:]
+    frame["patient_id"] = patient
+    return frame[:TABLE_ROWS].sample(frac=1, random_state=random), frame[TABLE_ROWS:]
+
+
+def drifting(random: np.random.Generator) -> Tables:
+    """The level and two columns wander. The fresh rows are the period that follows."""
+    count = TABLE_ROWS + TABLE_ROWS // 6
+    rows, walks = random.normal(size=(count, 2)), random.normal(0, 0.15, (count, 3)).cumsum(axis=0)
+    frame = pd.DataFrame(np.hstack([rows, walks[:, 1:]])).add_prefix("x")
+    frame["day"] = pd.date_range("2020-01-01", periods=count)
+    frame["y"] = rows[:, 0] + walks[:, 0] + random.normal(0, 0.3, count)
+    return frame[:TABLE_ROWS].sample(frac=1, random_state=random), frame[TABLE_ROWS:]
+
+
+def copied(random: np.random.Generator) -> Tables:
+    train, fresh = independent(random)
+    return train[: TABLE_ROWS // 2].sample(TABLE_ROWS, replace=True, random_state=random), fresh
+
+
+def common(random: np.random.Generator) -> Tables:
+    """Two rows in five are all zeros, with one label."""
+    frame = pd.concat(independent(random), ignore_index=True)
+    frame.loc[random.random(len(frame)) < 0.4] = [0.0] * COLUMNS + ["no"]
+    return frame[:TABLE_ROWS], frame[TABLE_ROWS:]
+
+
+HEADLINE = {
+    "independent": independent,
+    "values": values,
+    "noise": partial(independent, strength=0.0),
+    "grouped": grouped,
+    "replicates": partial(grouped, named=False),
+    "drifting": drifting,
+    "copied": copied,
+    "common": common,
+}
+
+
+def headline_trials(make: Callable[[np.random.Generator], Tables], seeds: range) -> str:
+    """A run with no config, and its model's score on fresh rows from the same process."""
+    found, methods = [], Counter[str]()
+    for seed in seeds:
+        train, fresh = make(np.random.default_rng(seed))
+        run = knnexp.run({"dataset": {"target": "y"}, "train_rows": 0}, data=train)
+        said, model = run.predict(fresh)["prediction"], run.recommended[0].model
+        is_value = said.dtype.kind == "f"
+        truth = (
+            np.sqrt(np.mean((said - fresh["y"]) ** 2)) if is_value else np.mean(said == fresh["y"])
+        )
+        found.append((model.corrected, truth, model.interval[0] <= truth <= model.interval[1]))
+        methods[run._result.datasets[0].info.splits.method] += 1
+    expected, truth, covered = np.mean(found, axis=0)
+    return (
+        f"expected {expected:.3f}, fresh rows {truth:.3f}; the interval holds that in "
+        f"{covered:.0%}; folds: {dict(methods)}"
+    )
 
 
 def corrected_trials(case: Case, seeds: range) -> str:
@@ -113,14 +204,18 @@ def compare_trials(case: Case, seeds: range) -> str:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore")
     studies = {
+        "headline": (HEADLINE, headline_trials, 30),
         "corrected": (CORRECTED, corrected_trials, 30),
         "compare": (COMPARE, compare_trials, 40),
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("study", choices=studies)
     parser.add_argument("--trials", type=int)
-    parser.add_argument("--case", action="append", choices=sorted({*CORRECTED, *COMPARE}))
+    parser.add_argument(
+        "--case", action="append", choices=sorted({*HEADLINE, *CORRECTED, *COMPARE})
+    )
     arguments = parser.parse_args()
     cases, simulate, usual_trials = studies[arguments.study]
     seeds = range(arguments.trials or usual_trials)

@@ -14,12 +14,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from knnexp.data.audit import audit
-from knnexp.data.folds import make_folds
 from knnexp.data.options import TableOptions
 from knnexp.data.read.loading import load_table
-from knnexp.data.table import Table
-from knnexp.data.validation import Validation
 
 TARGET_RATIO = 2
 
@@ -45,12 +41,6 @@ def seconds(function: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def prepare(table: Table) -> object:
-    """All else that a run does with a table before it searches."""
-    _, folds = make_folds(table, Validation(), 0, ["accuracy"])
-    return audit(table, folds, unscaled=True), table.fingerprints(), folds.fingerprint
-
-
 def measure(name: str, frame: pd.DataFrame, path: Path, turns: int) -> None:
     pyarrow.csv.write_csv(
         pa.Table.from_pandas(frame), path, pyarrow.csv.WriteOptions(quoting_style="none")
@@ -58,15 +48,12 @@ def measure(name: str, frame: pd.DataFrame, path: Path, turns: int) -> None:
     options = TableOptions(target="label")
     times = [(seconds(pd.read_csv, path), seconds(load_table, path, options)) for _ in range(turns)]
     theirs, ours = np.min(times, axis=0)
-    table, _ = load_table(path, options)
+    table = load_table(path, options)
     numeric = ~table.schema.categorical
     written = frame.drop(columns="label").loc[:, numeric].to_numpy(float)
     np.testing.assert_array_equal(table.features[:, numeric], written)
     shape = f"{len(table):,} × {len(numeric):,}"
-    print(
-        f"{name:14} {shape:>14} {theirs:8.2f} s {ours:8.2f} s {ours / theirs:6.2f}"
-        f" {seconds(prepare, table):12.2f} s"
-    )
+    print(f"{name:14} {shape:>14} {theirs:8.2f} s {ours:8.2f} s {ours / theirs:6.2f}")
 
 
 def main() -> None:
@@ -74,7 +61,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--turns", type=int, default=3, help="the best of so many counts")
     arguments = parser.parse_args()
-    print(f"{'':14} {'':14} {'read_csv':>10} {'load_table':>10} {'ratio':>6} {'folds, audit':>14}")
+    print(f"{'':14} {'':14} {'read_csv':>10} {'load_table':>10} {'ratio':>6}")
     with tempfile.TemporaryDirectory() as folder:
         for name, frame in make_frames(arguments.rows).items():
             measure(name, frame, Path(folder) / "table.csv", arguments.turns)
