@@ -3,6 +3,8 @@
 The commands import the rest of knnexp only when they run, so that `--help` is instant.
 """
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -57,6 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command, and exit with its status."""
     if arguments is None:  # the process is ours
         end_soon_after_ctrl_c()
+        # Passes over the libraries' lasting objects would take a fifth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale must not end a run
     try:

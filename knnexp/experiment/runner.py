@@ -4,7 +4,9 @@ import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from knnexp.config.experiment import Experiment, written
@@ -78,6 +80,8 @@ def run_and_store(
     # Named after the config, so that a run that ends removes no other run's saved work.
     key = fingerprint(experiment.resolved())
     saved = (out or experiment_folder(experiment.name)) / f".unfinished-{key}"
+    # matplotlib is slow to import, and the sweep's kernels leave Python free for that.
+    Thread(target=import_module, args=["knnexp.report.write"]).start()
     result = run_experiment(experiment, prepared, replace(workers, saved=saved), report=report)
     save(result, folder, partial(_write_extras, result, report=report))
     shutil.rmtree(saved, ignore_errors=True)
@@ -157,7 +161,7 @@ def settled(prepared: Prepared) -> dict[str, Any]:
 
 
 def _write_extras(result: RunResult, folder: Path, *, report: bool) -> None:
-    from knnexp.report.write import write_report  # matplotlib is slow to import
+    from knnexp.report.write import write_report
 
     if report:
         save_csv(prediction_frames(result), folder / PREDICTIONS_FILE)

@@ -22,7 +22,7 @@ from knnexp.sweep.held_out import Answered
 from knnexp.sweep.plan import Plan
 
 # `auto` may spend about so many seconds of one core, by the sizes alone, so that a run repeats.
-SECONDS_AT_LEAST, SECONDS_FOR_A_SEARCHED_ROW = 1.2, 6e-5
+SECONDS_AT_LEAST, SECONDS_FOR_A_SEARCHED_ROW = 2.0, 2.5e-5
 Fitted = dict[str, list[Any] | str]  # each model's answers for each fold, or why it has none
 
 
@@ -40,9 +40,11 @@ def folds_to_fit(plan: Plan, asked: Sequence[str] | Literal["auto"]) -> dict[str
     if table.kind == "dense":
         leaves = min(rows / 20, 31)
         costs["boosting"] = (
-            100 * outputs * (1e-4 + leaves * (1e-5 + 6e-7 * columns) + 2e-9 * rows * columns)
+            100 * outputs * (1e-4 + leaves * (1e-5 + 6e-7 * columns) + 4e-9 * rows * (columns + 5))
         )
-    return {name: min(int(seconds / cost), plan.folds.per_repeat) for name, cost in costs.items()}
+    affordable = {name: int(seconds / cost) for name, cost in costs.items()}
+    affordable["linear"] = -(-affordable["linear"] // 4)  # it seldom comes close, so it gets less
+    return {name: min(count, plan.folds.per_repeat) for name, count in affordable.items()}
 
 
 @contextmanager

@@ -23,7 +23,7 @@ def test_the_axes_slopes_are_the_finite_differences_of_the_fit():
     rows, target = random.normal(size=(25, 3)), random.normal(size=(25, 2))
     width = 2 * cdist(rows, rows).mean()
     coefficients = np.linalg.solve(np.exp(-cdist(rows, rows) / width) + 0.03 * np.eye(25), target)
-    for own, slopes in enumerate(fitted_slopes(rows, target, 0.03)):
+    for own, slopes in enumerate(fitted_slopes(rows, target, 0.03, float)):
         others = np.arange(25) != own
 
         def fit(at, others=others):

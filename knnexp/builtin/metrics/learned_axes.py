@@ -14,7 +14,7 @@ from knnexp.builtin.metrics.learned_weights import sketch
 from knnexp.builtin.metrics.norms import square_root, squared
 from knnexp.engine.arrays import Floats
 from knnexp.engine.bounds import Bound
-from knnexp.engine.threads import check_stop
+from knnexp.engine.threads import check_stop, spans
 from knnexp.plugin.components import Metric, Options, Training
 
 MOST_AXES = 512
@@ -25,7 +25,7 @@ FLAT = 3e-4  # of the steepest axis's squared slope
 class LearnedAxesOptions(Options):
     rows: int = Field(2000, ge=10, le=10_000, description="The most training rows to learn from.")
     rounds: int = Field(3, ge=1, le=100, description="How often the regression is fitted.")
-    ridge: float = Field(0.01, ge=1e-6, description="The regression's ridge; more is smoother.")
+    ridge: float = Field(0.01, ge=1e-3, description="The regression's ridge; more is smoother.")
 
 
 def fit_axes(training: Training, rows: int, rounds: int, ridge: float) -> dict[str, Any]:
@@ -52,22 +52,30 @@ def _leading_axes(table: Floats) -> Floats:
     return np.asarray(np.linalg.qr(table.T @ (table @ axes)).Q)
 
 
-def fitted_slopes(rows: Floats, target: Floats, ridge: float) -> Floats:
+def fitted_slopes(
+    rows: Floats, target: Floats, ridge: float, precision: Any = np.float32
+) -> Floats:
     """Rows × outputs × columns: the fit's gradient at each row, without the row's own term."""
-    lengths = np.einsum("ij,ij->i", rows, rows)
-    distances = rows @ (-2 * rows.T)
-    distances += lengths
-    distances += lengths[:, None]
-    apart = distances > 1e-10 * lengths.mean()
-    np.sqrt(np.multiply(distances, apart, out=distances), out=distances)
+    from scipy.linalg import cho_factor, cho_solve
+
+    lengths = np.einsum("ij,ij->i", rows, rows)[:, None]
+    ones, floor = np.ones_like(lengths), 1e-10 * lengths.mean()
+    left, right = np.hstack([rows, lengths, ones]), np.hstack([-2 * rows, ones, lengths]).T
+    distances = np.empty((len(rows), len(rows)), precision)
+    for span in spans(len(rows), 64):  # in double precision, so that near rows stay apart
+        squares = left[span] @ right
+        np.sqrt(squares * (squares > floor), out=distances[span], casting="same_kind")
     width = 2 * float(distances.mean()) or 1.0
-    kernel = np.exp(distances / -width)
+    kernel = np.divide(distances, -width)
+    np.exp(kernel, out=kernel)
+    pull = np.divide(kernel, distances, out=distances, where=distances > 0)
     np.fill_diagonal(kernel, 1 + ridge)
-    coefficients = np.linalg.solve(kernel, target)
-    pull = np.divide(kernel, distances, out=distances, where=apart)
-    moments = (coefficients[:, :, None] * rows[:, None]).reshape(len(rows), -1)
+    factor = cho_factor(kernel.T, overwrite_a=True, check_finite=False)
+    coefficients = cho_solve(factor, target.astype(precision), check_finite=False)
+    own = rows.astype(precision)[:, None]
+    moments = (coefficients[:, :, None] * own).reshape(len(rows), -1)
     towards = (pull @ moments).reshape(len(rows), -1, rows.shape[1])
-    return np.asarray((towards - (pull @ coefficients)[:, :, None] * rows[:, None]) / width)
+    return np.asarray((towards - (pull @ coefficients)[:, :, None] * own) / width, np.float64)
 
 
 def project(rows: Floats, weights: Floats, encoding: dict[str, Any], matrix: Floats) -> Floats:
