@@ -16,6 +16,7 @@ from knnexp.experiment.audited import Audited, audit
 from knnexp.experiment.stakes import cost_matrix, positive_class, scorers
 from knnexp.messages import KnnexpError, Notice, listing
 from knnexp.model.searcher import fit_searcher
+from knnexp.model.warm_up import start_warm_up
 from knnexp.plugin.components import Component, Metric, Sampler, Scaler, Vote
 from knnexp.plugin.registry import BUILTIN
 from knnexp.prediction.predictor import read_queries
@@ -46,6 +47,8 @@ def prepare(experiment: Experiment, sources: Sequence[Source], jobs: int) -> lis
     validation = experiment.config.validation
     pairs = max(len(experiment.scalers), 1) * max(len(experiment.metrics), 1)
     check_fits(pairs, (validation.folds or 1) * (validation.repeats or 1))
+    if jobs > 1:
+        start_warm_up()
     checked = []
     for source in sources:
         try:

@@ -1,19 +1,19 @@
 """Starts the other models, and sets their held-out answers against ours."""
 
-import os
 import pickle
-import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from subprocess import PIPE
 from typing import Any, Literal
 
 import numpy as np
 
 from knnexp.analysis.significance import LEVEL, Contestant, gap_on_rows
+from knnexp.child_process import start_module
 from knnexp.messages import Notice
+from knnexp.references import models
 from knnexp.results.manifest import Recommendation, Reference, Splits
 from knnexp.scoring.evaluation import Evaluation, HeldOut, evaluate
 from knnexp.scoring.predicted import Predicted
@@ -67,10 +67,7 @@ def fitting_references(
         "folds": [(fold.train, fold.held_out) for fold in folds],
         "folds_of": wanted,
     }
-    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(max(jobs // 2, 1)))
-    environment = os.environ | threads | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    command, pipe = [sys.executable, "-P", "-m", "knnexp.references.models"], subprocess.PIPE
-    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+    process = start_module(models.__name__, max(jobs // 2, 1), stdin=PIPE, stdout=PIPE, stderr=PIPE)
 
     def answers() -> Fitted:
         output, errors = process.communicate(pickle.dumps(job))

@@ -55,9 +55,11 @@ def _best_weights(
     similar: Floats, noise: Floats | float, to_query: Floats, membership: Floats
 ) -> Floats:
     """The unbiased weights of least variance: K⁻¹(c + μ1), with μ such that they sum to 1."""
+    from knnexp.engine.small_systems import solve_symmetric  # numba is slow to import
+
     np.einsum("qii->qi", similar)[:] += noise / membership.clip(min=ABSENT)
-    sides = np.stack([to_query, np.ones(to_query.shape)], axis=2)
-    own, even = np.linalg.solve(similar, sides).transpose(2, 0, 1) * (membership > 0)
+    sides = np.stack([to_query, np.ones(to_query.shape)], axis=1)
+    own, even = solve_symmetric(similar, sides).transpose(1, 0, 2) * (membership > 0)
     weights = own + even * ((1 - own.sum(axis=1)) / even.sum(axis=1))[:, None]
     # A plugin's distance need not give a positive definite K.
     sound = np.abs(weights).sum(axis=1, keepdims=True) < WILDEST

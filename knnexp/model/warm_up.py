@@ -1,0 +1,41 @@
+"""On a machine's first run, a second process compiles the votes while this one compiles the search.
+
+numba compiles one function at a time in a process. The results meet in the cache.
+"""
+
+from contextlib import suppress
+from functools import cache
+from subprocess import DEVNULL
+from threading import Thread
+
+import numpy as np
+
+from knnexp.builtin import builtin
+from knnexp.child_process import start_module
+from knnexp.engine.code_cache import is_writable
+from knnexp.engine.count_votes import NeighbourLabels, count_votes
+from knnexp.engine.jit import is_compiled
+from knnexp.engine.matrix_product import product
+from knnexp.engine.small_systems import solve_symmetric
+from knnexp.model.voting import Voter
+from knnexp.plugin.components import Vote
+
+
+@cache
+def start_warm_up() -> None:
+    if not is_compiled(count_votes) and is_writable():
+        with suppress(OSError):  # then this process compiles them itself
+            child = start_module(__name__, 1, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)
+            Thread(target=child.wait, daemon=True).start()
+
+
+def _compile() -> None:
+    one, voter = np.ones((1, 1)), Voter(np.ones(1), 1, "share")
+    labels = NeighbourLabels(one, np.zeros((1, 1), np.int64), one, np.ones(1, np.int64), one)
+    voter.count(labels, builtin(Vote, "majority"), [1], None, voter.empty_answers(1, 1))
+    product(one, one)
+    solve_symmetric(one[None], one[None])
+
+
+if __name__ == "__main__":
+    _compile()
