@@ -78,7 +78,7 @@ def by_deviation(rows: Floats) -> dict[str, Floats]:
 def _column_means(rows: Floats, term: Callable[[Floats], Floats]) -> Floats:
     """Block by block, so that no copy of a large table is made."""
     totals, counts = np.zeros(rows.shape[1]), np.full(rows.shape[1], len(rows))
-    for span in spans(len(rows), max(BLOCK // rows.shape[1], 16)):
+    for span in spans(len(rows), max(BLOCK // (rows.shape[1] or 1), 16)):
         terms = term(rows[span])
         sums = np.einsum("ij->j", terms)
         if np.isnan(sums).any():

@@ -57,7 +57,7 @@ def decision_maps(subject: Subject, dataset: DatasetResult, queries: Queries | N
     )
     fitted = subject.models.fit(Model((setting,), ties=plan.ties, seed=plan.seed), None)
     asked = (queries.features if queries else table.features[:0])[:ASKED]
-    draw = partial(_draw, subject, fitted, curve, None if best.blend else best.k, queries)
+    draw = partial(_draw, subject, fitted, curve, best.k if is_own else None, queries)
     flat = table.kind == "dense" and table.features.shape[1] <= 2
     if flat and not (table.schema.categorical.any() or fitted.notices):
         # A plugin need not cope with the rows that a grid invents. The projection invents none.

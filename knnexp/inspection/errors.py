@@ -8,6 +8,7 @@ from knnexp.inspection.subject import Subject
 from knnexp.prediction.row_names import row_name, target_name
 from knnexp.results.diagnostics import Contradiction, Contradictions, Residuals, TiedVotes
 from knnexp.scoring.out_of_fold import OutOfFold
+from knnexp.scoring.totals import unit_of
 
 RESIDUALS = 1500
 LISTED = 50
@@ -43,7 +44,11 @@ def contradictions(subject: Subject, everyone: OutOfFold, file: Path | None) -> 
         wrong = np.flatnonzero(strength)
         note = "The held-out rows whose value is furthest from its prediction."
     order = np.lexsort(
-        (answers.rows[wrong], -doubted[answers.rows[wrong]], -strength[wrong].astype(np.float32))
+        (
+            answers.rows[wrong],
+            -doubted[answers.rows[wrong]],
+            -(strength / unit_of(strength)).round(6)[wrong],
+        )
     )
     listed = [
         Contradiction(

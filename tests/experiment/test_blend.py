@@ -113,3 +113,39 @@ def test_on_noise_the_correction_takes_back_the_luck_of_choosing(noisy):
     blends = [knnexp.run(CONFIG | keys, data=frame).recommended[0].blend for frame in frames]
     assert np.mean([blend.validation for blend in blends]) > 0.55
     assert np.mean([blend.corrected for blend in blends]) == pytest.approx(0.5, abs=0.03)
+
+
+RANDOM = np.random.default_rng(0)
+ODD_COLUMNS = {
+    "categories alone": {"a": RANDOM.choice([*"uvw"], 60), "b": RANDOM.choice([*"uv"], 60)},
+    "one flag": {"a": RANDOM.random(60) < 0.5},
+    "constant": {"a": np.ones(60), "b": 1.0 * (np.arange(60) == 3)},
+    "mostly gaps": {"a": np.where(np.arange(60) % 9, np.nan, RANDOM.random(60)), "b": "u"},
+    "extreme": {"a": RANDOM.normal(0, 1e150, 60), "b": RANDOM.normal(0, 1e-150, 60)},
+}
+ODD_TARGETS = {
+    "one rare row": np.where(np.arange(60) == 7, "p", "q"),
+    "huge": RANDOM.normal(0, 1e100, 60),
+    "mostly zero": np.where(np.arange(60) % 20, 0, RANDOM.random(60)),
+}
+
+
+@pytest.mark.filterwarnings("error", "ignore::knnexp.KnnexpWarning")
+@pytest.mark.parametrize(
+    ("columns", "target"), list(zip(ODD_COLUMNS, [*ODD_TARGETS] * 2, strict=False))
+)
+def test_a_default_run_on_an_odd_table_has_all_its_extras_and_answers(columns, target):
+    frame = pd.DataFrame(ODD_COLUMNS[columns] | {"y": ODD_TARGETS[target]})
+    run = knnexp.run(CONFIG, data=frame, report=True)
+    assert run._result.datasets[0].diagnostics.skipped == []
+    said = run.predict(frame)
+    assert said["prediction"].notna().all()
+    assert ("tied" in said) == (target == "one rare row")
+
+
+def test_the_maps_of_a_local_fit_are_those_of_the_plain_curve(noisy):
+    keys = {"metrics": "euclidean", "scalers": "none", "votes": ["majority", "local_linear"]}
+    frame = noisy(60, classes=False).assign(y=lambda t: t.a + t.b + t.c + t.d + t.y / 9)
+    dataset = knnexp.run(CONFIG | keys, data=frame, report=True)._result.datasets[0]
+    assert dataset.recommended.vote == "local_linear"
+    assert {k for k, _ in dataset.diagnostics.maps.panels} <= set(dataset.diagnostics.maps.ks)

@@ -98,7 +98,8 @@ def _task_of(cells: Cells, target: Column, values: Floats) -> Task:
     if np.isnan(span) or (is_whole and (span <= MOST_NUMBERED_CLASSES or count == 2)):
         return "classification"
     is_scattered = np.count_nonzero(counts == 1) >= LONELY_SHARE * len(values)
-    if not is_scattered and _spelled_as_codes(column := cells.distinct(name), different):
+    recur = not is_scattered and np.median(counts) > 1
+    if recur and _spelled_as_codes(column := cells.distinct(name), different):
         column.tell(
             "the numbers recur and look like codes, so they are classes. If not, set `task`."
         )
