@@ -46,7 +46,7 @@ GROUPS: dict[str, dict[str, dict[str, Any]]] = {
         "letter.csv": {"target": "lettr"},
         "adult.data": {"target": "column15", "header": False},
     },
-    "large": {"diamonds.csv": {"target": "price"}, "friedman": {}},
+    "large": {"friedman": {}},
 }
 
 

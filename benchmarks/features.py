@@ -6,21 +6,26 @@ Each time is also given in searches: one `knnexp.nearest` of the table's rows am
 import contextlib
 import io
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import tables
 import yaml
+from scipy import sparse
+from sklearn.metrics import pairwise_distances
 from timing import once
 
 import knnexp
 from knnexp.builtin import load_registry
 from knnexp.cli import main as command_line
-from knnexp.scoring.scores import SCORES
 
 K = 30
+MOST_FOR_ALL_PAIRS = 10_000
 SHAPES = {  # rows, columns, classes
     "small": (300, 8, 3),
     "usual": (10_000, 20, 5),
@@ -51,13 +56,50 @@ def command(*arguments: object) -> None:
 
 def built_ins(table: pd.DataFrame, numeric: pd.DataFrame) -> Iterator[Job]:
     registry = load_registry()
-    for kind in (knnexp.Metric, knnexp.Scaler, knnexp.Vote):
-        for name in registry.names(kind):
-            config = CONFIG | {f"{kind.kind}s": [name]}
-            yield f"{kind.kind} {name}", partial(knnexp.run, config, data=table)
-    for name, score in SCORES.items():
-        data = table if score.task == "classification" else numeric
-        yield f"score {name}", partial(knnexp.run, CONFIG | {"scores": [name]}, data=data)
+    for kind in (knnexp.Metric, knnexp.Scaler, knnexp.Vote, knnexp.Sampler, knnexp.Score):
+        for entry in registry.entries(kind):
+            part = entry.component
+            if "dense" in getattr(part, "row_kinds", ["dense"]):
+                data = table if "classification" in part.tasks else numeric
+                config = CONFIG | {f"{kind.kind}s": [part.name]}
+                config |= {"positive": "c0"} if kind is knnexp.Score and data is table else {}
+                yield f"{kind.kind} {part.name}", partial(knnexp.run, config, data=data)
+
+
+def other_rows(table: pd.DataFrame) -> Iterator[Job]:
+    rows, labels = tables.numbers(table), table["label"].to_numpy()
+    config = CONFIG | {"dataset": {}, "scalers": ["none"]}
+    yield "rows array", partial(knnexp.run, config, data=(rows, labels))
+    few = sparse.csr_array(rows * (np.abs(rows) > 1.6))
+    yield "rows sparse", partial(knnexp.run, config, data=(few, labels))
+    texts = tables.texts(len(table), 20)
+    config |= {"dataset": {"target": "label", "text": "text"}}
+    yield "rows tfidf", partial(knnexp.run, config | {"metrics": "tfidf"}, data=texts)
+    if len(table) <= MOST_FOR_ALL_PAIRS:
+        names = tables.texts(len(table), 3)
+        yield (
+            "rows levenshtein",
+            partial(knnexp.run, config | {"metrics": "levenshtein"}, data=names),
+        )
+        config |= {"dataset": {}, "metrics": "precomputed"}
+        yield (
+            "rows precomputed",
+            partial(knnexp.run, config, data=(pairwise_distances(rows), labels)),
+        )
+
+
+def decisions(table: pd.DataFrame, numeric: pd.DataFrame) -> Iterator[Job]:
+    two = table.assign(label=np.where(table["label"] == "c0", "yes", "no"))
+    costs = {"costs": {"yes": {"no": 5}}}
+    yield "python costs", partial(knnexp.run, CONFIG | costs, data=two)
+    yield "python blend", partial(knnexp.run, CONFIG | {"select": "blend"}, data=table)
+    yield "python default", partial(knnexp.run, {"dataset": {"target": "label"}}, data=table)
+    yield "python linear", partial(knnexp.run, CONFIG | {"references": "linear"}, data=table)
+    values = knnexp.run(CONFIG, data=numeric)
+    yield "python interval", partial(values.predict, numeric, interval=0.9)
+    yield "python predictions", lambda: values.predictions
+    yield "python export", partial(values.export, "values.knnexp")
+    yield "python load exported", lambda: knnexp.load("values.knnexp").predict(numeric[:1])
 
 
 def entry_points(table: pd.DataFrame, numeric: pd.DataFrame) -> Iterator[Job]:
@@ -81,6 +123,8 @@ def entry_points(table: pd.DataFrame, numeric: pd.DataFrame) -> Iterator[Job]:
     )
     yield "command predict", partial(command, "predict", "stored", "table.csv", "--out", "out.csv")
     yield "command predict --explain", partial(command, "predict", "stored", "few.csv", "--explain")
+    yield "command export", partial(command, "export", "stored", "model.knnexp")
+    yield "command predict exported", partial(command, "predict", "model.knnexp", "few.csv")
     yield "command compare", partial(command, "compare", "stored", "other", "--out", "c")
     yield "command report", partial(command, "report", "stored")
     yield "command list", partial(command, "list")
@@ -110,7 +154,12 @@ def measure(shape: str, only: str) -> None:
     unit = min(once(search)[0] for _ in range(2))
     print(f"\n{shape}: {rows:,} × {columns:,}, {classes:,} classes; one search {unit:.3f} s")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for name, job in [*built_ins(table, numeric), *entry_points(table, numeric)]:
+        for name, job in chain(
+            built_ins(table, numeric),
+            other_rows(table),
+            decisions(table, numeric),
+            entry_points(table, numeric),
+        ):
             if only in name:
                 try:
                     seconds, _ = once(job)
@@ -121,6 +170,7 @@ def measure(shape: str, only: str) -> None:
 
 def main() -> None:
     """`--only wide:metric` picks a shape and the rows whose name holds the text."""
+    warnings.simplefilter("ignore", knnexp.KnnexpWarning)
     shapes, _, only = tables.arguments(__doc__).only.partition(":")
     for shape in SHAPES:
         if shapes in shape:

@@ -96,3 +96,15 @@ def ratings(rows: int) -> pd.DataFrame:
         "film": np.char.add("f", films.astype(str)),
     }
     return pd.DataFrame(names).assign(label=np.where(liked, "like", "dislike"))
+
+
+def texts(rows: int, words: int, classes: int = 5) -> pd.DataFrame:
+    """Words by Zipf's law from 50,000, a fifth of them from the class's own order of the words."""
+    random = np.random.default_rng(0)
+    label, lengths = random.integers(classes, size=rows), 1 + random.poisson(words - 1, rows)
+    chances = 1 / np.arange(1, 50_001)
+    drawn = random.choice(len(chances), lengths.sum(), p=chances / chances.sum())
+    drawn += 101 * np.repeat(label, lengths) * (random.random(len(drawn)) < 0.2)
+    spelt = np.char.add("w", np.arange(drawn.max() + 1).astype(str)).astype(object)[drawn]
+    text = [" ".join(own) for own in np.split(spelt, lengths.cumsum()[:-1])]
+    return pd.DataFrame({"text": text, "label": np.char.add("c", label.astype(str))})

@@ -23,8 +23,8 @@ from knnexp.results.storage import (
 
 RESULTS = Path("results")
 CONFIG_FILE = "config.yaml"
-EXTRA_FILES = (PREDICTIONS_FILE, "options.png", "ranks.png")
-RUN_FILES = (*DATA_FILES, CONFIG_FILE, "curves.png", "curves.svg", "report.html", *EXTRA_FILES)
+DRAWN_FILES = ("curves.png", "curves.svg", "options.png", "report.html")
+RUN_FILES = (*DATA_FILES, CONFIG_FILE, PREDICTIONS_FILE, *DRAWN_FILES)
 STAMP = "%Y-%m-%d_%H-%M-%S_%f"  # the name of a run folder that the user did not name
 PUBLISHING = ".publishing"
 NAME_BYTES = 100
