@@ -15,6 +15,7 @@ from knnexp.scoring.scorer import Scorer
 
 MOST_LEARNED_ROWS = 250_000  # that all the folds together learn from, at 2,000 each at most
 MOST_COLUMNS_TO_WEIGH = 1000
+MOST_ROWS_TO_WHITEN = 10_000  # it adds half to the searches, which a larger table would feel
 MOST_LOCAL_WORK = 2e9  # held-out rows × Σ k³, where the config lists its own k
 IMBALANCE = 2  # the largest class over the smallest
 OTHER_ROWS = {"sparse": ["cosine", "euclidean"], "distances": ["precomputed"]}
@@ -31,13 +32,14 @@ def default_scalers(table: Table, folds: Folds, metrics_named: bool) -> list[str
     """The learned metrics scale for themselves. Without them, learned scalers earn their time."""
     if table.kind != "dense":
         return ["none"]
-    numeric = ~table.schema.categorical & (table.schema.weights > 0)
-    if not (metrics_named and _learns(table, folds) and 1 < numeric.sum() <= MOST_COLUMNS_TO_WEIGH):
+    weights = table.schema.weights[~table.schema.categorical & (table.schema.weights > 0)]
+    if not (_learns(table, folds) and 1 < len(weights) <= MOST_COLUMNS_TO_WEIGH):
         return ["standard"]
-    mixes = (
-        table.schema.weights[numeric] == 1
-    ).all()  # mixing the columns would lose their weights
-    return ["standard", "quantile", "relevance", *["within_class"] * int(mixes)]
+    scalers = ["standard", "quantile", "relevance"] if metrics_named else ["standard"]
+    is_worth_it = metrics_named or (table.classes and len(table) <= MOST_ROWS_TO_WHITEN)
+    if is_worth_it and (weights == 1).all():  # mixing the columns would lose their weights
+        scalers.append("within_class")
+    return scalers
 
 
 def default_metrics(table: Table, folds: Folds, scalers_named: bool) -> list[str]:

@@ -58,9 +58,8 @@ def _fit_numbers(numbers: Floats) -> dict[str, Any]:
     ranks = np.reshape(
         [own.searchsorted(own) + own.searchsorted(own, "right") for own in knots], knots.shape
     )
-    centred = ranks - float(KNOTS)
-    spread = centred.std(axis=1, keepdims=True)
-    return {"scaling": scaling, "knots": knots, "ranks": centred / np.where(spread > 0, spread, 1)}
+    # Without ties, these have the variance 1.
+    return {"scaling": scaling, "knots": knots, "ranks": (ranks / KNOTS - 1) * 3**0.5}
 
 
 def _fit_levels(rows: Floats, categories: Array) -> dict[str, Array]:
