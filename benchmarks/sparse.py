@@ -30,6 +30,7 @@ def main() -> None:
     print(f"{head:44} {'knnexp':>8} {'sklearn':>8} {'lead':>7}   MB: rows, ours, theirs")
     for documents, words in SHAPES:
         rows = TfidfVectorizer().fit_transform(tables.texts(documents + QUERIES, words)["text"])
+        rows.sort_indices()  # scikit-learn's Manhattan needs that
         train, queries = rows[:documents], rows[documents:]
         for metric in ("cosine", "euclidean", "manhattan"):
             if only not in (name := f"{documents:,} texts of {words} words, {metric}"):

@@ -7,7 +7,12 @@ from knnexp.messages import KnnexpError, Notice, listing
 
 DENSE_UNTIL = 10
 GROWTH = 1.25
-WHOLE_FOLD_UNTIL = 1000  # training rows
+WHOLE_FOLD_ROWS, WHOLE_FOLD_WORK = 1000, 2e9  # training rows, and their square × the columns
+
+
+def runs_to_whole_fold(rows: int, columns: int) -> bool:
+    """At k = n every pair of rows is measured, which only a small table can afford."""
+    return rows <= WHOLE_FOLD_ROWS and rows**2 * columns <= WHOLE_FOLD_WORK
 
 
 def k_grid(largest: int, root: int) -> list[int]:

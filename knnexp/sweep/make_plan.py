@@ -11,7 +11,7 @@ from knnexp.data.table import Table
 from knnexp.messages import Notice, listing
 from knnexp.model.setting import check_suits
 from knnexp.sweep.auto_k import largest_useful_k
-from knnexp.sweep.k_grid import WHOLE_FOLD_UNTIL, k_grid, within_fold
+from knnexp.sweep.k_grid import k_grid, runs_to_whole_fold, within_fold
 from knnexp.sweep.limits import check_memory, check_settings
 from knnexp.sweep.plan import Plan
 
@@ -29,7 +29,8 @@ def with_auto_k(plan: Plan, jobs: int) -> Plan:
     if not plan.auto_k:
         return plan
     root, limit = round(plan.fold_sizes[0] ** 0.5), plan.folds.smallest_train
-    largest = limit if limit <= WHOLE_FOLD_UNTIL else largest_useful_k(plan, root, jobs)
+    is_small = runs_to_whole_fold(limit, len(plan.table.schema.features))
+    largest = limit if is_small else largest_useful_k(plan, root, jobs)
     return _checked(replace(plan, ks=k_grid(largest, root)))
 
 

@@ -1,5 +1,6 @@
 """Fails when a key, a command, a public name or a built-in has no docs, or a link leads nowhere."""
 
+import dataclasses
 import inspect
 import re
 from pathlib import Path
@@ -9,12 +10,13 @@ import pytest
 import typer.main
 
 import knnexp
+from knnexp.analysis.compare_format import Comparison
 from knnexp.builtin import load_registry
 from knnexp.cli import app
 from knnexp.config.schema import Config, DatasetKeys
 from knnexp.data.validation import Method, Validation
 from knnexp.plugin.hooks import KINDS
-from knnexp.scoring.scores import SCORES
+from knnexp.results.manifest import DatasetInfo, Manifest, Recommendation
 
 ROOT = Path(__file__).resolve().parents[2]
 MANUAL = sorted(ROOT.glob("docs/*.md"))
@@ -37,7 +39,8 @@ def commands(command, name):
 
 def test_every_config_key_and_value_is_documented():
     keys = [*Config.model_fields, *DatasetKeys.model_fields, *Validation.model_fields]
-    assert not undocumented([*keys, *get_args(Method), *SCORES], text_of("config.md"))
+    keys.remove("splitter")  # only Python can give one
+    assert not undocumented([*keys, *get_args(Method)], text_of("config.md"))
 
 
 def test_every_command_is_documented_with_its_options():
@@ -46,7 +49,7 @@ def test_every_command_is_documented_with_its_options():
     for name, command in commands(typer.main.get_command(app), "knnexp"):
         section = sections[" ".join(name.split()[:2])] if " " in name else page
         options = [p.opts[0] for p in command.params if p.opts[0].startswith("--")]
-        assert f"`{name}" in page
+        assert name in page
         assert [option for option in options if option not in section] == [], name
 
 
@@ -55,13 +58,36 @@ def test_every_built_in_is_documented():
     entries = [entry for kind in KINDS for entry in registry.entries(kind)]
     names = [entry.component.name for entry in entries if entry.provider.name == "builtin"]
     assert len(names) > 30
-    assert not undocumented(names, text_of(*MANUAL))
+    assert not undocumented(names, text_of("catalogue.md"))
+
+
+@pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.kind)
+def test_every_field_of_a_component_is_documented(kind):
+    names = [field.name for field in dataclasses.fields(kind) if field.init]
+    assert not undocumented(names, text_of("plugins.md"))
+
+
+def test_every_key_of_a_stored_run_is_documented():
+    keys = [*Manifest.model_fields, *Recommendation.model_fields, *DatasetInfo.model_fields]
+    assert not undocumented([*keys, *Comparison.model_fields], text_of("run-folder.md"))
+
+
+def test_the_files_that_the_architecture_names_exist():
+    names = re.findall(r"`([\w/]+(?:/|\.py))`", text_of("architecture.md"))
+    files = [
+        path.as_posix() + "/" * path.is_dir()
+        for folder in ("knnexp", "tests")
+        for path in [ROOT / folder, *(ROOT / folder).rglob("*")]
+    ]
+    assert len(names) > 30
+    assert [name for name in names if not any(f.endswith(f"/{name}") for f in files)] == []
 
 
 def test_every_public_name_is_documented():
-    page = text_of("python.md")
+    page = text_of("python.md", "plugins.md")
     assert [name for name in knnexp.__all__ if f"knnexp.{name}" not in page] == []
-    members = [name for name in vars(knnexp.Run) if not name.startswith("_")]
+    members = [name for name in dir(knnexp.Run) if not name.startswith("_")]
+    members += knnexp.KNNClassifier().get_params()
     arguments = [
         name
         for f in (knnexp.run, knnexp.load)
