@@ -219,12 +219,14 @@ class FittedModel:
         first = next(iter(near.values()))
         mixes = len(model.settings) > 1 or model.costs is not None
         mean: Floats | float = 0.0
+        total = 0.0  # summed as the shares are, so that a unanimous vote is exactly 1
         for (setting, space), weight in zip(self._spaces, model.weights, strict=True):
             shared = classes and (mixes or wants_shares)
             cells = near[space].cells([setting.vote]) if shared else None
             answers = near[space].answers(setting.vote, [setting.k], cells=cells)
             mean = mean + weight * (answers.shares[:, 0] if shared else answers.value)
-        assert isinstance(mean, np.ndarray)
+            total += weight
+        mean = np.asarray(mean / total)
         if mixes and classes:
             totals = mean if model.costs is None else savings(mean, model.costs)
             answers = first.voter.empty_answers(len(totals), 1)

@@ -40,7 +40,7 @@ def chart_svg(chart: Chart, layers: Mapping[int, Sequence[Mark]] | None = None) 
     """A slider shows one of the `layers` at a time, behind the chart's own marks."""
     width = WIDTH if chart.x.title else WIDE
     height, x, y = round(width * chart.aspect), chart.x, chart.y
-    left = 26 + 7 * max((len(label) for _, label in y.ticks), default=-2)
+    left = 28 + 8 * max((len(label) for _, label in y.ticks), default=-2)
 
     def drawn(marks: Sequence[Mark]) -> str:
         return "".join(_mark(mark, chart, width, height) for mark in marks)
