@@ -102,7 +102,6 @@ def _run_dataset(
         if folds_of and not answers:
             answers = models.answers(model, -(-max(*folds_of.values(), 1) // plan.folds.per_repeat))
         subject = Subject(models, model, answers[0] if answers else None)
-        dataset.predictions = partial(held_out_frames, subject)
         if prepared.queries:
             info.predictions = predict_asked(subject, prepared.queries)
         if data.dependence:
@@ -120,6 +119,7 @@ def _run_dataset(
             info.reference_tests, notices = found
             info.references = {reference.name: reference.score for reference in found[0]}
             info.notices += notices
+    dataset.predictions = partial(held_out_frames, subject.without_fits())
     return dataset
 
 

@@ -17,7 +17,7 @@ from knnexp.scoring.uncertainty import deviation, linearised
 from knnexp.sweep.held_out import Answered
 
 MOST_ROWS, MOST_COLUMNS = 1000, 30
-FEWEST_ROWS = 100
+FEWEST_ROWS, FEWEST_COLUMNS = 100, 10
 CELLS_COMPARED = 5e10  # queries × the table's cells, which a wide table would pass
 MOST_FITS = 10
 
@@ -26,10 +26,10 @@ def importance(subject: Subject) -> Importance:
     plan, table, scorer = subject.plan, subject.table, subject.plan.scores[0]
     if table.kind != "dense":
         raise KnnexpError("These rows have no columns to shuffle.")
-    columns, width = _most_promising(subject), table.features.shape[1]
-    wanted = int(
-        np.clip(CELLS_COMPARED / len(columns) / table.features.size, FEWEST_ROWS, MOST_ROWS)
-    )
+    queries = CELLS_COMPARED / table.features.size / len(subject.model.settings)
+    count = int(np.clip(queries / FEWEST_ROWS, FEWEST_COLUMNS, MOST_COLUMNS))
+    columns, width = _most_promising(subject, count), table.features.shape[1]
+    wanted = int(np.clip(queries / len(columns), FEWEST_ROWS, MOST_ROWS))
     folds = list(_folds(subject, wanted))
     rows = np.concatenate([held_out for _, held_out in folds])
     # Every column gets the same shuffle, so that the order of the columns plays no part.
@@ -89,10 +89,10 @@ def _folds(subject: Subject, wanted: int) -> Iterator[tuple[FittedModel, Ints]]:
             return
 
 
-def _most_promising(subject: Subject) -> Ints:
+def _most_promising(subject: Subject, count: int) -> Ints:
     """The columns whose means differ most between the classes, or between bands of the target."""
     table = subject.table
-    if table.features.shape[1] <= MOST_COLUMNS:
+    if table.features.shape[1] <= count:
         return np.arange(table.features.shape[1])
     rows = subject.sample(subject.plan.folds[-1].train, MOST_ROWS)
     values, band = table.features[rows], table.target[rows]
@@ -106,4 +106,4 @@ def _most_promising(subject: Subject) -> Ints:
     between = sum(values[band == b].sum(axis=0) ** 2 / (band == b).sum() for b in np.unique(band))
     total = (values**2).sum(axis=0)
     order = np.argsort(-between / np.where(total > 0, total, 1), kind="stable")
-    return np.sort(order[:MOST_COLUMNS])
+    return np.sort(order[:count])

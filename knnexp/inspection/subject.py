@@ -42,6 +42,11 @@ class Subject:
         folds = self.plan.folds
         return folds[0].train if folds.method == "test" else np.arange(len(self.table))
 
+    def without_fits(self) -> "Subject":
+        """To keep while other datasets are swept."""
+        known = vars(self).get("answers", self.known)
+        return Subject(self.models.on(self.plan.folds), self.model, known)
+
     def sample(self, rows: Ints, size: int) -> Ints:
         """At most `size` of the rows, in order, and the same ones on every run."""
         if len(rows) <= size:

@@ -14,6 +14,7 @@ from knnexp.builtin import builtin
 from knnexp.child_process import start_module
 from knnexp.engine.code_cache import is_writable
 from knnexp.engine.count_votes import NeighbourLabels, count_votes
+from knnexp.engine.interpolation import interpolate
 from knnexp.engine.jit import is_compiled
 from knnexp.engine.matrix_product import product
 from knnexp.engine.small_systems import solve_symmetric
@@ -33,6 +34,7 @@ def _compile() -> None:
     one, voter = np.ones((1, 1)), Voter(np.ones(1), 1, "share")
     labels = NeighbourLabels(one, np.zeros((1, 1), np.int64), one, np.ones(1, np.int64), one)
     voter.count(labels, builtin(Vote, "majority"), [1], None, voter.empty_answers(1, 1))
+    interpolate(one, one, one)
     product(one, one)
     solve_symmetric(one[None], one[None])
 

@@ -12,6 +12,8 @@ from knnexp.scoring.scorer import ScoreInfo, Scorer
 from knnexp.scoring.totals import error_totals, target_totals, unit_of
 
 _CELLS = 1 << 21  # of one array of totals
+# It is handed the totals: to hold them would make a cycle, which keeps large arrays alive.
+Recipe = Callable[["WeightedTotals"], Any]
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,9 @@ class OutOfFold:
         scores = np.zeros((len(weights), len(self.value)))
         for repeat in repeats:
             entries = np.flatnonzero(self.repeats == repeat)
-            own, own_weights = self._entries(entries), np.take(weights, entries, axis=1)
+            own_weights = np.take(weights, entries, axis=1)
             for span in spans(len(self.value), size):
-                scores[:, span] += own.take(span)._pooled(score, own_weights)
+                scores[:, span] += self.take(span)._entries(entries)._pooled(score, own_weights)
         return scores / len(repeats)
 
     def _pooled(self, score: ScoreInfo, weights: Floats) -> Floats:
@@ -114,18 +116,18 @@ class WeightedTotals(Mapping[str, Any]):
         self._known |= target_totals(truth, weights, outcomes.classes, float(truth.mean()), unit)
         if not outcomes.classes:
             self._known |= error_totals(outcomes.value, truth, weights, unit)
-        self._recipes: dict[str, Callable[[], Any]] = {
-            "class_correct": self._by_true_class,
-            "class_predicted": lambda: self["class_correct"] + self._by_wrong_class(),
-            "share_error": lambda: weights @ outcomes.by_row["share_error"].T,
+        self._recipes: dict[str, Recipe] = {
+            "class_correct": WeightedTotals._by_true_class,
+            "class_predicted": lambda totals: totals["class_correct"] + totals._by_wrong_class(),
+            "share_error": lambda _: weights @ outcomes.by_row["share_error"].T,
         }
 
-    def offer(self, **recipes: Callable[[], Any]) -> None:
+    def offer(self, **recipes: Recipe) -> None:
         self._recipes |= recipes
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._known:
-            self._known[name] = self._recipes[name]()
+            self._known[name] = self._recipes[name](self)
         return self._known[name]
 
     def __contains__(self, name: object) -> bool:

@@ -41,12 +41,12 @@ def influence_of_rows(outcomes: OutOfFold, scorer: Scorer) -> Array:
         return outcomes.by_row[scorer.name]
     totals = WeightedTotals(outcomes, np.ones((1, len(outcomes.truth))))
     totals.offer(
-        truth=lambda: outcomes.truth,
-        credit=lambda: outcomes.value,
-        guess=lambda: outcomes.guess,
-        errors=lambda: (outcomes.value - outcomes.truth) / totals["unit"],
-        share_errors=lambda: outcomes.by_row["share_error"],
-        score=lambda: scorer.of_totals(totals).T,
+        truth=lambda _: outcomes.truth,
+        credit=lambda _: outcomes.value,
+        guess=lambda _: outcomes.guess,
+        errors=lambda own: (outcomes.value - outcomes.truth) / own["unit"],
+        share_errors=lambda _: outcomes.by_row["share_error"],
+        score=lambda own: scorer.of_totals(own).T,
     )
     return np.asarray(scorer.call(influence, totals))
 

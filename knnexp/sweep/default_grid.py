@@ -14,7 +14,8 @@ from knnexp.data.table import Table
 from knnexp.scoring.scorer import Scorer
 
 MOST_LEARNED_ROWS = 250_000  # that all the folds together learn from, at 2,000 each at most
-MOST_COLUMNS_TO_WEIGH = 1000
+MOST_COLUMNS_TO_WEIGH = 1000  # past these, `relevance` weighs each column on its own
+MOST_COLUMNS_TO_MIX = 4096  # wide enough for embeddings; beyond, few columns tend to matter
 MOST_ROWS_TO_WHITEN = 10_000  # it adds half to the searches, which a larger table would feel
 MOST_LOCAL_WORK = 2e9  # held-out rows × Σ k³, where the config lists its own k
 IMBALANCE = 2  # the largest class over the smallest
@@ -33,8 +34,10 @@ def default_scalers(table: Table, folds: Folds, metrics_named: bool) -> list[str
     if table.kind != "dense":
         return ["none"]
     weights = table.schema.weights[~table.schema.categorical & (table.schema.weights > 0)]
-    if not (_learns(table, folds) and 1 < len(weights) <= MOST_COLUMNS_TO_WEIGH):
+    if not (_learns(table, folds) and len(weights) > 1):
         return ["standard"]
+    if len(weights) > MOST_COLUMNS_TO_WEIGH:
+        return ["standard", "relevance"]
     scalers = ["standard", "quantile", "relevance"] if metrics_named else ["standard"]
     is_worth_it = metrics_named or (table.classes and len(table) <= MOST_ROWS_TO_WHITEN)
     if is_worth_it and (weights == 1).all():  # mixing the columns would lose their weights
@@ -52,7 +55,8 @@ def default_metrics(table: Table, folds: Folds, scalers_named: bool) -> list[str
         return OTHER_ROWS[table.kind]
     metrics, columns = ["euclidean", "manhattan"], table.features.shape[1]
     if _learns(table, folds) and not scalers_named:
-        metrics += ["learned_weights"] * (columns <= MOST_COLUMNS_TO_WEIGH) + ["learned_axes"]
+        metrics += ["learned_weights"] * (columns <= MOST_COLUMNS_TO_WEIGH)
+        metrics += ["learned_axes"] * (columns <= MOST_COLUMNS_TO_MIX)
     return metrics
 
 
@@ -61,7 +65,8 @@ def default_votes(
 ) -> list[str]:
     votes = ["majority", "distance"]
     work = 0 if isinstance(k, str) else folds.repeats * len(table) * sum(own**3 for own in k)
-    if _learns(table, folds) and not folds.leave_one_out and work <= MOST_LOCAL_WORK:
+    is_cheap = work <= MOST_LOCAL_WORK and table.features.shape[1] <= MOST_COLUMNS_TO_MIX
+    if _learns(table, folds) and not folds.leave_one_out and is_cheap:
         votes += ["kriging", "local_linear"]
     if score.choice.component.classwise and table.classes and not costs:
         counts = np.bincount(table.target)

@@ -7,7 +7,7 @@ from knnexp.messages import KnnexpError, Notice, listing
 
 DENSE_UNTIL = 10
 GROWTH = 1.25
-WHOLE_FOLD_ROWS, WHOLE_FOLD_WORK = 1000, 2e9  # training rows, and their square × the columns
+WHOLE_FOLD_ROWS, WHOLE_FOLD_WORK = 1000, 1e9  # training rows, and their square × the columns
 
 
 def runs_to_whole_fold(rows: int, columns: int) -> bool:

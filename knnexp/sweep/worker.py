@@ -9,7 +9,7 @@ from knnexp.sweep.batch_scorer import BatchScorer, TaskResult, combine
 from knnexp.sweep.batches import fold_batch, leave_one_out_batches
 from knnexp.sweep.plan import Plan, SweepTask
 
-SEARCHERS_KEPT = 2  # for the next blocks of the same fold
+SEARCHERS_KEPT = 1  # for the next blocks of the same fold, which follow in order
 FITS_KEPT = 128  # what scalers and metrics learnt, for other searches and for the chosen model
 
 

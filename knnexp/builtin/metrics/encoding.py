@@ -42,12 +42,13 @@ def encoded_sample(training: Training, fewest: int, most: int) -> Encoded:
 
 
 def encode(rows: Floats, encoding: dict[str, Any]) -> Floats:
+    from knnexp.engine.interpolation import interpolate  # numba is slow to import
+
     numbers = rescale(rows.take(encoding["numbers"], axis=1), **encoding["scaling"])
-    columns = np.array(numbers.T, dtype=np.float64, order="C")
-    for column, knots, ranks in zip(columns, encoding["knots"], encoding["ranks"], strict=True):
-        column += np.interp(column, knots, ranks)
+    numbers += interpolate(numbers, encoding["knots"], encoding["ranks"])
+    numbers /= 2
     levels = rows.take(encoding["level_columns"], axis=1) == encoding["levels"]
-    return np.hstack([columns.T / 2, levels])
+    return np.hstack([numbers, levels]) if levels.size else numbers
 
 
 def _fit_numbers(numbers: Floats) -> dict[str, Any]:

@@ -32,7 +32,8 @@ def fit_axes(training: Training, rows: int, rounds: int, ridge: float) -> dict[s
     encoding, table, target, own = encoded_sample(training, rows, rows)
     table = table - table.mean(axis=0)
     target = sketch(target - target.mean(axis=0), max(MOST_SLOPES // max(len(own), 1), 4))
-    matrix = np.eye(len(own)) if len(own) <= MOST_AXES else _leading_axes(table)
+    basis = np.eye(len(own)) if len(own) <= MOST_AXES else _leading_axes(table)
+    table, matrix = table @ basis, np.eye(basis.shape[1])
     for _ in range(rounds if table.any() and target.any() else 0):
         check_stop()
         mapped = table @ matrix
@@ -43,7 +44,7 @@ def fit_axes(training: Training, rows: int, rounds: int, ridge: float) -> dict[s
         if not sizes[0] > 0:
             break
         matrix = (axes * (sizes / sizes[0]))[:, sizes**2 > FLAT * sizes[0] ** 2]
-    return {"encoding": encoding, "matrix": np.ascontiguousarray(matrix * np.sqrt(own)[:, None])}
+    return {"encoding": encoding, "matrix": basis @ matrix * np.sqrt(own)[:, None]}
 
 
 def _leading_axes(table: Floats) -> Floats:

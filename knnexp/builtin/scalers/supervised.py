@@ -13,55 +13,66 @@ from knnexp.builtin.principal_axes import FLAT, leading, principal_axes, project
 from knnexp.builtin.rescaling import by_deviation, by_range, rescale
 from knnexp.builtin.scalers.nca import improve_map
 from knnexp.data.content_order import content_order
-from knnexp.engine.arrays import Array, Floats, Ints
+from knnexp.engine.arrays import Floats, Ints
+from knnexp.engine.threads import spans
 from knnexp.messages import KnnexpError
 from knnexp.plugin.components import Options, Scaler, Training
 
 MOST_BINS = 16
 MOST_AXES = 128
 RELEVANCE_FLOOR = 0.01
+AT_ONCE = 1 << 17  # values, or counts
 
 
 def class_numbers(training: Training) -> Ints:
     """Classes from 0 with none empty. A regression's values are cut into bands."""
     if training.target is None:
         raise KnnexpError("It learns from labels, and there are none. Use 'standard'.")
-    labels = training.target if training.classes else _bands(training.target)
+    labels = training.target if training.classes else _bands(training.target[None])[0]
     numbers: Ints = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
     return numbers
 
 
-def _bands(values: Array) -> Ints:
-    """Bands of about equal size, in which equal values stay together."""
-    count = int(np.clip(len(values) ** (1 / 3), 2, MOST_BINS))
-    edges = np.sort(values)[np.arange(1, count) * len(values) // count]
-    # An edge that many rows share becomes a band of its own, so that a rare value is not lost.
-    shared = np.nextafter(edges[1:][edges[1:] == edges[:-1]], np.inf)
-    lowest = np.nextafter(edges[edges == values.min()], np.inf)
-    return np.searchsorted(np.unique(np.concatenate([edges, shared, lowest])), values, side="right")
+def _bands(columns: Floats) -> Ints:
+    """Columns × rows: bands of about equal size, in which equal values stay together."""
+    rows = columns.shape[1]
+    count = int(np.clip(rows ** (1 / 3), 2, MOST_BINS))
+    ordered, bands = np.sort(columns), np.zeros(columns.shape, np.int8)
+    before = ordered[:, :1]
+    for place in np.arange(1, count) * rows // count:
+        edge = ordered[:, place, None]
+        bands += columns >= edge
+        # An edge that many rows share becomes a band of its own, so that a rare value is not lost.
+        if (is_shared := edge == before).any():
+            bands += (columns > edge) & is_shared
+        before = edge
+    return bands.astype(np.int64)
 
 
 def fit_relevance(training: Training) -> dict[str, Floats]:
     labels = class_numbers(training)
     scaling = by_deviation(training.rows)
     varies = scaling["unit"] > 0
-    information = np.array([_information(_bands(column), labels) for column in training.rows.T])
+    cells = max(len(labels), 2 * MOST_BINS * (int(labels.max()) + 1))
+    blocks = (training.rows[:, s].T.copy() for s in spans(len(varies), max(AT_ONCE // cells, 1)))
+    information = np.concatenate([_information(_bands(block), labels) for block in blocks])
     if information[varies].any():
         information = information.clip(min=RELEVANCE_FLOOR * information[varies].max())
         scaling["spread"] /= np.sqrt(information / information[varies].mean())
     return scaling
 
 
-def _information(bands: Ints, labels: Ints) -> float:
-    """Mutual information, less the amount that unrelated values would show by chance."""
-    classes = int(labels.max()) + 1
-    counts = np.bincount(bands * classes + labels, minlength=(bands.max() + 1) * classes)
-    counts = counts.reshape(-1, classes)
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(labels)
-    seen = counts > 0
-    observed = float(counts[seen] @ np.log(counts[seen] / expected[seen]))
-    chance = (np.count_nonzero(seen) - np.count_nonzero(seen.any(axis=1)) - classes + 1) / 2
-    return max(observed - max(chance, 0.0), 0.0) / len(labels)
+def _information(bands: Ints, labels: Ints) -> Floats:
+    """Each column's mutual information, less what unrelated values would show by chance."""
+    shape = len(bands), int(bands.max()) + 1, int(labels.max()) + 1
+    cells = np.ravel_multi_index((np.arange(len(bands))[:, None], bands, labels), shape)
+    counts = np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
+    in_band, seen = counts.sum(axis=2, keepdims=True), counts > 0
+    expected = in_band * np.bincount(labels) / len(labels)
+    ratios = np.divide(counts, expected, out=np.ones(shape), where=seen)
+    observed = (counts * np.log(ratios)).sum(axis=(1, 2))
+    chance = (seen.sum(axis=(1, 2)) - (in_band > 0).sum(axis=(1, 2)) - shape[2] + 1) / 2
+    return np.asarray((observed - chance.clip(min=0)).clip(min=0) / len(labels))
 
 
 class WithinClassOptions(Options):

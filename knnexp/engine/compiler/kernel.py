@@ -124,4 +124,5 @@ class Kernel:
 
 
 def _address(function: Callable[..., Any]) -> int:
-    return ctypes.cast(function, ctypes.c_void_p).value or 0  # type: ignore[arg-type]
+    """Not by `ctypes.cast`, which ties the function in a cycle that keeps its metric alive."""
+    return ctypes.c_size_t.from_buffer_copy(function).value  # type: ignore[arg-type]
