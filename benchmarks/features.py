@@ -63,6 +63,7 @@ def built_ins(table: pd.DataFrame, numeric: pd.DataFrame) -> Iterator[Job]:
                 data = table if "classification" in part.tasks else numeric
                 config = CONFIG | {f"{kind.kind}s": [part.name]}
                 config |= {"positive": "c0"} if kind is knnexp.Score and data is table else {}
+                config |= {"k": 5} if getattr(part, "each_class", False) else {}  # all rows vote
                 yield f"{kind.kind} {part.name}", partial(knnexp.run, config, data=data)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from knnexp.plugin.choice import Choice, asked_names, asks
 from knnexp.plugin.components import Vote
 
 _CELLS = 1 << 19  # that a vote gets at once, so that its work stays in the cache
+_LISTED = 1 << 21  # places
 
 
 class Places(NamedTuple):
@@ -94,17 +96,35 @@ class Decider:
             width = (k + extra) * len(pools)
             cells = 4 + width * (asks(rule.decide, "between") or asks(rule.decide, "neighbours"))
             cells += self.queries.shape[1] * asks(rule.decide, "neighbours")
-            for span in spans(len(alike), max(_CELLS // (width * cells), 1)):
+            for queries, places in self._blocks(pools, alike, extra, width, cells):
                 check_stop()
-                parts = [self._places(pool, alike[span], extra) for pool in pools]
-                places = Places._make(np.hstack(own) for own in zip(*parts, strict=True))
-                offers = self._offers(alike[span], places, k)
+                offers = self._offers(queries, places, k)
                 named = {
                     name: offers[name]() for name in asked_names(rule.decide) if name in offers
                 }
                 with np.errstate(all="ignore"):
                     result = vote.call(rule.decide, **dict.fromkeys(offers) | named)
-                yield alike[span], places, self._checked(vote, result, places)
+                yield queries, places, self._checked(vote, result, places)
+
+    def _blocks(
+        self, pools: list[Pool], queries: Ints, extra: int, width: int, cells: int
+    ) -> Iterator[tuple[Ints, Places]]:
+        """Places are listed for many queries at once, and handed to the vote for a few."""
+        for many in spans(len(queries), max(_LISTED // width, 1)):
+            parts = [self._places(pool, queries[many], extra) for pool in pools]
+            listed = [np.hstack(own) for own in zip(*parts, strict=True)]
+            for few in spans(len(listed[0]), max(_CELLS // (width * cells), 1)):
+                yield queries[many][few], Places._make(part[few] for part in listed)
+
+    @cached_property
+    def _found_by_class(self) -> list[Neighbours]:
+        """As deep as the search of all the rows, so that they too serve every k."""
+        depth, jobs = self.found.rows.shape[1], self.searcher.jobs
+        searches = (
+            index.search(self.queries, min(depth, len(own)), None, jobs, True)
+            for own, index in self.searcher.by_class
+        )
+        return [found._replace(tail_totals=np.empty((0, 0))) for found in searches]
 
     def _pools(self, vote: Choice[Vote], k: int) -> list[Pool]:
         rule, searcher = vote.component, self.searcher
@@ -122,12 +142,8 @@ class Decider:
 
         if not rule.each_class:
             return [pool(None, searcher.index, self.found)]
-        return [
-            pool(
-                own, index, index.search(self.queries, min(k, len(own)), None, searcher.jobs, True)
-            )
-            for own, index in searcher.by_class
-        ]
+        by_class = zip(searcher.by_class, self._found_by_class, strict=True)
+        return [pool(own, index, found) for (own, index), found in by_class]
 
     def _places(self, pool: Pool, queries: Ints, extra: int) -> Places:
         width, found = min(pool.k + extra, pool.index.rows.shape[0]), pool.found

@@ -111,7 +111,8 @@ class FittedModel:
     ) -> Iterator[tuple[slice, Predictions]]:
         """A few queries at a time. `skip` has a training row to leave out for each."""
         count, classes = rows.shape[0], self.table.classes
-        size, jobs = block_size(max(self._depths.values()), 2 * classes), 1
+        places = depth_for(((s.vote, s.k) for s in self.model.settings), classes or 1)
+        size, jobs = block_size(places, 2 * classes), 1
         if any(setting.vote.component.decide for setting in self.model.settings):
             size, jobs = min(size, QUERIES_FOR_A_THREAD), self.jobs
 

@@ -21,9 +21,12 @@ def block_size(k: int, width: int) -> int:
     return max(_CELLS // (k + 1 + width), 16)
 
 
-def depth_for(votes: Iterable[tuple[Choice[Vote], int]]) -> int:
-    """The places that votes need, each at its largest k."""
-    return max(k + (vote.component.most_tied or 0) for vote, k in votes)
+def depth_for(votes: Iterable[tuple[Choice[Vote], int]], classes: int = 1) -> int:
+    """The places that votes need, each at its largest k. Given `classes`, in all their searches."""
+    return max(
+        (k + (vote.component.most_tied or 0)) * (classes if vote.component.each_class else 1)
+        for vote, k in votes
+    )
 
 
 class Neighbourhood:

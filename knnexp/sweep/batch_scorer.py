@@ -73,7 +73,8 @@ class BatchScorer:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._table, target = plan, plan.table, plan.table.target
         self._centre, self._unit = float(target.mean()), unit_of(target)
-        self._depth = depth_for((vote, ks[-1]) for vote, ks in plan.vote_ks)
+        deepest = [(vote, ks[-1]) for vote, ks in plan.vote_ks]
+        self._depth, self._places = depth_for(deepest), depth_for(deepest, plan.table.classes or 1)
         self._counts_matter = self._table.classes and any(map(uses_class_counts, plan.votes))
         self._wants_shares = self._table.classes and (plan.needs_answers or plan.keeps_shares)
         self._wants_errors = any("share_error" in scorer.needs for scorer in plan.scores)
@@ -85,7 +86,7 @@ class BatchScorer:
         """Raises `PairError` with the query as a row of the table."""
         classes, width = searcher.classes, self._table.features.shape[1]
         shares = classes * len(self._plan.ks) * bool(self._wants_shares)
-        size = block_size(self._depth, classes + shares + width * (self._table.kind != "sparse"))
+        size = block_size(self._places, classes + shares + width * (self._table.kind != "sparse"))
         return combine(
             [
                 self._block(searcher, alike.take(span))

@@ -1,6 +1,9 @@
 """Large arrays must go as soon as they are done with: the cycle collector comes too seldom."""
 
 import gc
+import tracemalloc
+
+import numpy as np
 
 import knnexp
 from knnexp.engine.compiler.formula import Formula
@@ -25,3 +28,14 @@ def test_a_run_keeps_no_fitted_rows_and_leaves_no_cycle():
         assert alive(Formula, OutOfFold) == others
     finally:
         gc.enable()
+
+
+def test_a_vote_on_every_class_does_not_need_memory_for_the_classes_squared():
+    rows, labels = np.random.default_rng(0).normal(size=(2400, 2)), np.arange(2400) % 300
+    model = knnexp.KNNClassifier(3, vote="local_mean").fit(rows, labels)
+    model.predict(rows[:20])
+    tracemalloc.start()
+    model.predict(rows[:500])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 500 * 300**2 * 8 / 2

@@ -86,13 +86,14 @@ def local_mean(
     classes: int,
 ) -> Floats:
     """Shares in proportion to 1 / (the squared distance to each class's local mean)."""
-    offsets = _offsets(neighbours, query, categorical, column_weights) * membership[:, :, None]
+    offsets = _offsets(neighbours, query, categorical, column_weights)
+    offsets *= membership[:, :, None]
     starts = np.flatnonzero(np.diff(targets[0], prepend=-1))  # the places go class by class
     means = np.add.reduceat(offsets, starts, 1) / np.add.reduceat(membership, starts, 1)[:, :, None]
     squares = np.full((len(query), classes), np.inf)
     squares[:, targets[0, starts]] = np.nan_to_num(np.square(means).sum(axis=2), nan=np.inf)
     # A mean may fall on the query by symmetry, which rounding must not decide.
-    squares[squares < 1e-24 * np.square(offsets).sum(axis=(1, 2))[:, None]] = 0
+    squares[squares < 1e-24 * np.einsum("qpc,qpc->q", offsets, offsets)[:, None]] = 0
     return np.asarray(np.fmin(squares.min(axis=1, keepdims=True) / squares, 1.0))
 
 
@@ -117,6 +118,7 @@ VOTES = [
         description="The class whose k nearest rows have the nearest mean.",
         decide=local_mean,
         each_class=True,
+        auto_k=(1, 2, 3, 5, 8, 16, 32),
         tasks=("classification",),
     ),
     Vote(
