@@ -34,15 +34,15 @@ def embeddings() -> tuple[np.ndarray, np.ndarray]:
 # The table, the config, and how many times the config lists the table.
 JOBS: dict[str, tuple[Callable[[], object], dict, int]] = {
     "1,000,000 × 8": (partial(tables.labelled, 1_000_000, 8), PLAIN, 1),
-    "1,000,000 × 8, default": (partial(tables.labelled, 1_000_000, 8), {}, 1),
+    "300,000 × 8, default": (partial(tables.labelled, 300_000, 8), {}, 1),
     "50,000 × 50, default": (partial(tables.labelled, 50_000, 50), {}, 1),
     "20,000 × 1,000": (partial(tables.labelled, 20_000, 1_000), PLAIN, 1),
     "500 × 60,000, default": (partial(tables.labelled, 500, 60_000), {}, 1),
     "50,000 × 10, 5,000 classes": (partial(tables.labelled, 50_000, 10, 5_000), PLAIN, 1),
-    "the same, default": (partial(tables.labelled, 50_000, 10, 5_000), {}, 1),
+    "10,000 × 10, 2,000 classes, default": (partial(tables.labelled, 10_000, 10, 2_000), {}, 1),
     "178 × 13, 36,000 settings": (partial(tables.labelled, 178, 13), MANY, 1),
-    "5,000 × 13, 36,000 settings": (partial(tables.labelled, 5_000, 13), MANY, 1),
-    "40 datasets of 20,000 × 30": (partial(tables.labelled, 20_000, 30), PLAIN, 40),
+    "1,500 × 13, 36,000 settings": (partial(tables.labelled, 1_500, 13), MANY, 1),
+    "20 datasets of 20,000 × 30": (partial(tables.labelled, 20_000, 30), PLAIN, 20),
     "100,000 × 384 float32": (embeddings, PLAIN | {"scalers": "none", "metrics": "cosine"}, 1),
 }
 
@@ -68,12 +68,13 @@ def peak(folder: str) -> tuple[float, float]:
 
 
 def python(folder: str, *arguments: str) -> str:
-    return subprocess.check_output([sys.executable, *arguments], cwd=folder, text=True)
+    command = [sys.executable, *arguments]
+    return subprocess.check_output(command, cwd=folder, text=True, stderr=subprocess.DEVNULL)
 
 
 def main() -> None:
     only = tables.arguments(__doc__).only
-    print(f"{'':32} {'seconds':>8} {'peak GB':>8} {'estimate':>9} {'ratio':>6}")
+    print(f"{'':36} {'seconds':>8} {'peak GB':>8} {'estimate':>9} {'ratio':>6}")
     for name, (make, config, copies) in JOBS.items():
         if only not in name:
             continue
@@ -85,7 +86,7 @@ def main() -> None:
             estimate = float(re.findall(r"memory: ([\d.]+) GB", said)[0])
             seconds, used = peak(folder)
         print(
-            f"{name:32} {seconds:8.1f} {used:8.2f} {estimate:9.1f} {estimate / used:6.2f}",
+            f"{name:36} {seconds:8.1f} {used:8.2f} {estimate:9.1f} {estimate / used:6.2f}",
             flush=True,
         )
 

@@ -13,6 +13,7 @@ import numpy as np
 from knnexp.analysis.bias_correction import FEWEST_UNITS, TOO_FEW, UNDEFINED, Correction, conclude
 from knnexp.engine.arrays import Array, Floats, Ints
 from knnexp.engine.threads import each, spans
+from knnexp.model.setting import MOST_MEMBERS
 from knnexp.scoring.costs import cheapest, costs_at, summed_costs
 from knnexp.scoring.out_of_fold import OutOfFold
 from knnexp.scoring.predicted import Predicted
@@ -20,7 +21,7 @@ from knnexp.scoring.shares import ShareCells
 from knnexp.scoring.totals import unit_of
 from knnexp.sweep.plan import Plan
 
-MOST_MEMBERS, STEPS = 5, 10
+STEPS = 10
 MOST_CANDIDATES = 256
 LOTS = 64
 FEWEST_DRAWS, MOST_DRAWS, SHARES_IN_ALL_DRAWS = 50, 200, 6_000_000

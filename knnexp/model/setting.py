@@ -18,6 +18,7 @@ PARTS: dict[Part, type[Component]] = {
     "vote": Vote,
     "sampler": Sampler,
 }
+MOST_MEMBERS = 5  # of a blend that a run chooses
 ROW_WORDS = {
     "dense": "a table's rows",
     "sparse": "sparse rows",

@@ -1,5 +1,6 @@
 """Starts the other models, and sets their held-out answers against ours."""
 
+import math
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +24,7 @@ from knnexp.sweep.plan import Plan
 
 # `auto` may spend about so many seconds of one core, by the sizes alone, so that a run repeats.
 SECONDS_AT_LEAST, SECONDS_FOR_A_SEARCHED_ROW = 2.0, 2.5e-5
+ENOUGH_HELD_OUT = 30_000  # rows, which tell apart any gap that matters
 Fitted = dict[str, list[Any] | str]  # each model's answers for each fold, or why it has none
 
 
@@ -44,7 +46,8 @@ def folds_to_fit(plan: Plan, asked: Sequence[str] | Literal["auto"]) -> dict[str
         )
     affordable = {name: int(seconds / cost) for name, cost in costs.items()}
     affordable["linear"] = -(-affordable["linear"] // 4)  # it seldom comes close, so it gets less
-    return {name: min(count, plan.folds.per_repeat) for name, count in affordable.items()}
+    enough = min(math.ceil(ENOUGH_HELD_OUT / plan.fold_sizes[1]), plan.folds.per_repeat)
+    return {name: min(count, enough) for name, count in affordable.items()}
 
 
 @contextmanager

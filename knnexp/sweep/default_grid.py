@@ -12,10 +12,10 @@ import numpy as np
 from knnexp.data.folds import TINY_ROWS, Folds
 from knnexp.data.table import Table
 from knnexp.scoring.scorer import Scorer
+from knnexp.sweep.plan import VERY_WIDE
 
 MOST_LEARNED_ROWS = 250_000  # that all the folds together learn from, at 2,000 each at most
 MOST_COLUMNS_TO_WEIGH = 1000  # past these, `relevance` weighs each column on its own
-MOST_COLUMNS_TO_MIX = 4096  # wide enough for embeddings; beyond, few columns tend to matter
 MOST_ROWS_TO_WHITEN = 10_000  # it adds half to the searches, which a larger table would feel
 MOST_LOCAL_WORK = 2e9  # held-out rows × Σ k³, where the config lists its own k
 IMBALANCE = 2  # the largest class over the smallest
@@ -56,7 +56,7 @@ def default_metrics(table: Table, folds: Folds, scalers_named: bool) -> list[str
     metrics, columns = ["euclidean", "manhattan"], table.features.shape[1]
     if _learns(table, folds) and not scalers_named:
         metrics += ["learned_weights"] * (columns <= MOST_COLUMNS_TO_WEIGH)
-        metrics += ["learned_axes"] * (columns <= MOST_COLUMNS_TO_MIX)
+        metrics += ["learned_axes"] * (columns <= VERY_WIDE)
     return metrics
 
 
@@ -65,7 +65,7 @@ def default_votes(
 ) -> list[str]:
     votes = ["majority", "distance"]
     work = 0 if isinstance(k, str) else folds.repeats * len(table) * sum(own**3 for own in k)
-    is_cheap = work <= MOST_LOCAL_WORK and table.features.shape[1] <= MOST_COLUMNS_TO_MIX
+    is_cheap = work <= MOST_LOCAL_WORK and table.features.shape[1] <= VERY_WIDE
     if _learns(table, folds) and not folds.leave_one_out and is_cheap:
         votes += ["kriging", "local_linear"]
     if score.choice.component.classwise and table.classes and not costs:

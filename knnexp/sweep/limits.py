@@ -11,6 +11,7 @@ import psutil
 
 from knnexp.messages import KnnexpError, counted, listing
 from knnexp.model.metric import category_rule
+from knnexp.model.setting import MOST_MEMBERS
 from knnexp.plugin.choice import Choice
 from knnexp.sweep.batch_scorer import shares_in_a_search
 from knnexp.sweep.plan import MOST_LEAVE_ONE_OUT_TASKS, Plan
@@ -19,11 +20,13 @@ MOST_SETTINGS = 100_000
 MOST_FITS = 1_000_000
 
 GIGABYTE = 1e9
-BASE_MEMORY = 0.5 * GIGABYTE  # the libraries, and the blocks of queries being searched
-LIVE_COPIES = 8  # of a fold's rows: taken, scaled and packed, in the models being searched
+BASE_MEMORY = 0.6 * GIGABYTE  # the libraries, and the blocks of queries being searched
+# Of a fold's rows: taken, scaled and packed, in the models being searched.
+LIVE_COPIES, COPIES_FOR_A_MEMBER = 8, 4
+COLUMN_BYTES, CLASS_BYTES = 30_000, 40_000  # in the reader's libraries, and in the report
 ROW_BYTES = 200  # labels, folds and indices
 OUTCOME_BYTES = 30  # for a setting and a held-out row
-KEPT_SHARE_BYTES = 10  # and a class
+KEPT_SHARE_BYTES = 16  # and a class
 RESULT_BYTES = 1000  # for a setting and a score: its rows in tables, and its curve
 TOTAL_BYTES = 64  # for a setting and a class, in each task that awaits the rest of its search
 SHARE_BYTES = 12  # for a setting, a row and each class among its neighbours
@@ -67,7 +70,9 @@ def memory_needs(plan: Plan) -> dict[str, float]:
     outcomes = outcome * plan.settings * plan.folds.repeats * int(plan.kept.sum())
     totals = TOTAL_BYTES * plan.per_search * classes * parts
     fold_scores = 8 * plan.settings * len(plan.scores) * parts
-    rows = _table_bytes(plan) * LIVE_COPIES
+    further = (min(len(plan.searches), MOST_MEMBERS) - 1) * plan.blends
+    rows = _table_bytes(plan) * (LIVE_COPIES + COPIES_FOR_A_MEMBER * further)
+    rows += COLUMN_BYTES * len(table.schema.columns) + CLASS_BYTES * classes
     needs: dict[str, float] = {
         "Use fewer rows or columns": rows,
         "Sweep fewer settings, or use fewer folds": outcomes + totals + fold_scores,

@@ -27,6 +27,7 @@ TrainRows = int | Literal["auto", "all"]
 ALL_TRAIN_ROWS_UNTIL = 100_000  # over all the folds, or in one
 TRAIN_SAMPLE = 5_000
 COSTLY_TRAIN_ROWS = 1_000  # past these, `auto` gives a costly vote no training curve
+VERY_WIDE = 4096  # columns: more than embeddings have. Past them, any answer is costly
 KEPT_OUTCOMES = 10_000_000  # settings × held-out rows
 KEPT_SHARES = 30_000_000  # × classes
 FEWEST_KEPT_ROWS, FEWEST_ROWS_WITH_SHARES, FEWEST_KEPT_UNITS = 1000, 100, 10
@@ -144,6 +145,8 @@ class Plan:
         """The training rows to score, over all the folds together. None is all of them."""
         if self.train_rows == "auto":
             train = self.fold_sizes[0]
+            if len(self.table.schema.features) > VERY_WIDE:
+                return None if train * len(self.folds) <= COSTLY_TRAIN_ROWS else COSTLY_TRAIN_ROWS
             small = train * len(self.folds) <= ALL_TRAIN_ROWS_UNTIL and train <= TRAIN_SAMPLE
             return None if small else TRAIN_SAMPLE
         if self.train_rows == "all" or self.train_rows >= len(self.table):
