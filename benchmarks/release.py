@@ -20,6 +20,13 @@ SHAPES = [
     ("uniform", 200_000, 4, 2_000, 10),
 ]
 METRICS = ["manhattan", "canberra", "hassanat", "plugin", "hamming"]
+DEFAULT_RUNS = [
+    ("foods.csv", "--target", "tipo"),
+    ("penguins.csv", "--target", "species"),
+    ("winequality-red.csv", "--target", "quality"),
+    ("letter.csv", "--target", "lettr"),
+    ("adult.data", "--target", "column15", "--set", "dataset.header=false"),
+]
 
 SEARCH = """
 import dataclasses, sys
@@ -95,6 +102,12 @@ def first_minute(both: list[Checkout], penguins: Path) -> None:
         show(f"the foods, then penguins, {name}", *map(min, zip(*times, strict=True)))
 
 
+def default_runs(both: list[Checkout], folder: Path) -> None:
+    for file, *options in DEFAULT_RUNS:
+        times = [[own.run(folder / file, *options) for own in both] for _ in range(TURNS)]
+        show(f"a default run on {file}", *map(min, zip(*times, strict=True)))
+
+
 def main() -> None:
     parser = tables.parser(__doc__)
     parser.add_argument("release", type=Path, help="a checkout of the commit to compare with")
@@ -104,6 +117,8 @@ def main() -> None:
         both = [Checkout(path, Path(name)) for path in (options.release, HERE.parent)]
         if options.only in "first minute":
             first_minute(both, (options.tables / "penguins.csv").resolve())
+        if options.only in "default runs":
+            default_runs(both, options.tables.resolve())
         if options.only in "metrics":
             metrics(both)
         if options.only in "ratings":
