@@ -1,8 +1,11 @@
 """How the benchmarks take a time."""
 
 import time
+import warnings
 from collections.abc import Callable
 from typing import TypeVar
+
+warnings.filterwarnings("ignore", "Accuracy hides|.* have an exact copy")  # no matter to a time
 
 Result = TypeVar("Result")
 

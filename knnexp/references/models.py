@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-MOST_LEVELS = 255  # of a column, for one-hot columns and for boosting alike
+MOST_LEVELS = 255  # of a column, which is the most that boosting takes
 
 
 def make_model(name: str, categorical: Any, kind: str, classes: int, seed: int) -> Any:
@@ -40,7 +40,7 @@ def make_model(name: str, categorical: Any, kind: str, classes: int, seed: int) 
     if name == "linear":
         filled = impute.SimpleImputer(strategy="median")
         numbers = pipeline.make_pipeline(filled, preprocessing.StandardScaler())
-        levels = preprocessing.OneHotEncoder(handle_unknown="ignore", max_categories=MOST_LEVELS)
+        levels = preprocessing.OneHotEncoder(handle_unknown="ignore")
     else:
         unknown = {"handle_unknown": "use_encoded_value", "unknown_value": np.nan}
         levels = preprocessing.OrdinalEncoder(**unknown, max_categories=MOST_LEVELS)

@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from knnexp.builtin.metrics.encoding import MOST_LEVELS
 from knnexp.data.folds import TINY_ROWS, Folds
 from knnexp.data.table import Table
 from knnexp.scoring.scorer import Scorer
@@ -26,7 +27,10 @@ WORDS_IN_A_TEXT = 3  # with fewer, texts are names or codes, and their character
 def _learns(table: Table, folds: Folds) -> bool:
     """A tiny table has too few labels to learn from, or to choose among many settings."""
     affordable = len(folds) * min(len(table), 2000) <= MOST_LEARNED_ROWS
-    return table.kind == "dense" and len(table) > TINY_ROWS and affordable
+    if not (table.kind == "dense" and len(table) > TINY_ROWS and affordable):
+        return False
+    # Codes alone, such as users and films, have no directions to learn.
+    return any(len(column.categories) <= MOST_LEVELS for column in table.schema.features)
 
 
 def default_scalers(table: Table, folds: Folds, metrics_named: bool) -> list[str]:
