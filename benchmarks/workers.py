@@ -20,7 +20,7 @@ TARGET_RATIO, TARGET_SECONDS = 1.7, 60
 CONFIG = {
     "dataset": {"target": "label"},
     "k": "1..30",
-    "metrics": ["canberra"],
+    "metrics": ["braycurtis"],
     "scalers": ["standard"],
     "votes": ["majority", "distance"],
     "validation": {"method": "holdout", "fraction": 0.5},
