@@ -58,3 +58,11 @@ def test_a_pickled_estimator_predicts_as_it_did(name, stored):
     for model in (estimator, pickle.loads(pickle.dumps(estimator))):
         found = expected.assign(prediction=model.predict(pd.read_csv("new.csv")))
         assert_same_answers(found, expected)
+
+
+@pytest.mark.parametrize("name", ["exported"])
+def test_an_exported_model_predicts_as_it_did(name, stored, cli):
+    found = cli("predict", "model.knnexp", "new.csv", "--interval", "0.8").table
+    assert_same_answers(found, stored)
+    bounds = ["low", "high"]  # learnt when asked for, in single precision
+    np.testing.assert_allclose(found[bounds].astype(float), stored[bounds].astype(float), rtol=0.02)
