@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from knnexp.analysis.bias_correction import Correction, allow_for_drift, correct
@@ -62,7 +63,7 @@ def choose_model(models: FoldModels, sweep: SweepResult, select: Select) -> Chos
         model, evaluation, answers = evaluated(chooser.blend())
         validation = evaluation.validation[scorer.name]
         # A blend is chosen by squared error, which need not be what the first score rewards.
-        if scorer.sign * (curve.validation[best] - validation) <= _or_zero(curve.se[best]):
+        if scorer.sign * (curve.validation[best] - validation) <= np.nan_to_num(curve.se[best]):
             own = chooser.correct(validation, blends=True)
             if scorer.name in evaluation.folds:
                 own = allow_for_drift(own, evaluation.folds[scorer.name], scorer, plan.folds.method)
@@ -73,7 +74,3 @@ def choose_model(models: FoldModels, sweep: SweepResult, select: Select) -> Chos
     return ChosenModel(
         results, best, like_winner, single, blend or (single if select == "blend" else None)
     )
-
-
-def _or_zero(value: float) -> float:
-    return value if value == value else 0.0

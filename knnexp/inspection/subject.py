@@ -27,10 +27,11 @@ class Subject:
     def table(self) -> Table:
         return self.plan.table
 
-    @cached_property
+    @property
     def answers(self) -> Answered:
         """Of the first repeat."""
-        return self.known or self.models.answers(self.model, 1)[0]
+        self.known = self.known or self.models.answers(self.model, 1)[0]
+        return self.known
 
     @cached_property
     def fitted(self) -> FittedModel:
@@ -44,8 +45,7 @@ class Subject:
 
     def without_fits(self) -> "Subject":
         """To keep while other datasets are swept."""
-        known = vars(self).get("answers", self.known)
-        return Subject(self.models.on(self.plan.folds), self.model, known)
+        return Subject(self.models.on(self.plan.folds), self.model, self.known)
 
     def sample(self, rows: Ints, size: int) -> Ints:
         """At most `size` of the rows, in order, and the same ones on every run."""
