@@ -13,6 +13,7 @@ import knnexp
 HERE = Path(__file__).parent
 RUNS = sorted(path.parent.name for path in HERE.glob("*/run"))
 PICKLES = sorted(path.parent.name for path in HERE.glob("*/estimator.pickle"))
+MODEL_FILES = sorted(path.parent.name for path in HERE.glob("*/model.knnexp"))
 
 
 @pytest.fixture
@@ -21,12 +22,14 @@ def stored(name, write):
     return pd.read_csv("answers.csv", dtype=str, keep_default_na=False)
 
 
-def assert_same_answers(found, expected):
+def assert_same_answers(answers, expected):
     for column in expected:
         if column.startswith("share_") or (column == "prediction" and "tied" not in expected):
-            np.testing.assert_allclose(found[column].astype(float), expected[column].astype(float))
+            # Learned metrics are fitted in single precision, which rounds by the processor.
+            now, then = answers[column].astype(float), expected[column].astype(float)
+            np.testing.assert_allclose(now, then, rtol=1e-4, atol=1e-4)
         elif column in ("prediction", "tied"):
-            assert found[column].astype(str).tolist() == expected[column].tolist()
+            assert answers[column].astype(str).tolist() == expected[column].tolist()
 
 
 @pytest.mark.parametrize("name", RUNS)
@@ -40,8 +43,9 @@ def test_a_stored_run_is_reported_and_compared(name, stored, cli):
 
 @pytest.mark.parametrize("name", sorted(set(RUNS) - {"frame"}))
 def test_a_stored_run_predicts_as_it_did(name, stored, cli):
-    plugins = ["--plugin", "capped.py"] * (name == "plugin")
-    assert_same_answers(cli("predict", "run", "new.csv", *plugins).table, stored)
+    plugins = ["--plugin", "capped.py"] if name == "plugin" else []
+    (new_rows,) = Path().glob("new.*")
+    assert_same_answers(cli("predict", "run", new_rows, *plugins).table, stored)
 
 
 @pytest.mark.parametrize("name", ["frame"])
@@ -54,15 +58,21 @@ def test_a_run_on_a_dataframe_predicts_as_it_did(name, stored):
 def test_a_pickled_estimator_predicts_as_it_did(name, stored):
     Path("capped.py").unlink(missing_ok=True)
     estimator = pickle.loads(Path("estimator.pickle").read_bytes())
-    expected = stored[["prediction"]] if name == "frame" else stored[["prediction", "tied"]]
+    expected = stored.filter(["prediction", "tied"])
     for model in (estimator, pickle.loads(pickle.dumps(estimator))):
-        found = expected.assign(prediction=model.predict(pd.read_csv("new.csv")))
-        assert_same_answers(found, expected)
+        answers = expected.assign(prediction=model.predict(pd.read_csv("new.csv")))
+        assert_same_answers(answers, expected)
+
+
+@pytest.mark.parametrize("name", MODEL_FILES)
+def test_an_exported_model_predicts_as_it_did(name, stored, cli):
+    assert_same_answers(cli("predict", "model.knnexp", "new.csv").table, stored)
 
 
 @pytest.mark.parametrize("name", ["exported"])
-def test_an_exported_model_predicts_as_it_did(name, stored, cli):
-    found = cli("predict", "model.knnexp", "new.csv", "--interval", "0.8").table
-    assert_same_answers(found, stored)
+def test_an_exported_model_gives_the_bounds_that_it_gave(name, stored, cli):
+    answers = cli("predict", "model.knnexp", "new.csv", "--interval", "0.8").table
     bounds = ["low", "high"]  # learnt when asked for, in single precision
-    np.testing.assert_allclose(found[bounds].astype(float), stored[bounds].astype(float), rtol=0.02)
+    np.testing.assert_allclose(
+        answers[bounds].astype(float), stored[bounds].astype(float), rtol=0.02
+    )
