@@ -21,8 +21,8 @@ from sklearn.metrics import pairwise_distances
 from timing import once
 
 import knnexp
-from knnexp.builtin import load_registry
 from knnexp.cli import main as command_line
+from knnexp.plugins.builtin import load_registry
 
 K = 30
 MOST_FOR_ALL_PAIRS = 10_000

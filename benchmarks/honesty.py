@@ -20,8 +20,8 @@ import numpy as np
 import pandas as pd
 
 import knnexp
-from knnexp.analysis.compare import compare
-from knnexp.analysis.significance import LEVEL
+from knnexp.results.compare.compare import compare
+from knnexp.results.compare.significance import LEVEL
 from knnexp.results.result import RunResult
 
 ROWS, COLUMNS = 200, 4

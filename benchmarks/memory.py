@@ -14,7 +14,7 @@ import tables
 import yaml
 from timing import once
 
-from knnexp.builtin.votes.by_distance import VOTES
+from knnexp.plugins.builtin.votes.by_distance import VOTES
 
 RUN = ["-m", "knnexp", "run", "run.yaml"]
 PLAIN = {"k": "1..50", "metrics": ["euclidean"], "scalers": ["standard"], "votes": ["majority"]}

@@ -6,13 +6,15 @@ The public names load on first use, so that `knnexp --help` imports no heavy lib
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from knnexp.utils.version import VERSION
+
 if TYPE_CHECKING:
     from knnexp.api.estimators import KNNClassifier, KNNRegressor
     from knnexp.api.nearest import nearest
     from knnexp.api.run import Run, load, run
-    from knnexp.engine.bounds import Bound
+    from knnexp.engine.search.bounds import Bound
     from knnexp.messages import KnnexpError, KnnexpWarning
-    from knnexp.plugin.components import (
+    from knnexp.plugins.components import (
         Dataset,
         Metric,
         Options,
@@ -22,9 +24,9 @@ if TYPE_CHECKING:
         Training,
         Vote,
     )
-    from knnexp.plugin.hooks import hookimpl
+    from knnexp.plugins.hooks import hookimpl
 
-__version__ = "0.2.0"
+__version__ = VERSION
 
 __all__ = [
     "Bound",
@@ -51,9 +53,9 @@ _HOMES = {
     "api.estimators": ("KNNClassifier", "KNNRegressor"),
     "api.nearest": ("nearest",),
     "api.run": ("Run", "load", "run"),
-    "engine.bounds": ("Bound",),
+    "engine.search.bounds": ("Bound",),
     "messages": ("KnnexpError", "KnnexpWarning"),
-    "plugin.components": (
+    "plugins.components": (
         "Dataset",
         "Metric",
         "Options",
@@ -63,7 +65,7 @@ _HOMES = {
         "Training",
         "Vote",
     ),
-    "plugin.hooks": ("hookimpl",),
+    "plugins.hooks": ("hookimpl",),
 }
 
 

@@ -4,18 +4,18 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from knnexp.builtin import load_registry
 from knnexp.data.folds import Folds
 from knnexp.data.schema import Column, Schema
 from knnexp.data.table import Table
+from knnexp.experiment.sweep.execute import run_sweep
+from knnexp.experiment.sweep.make_plan import make_plan, with_auto_k
+from knnexp.experiment.sweep.result import score_table
 from knnexp.model.fitted_model import FittedModel
-from knnexp.model.searcher import fit_searcher
+from knnexp.model.fitting.searcher import fit_searcher
+from knnexp.model.scoring.scorer import Scorer
 from knnexp.model.setting import PARTS, Model, Setting, Space
-from knnexp.plugin.components import Metric, Scaler, Score
-from knnexp.scoring.scorer import Scorer
-from knnexp.sweep.execute import run_sweep
-from knnexp.sweep.make_plan import make_plan, with_auto_k
-from knnexp.sweep.result import score_table
+from knnexp.plugins.builtin import load_registry
+from knnexp.plugins.components import Metric, Scaler, Score
 
 choose = load_registry().choose
 

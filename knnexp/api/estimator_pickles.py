@@ -7,20 +7,49 @@ from typing import Any
 
 import pandas as pd
 
-from knnexp.builtin import builtin
 from knnexp.data.table import Table
+from knnexp.engine.search.bounds import Bound
 from knnexp.messages import Notice
-from knnexp.model.jobs import threads_for
+from knnexp.model.serving.plain_data import Plain, from_plain, known_options, to_plain
+from knnexp.model.serving.predictor import Predictor
 from knnexp.model.setting import Model, Setting
-from knnexp.plugin.choice import Choice, choose_from, make_choice
-from knnexp.plugin.components import Sampler
-from knnexp.plugin.providers import Provider
-from knnexp.prediction.plain import Plain, from_plain, known_options, to_plain
-from knnexp.prediction.predictor import Predictor
+from knnexp.plugins import adapters, choice, components
+from knnexp.plugins.builtin import PROVIDER, builtin
+from knnexp.plugins.choice import Choice, choose_from, make_choice
+from knnexp.plugins.components import Sampler
+from knnexp.plugins.providers import Provider
+from knnexp.utils.threads import threads_for
 
-# The first release's pickles name two classes that are gone. Only their fields are needed.
-for _module, _name in (("knnexp.api.prediction", "Predictor"), ("knnexp.api.inputs", "Reader")):
-    setattr(sys.modules.setdefault(_module, ModuleType(_module)), _name, SimpleNamespace)
+FORMER_BUILTIN_MODULE = "knnexp.builtin"
+
+
+def _provider_now(provider: Provider) -> Provider:
+    """Point a released pickle's built-in components at the module that now holds them."""
+    return PROVIDER if provider.location == FORMER_BUILTIN_MODULE else provider
+
+
+def _choose_again(origin: Provider, kind: str, name: str, spec: dict[str, Any]) -> Choice[Any]:
+    return choose_from(_provider_now(origin), kind, name, spec)
+
+
+def _alias_former_modules() -> None:
+    """Let `pickle` find the modules that released pickles name, and that have moved or gone."""
+    former_modules: dict[str, dict[str, Any]] = {
+        # Of these two classes only the fields are needed.
+        "knnexp.api.prediction": {"Predictor": SimpleNamespace},
+        "knnexp.api.inputs": {"Reader": SimpleNamespace},
+        "knnexp.plugin.choice": vars(choice) | {"_choose_again": _choose_again},
+        "knnexp.plugin.providers": {"Provider": Provider},
+        "knnexp.plugin.components": vars(components),
+        "knnexp.plugin.adapters": vars(adapters),
+        "knnexp.engine.bounds": {"Bound": Bound},
+    }
+    for name, contents in former_modules.items():
+        module = sys.modules.setdefault(name, ModuleType(name))
+        vars(module).update({key: value for key, value in contents.items() if key[:2] != "__"})
+
+
+_alias_former_modules()
 
 
 def as_plain(state: dict[str, Any]) -> Plain:
@@ -48,17 +77,17 @@ def from_pickled(state: Plain) -> dict[str, Any]:
     }
 
 
-def _describe(choice: Choice[Any]) -> Plain:
+def _describe(chosen: Choice[Any]) -> Plain:
     """A plugin file goes along as its source."""
-    if choice.origin is None:
-        return {"spec": choice.spec, "component": choice.component}
-    return {"spec": choice.spec, "name": choice.component.name, "origin": astuple(choice.origin)}
+    if chosen.origin is None:
+        return {"spec": chosen.spec, "component": chosen.component}
+    return {"spec": chosen.spec, "name": chosen.component.name, "origin": astuple(chosen.origin)}
 
 
 def _choose(kind: Any, stored: Plain) -> Choice[Any]:
     if "component" in stored:
         return make_choice(stored["component"], stored["spec"], None)
-    return choose_from(Provider(*stored["origin"]), kind.kind, stored["name"], stored["spec"])
+    return _choose_again(Provider(*stored["origin"]), kind.kind, stored["name"], stored["spec"])
 
 
 def _from_first_release(state: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from knnexp.data.arrays import array_queries, as_rows, with_distances
 from knnexp.data.options import TableOptions
 from knnexp.data.read.loading import load_features, load_queries
 from knnexp.data.table import Table
-from knnexp.engine.arrays import Array, RowKind, Rows, is_sparse
+from knnexp.utils.arrays import Array, RowKind, Rows, is_sparse
 
 NUMERIC = "fiub"
 

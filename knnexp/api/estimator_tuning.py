@@ -6,23 +6,23 @@ from typing import Any
 
 import pandas as pd
 
-from knnexp.analysis.recommend import recommend
-from knnexp.builtin import load_registry
-from knnexp.config.document import Document
-from knnexp.config.errors import check_keys
-from knnexp.config.schema import Config
 from knnexp.data.column_names import for_column
 from knnexp.data.folds import make_folds
 from knnexp.data.options import TableOptions
 from knnexp.data.table import Table
-from knnexp.experiment.stakes import cost_matrix, positive_class, scorers
+from knnexp.experiment.config.document import Document
+from knnexp.experiment.config.errors import check_keys
+from knnexp.experiment.config.schema import Config
+from knnexp.experiment.objective import cost_matrix, positive_class, scorers
+from knnexp.experiment.sweep.execute import run_sweep
+from knnexp.experiment.sweep.make_plan import make_plan, with_auto_k
+from knnexp.experiment.sweep.result import score_table
 from knnexp.messages import KnnexpError, Notice, suggestion
+from knnexp.model.serving.predictor import Predictor
 from knnexp.model.setting import PARTS, Model, Setting
-from knnexp.plugin.components import Score
-from knnexp.prediction.predictor import Predictor
-from knnexp.sweep.execute import run_sweep
-from knnexp.sweep.make_plan import make_plan, with_auto_k
-from knnexp.sweep.result import score_table
+from knnexp.plugins.builtin import load_registry
+from knnexp.plugins.components import Score
+from knnexp.results.best_settings import recommend
 
 COLUMN_KEYS = (
     *("id", "ignore", "features", "text", "categorical", "ordered"),

@@ -17,13 +17,13 @@ from knnexp.api.estimator_pickles import as_plain, from_pickled
 from knnexp.api.estimator_rows import checked_input, new_rows, training_table
 from knnexp.api.estimator_tuning import Parameters, parameters_of
 from knnexp.data.table import Table
-from knnexp.engine.arrays import Array, Flags, Floats, Ints, Rows, TieRule
 from knnexp.messages import KnnexpError, listing, warn
 from knnexp.model.fitted_model import Predictions
-from knnexp.model.jobs import threads_for
-from knnexp.plugin.components import Sampler, Vote
-from knnexp.plugin.registry import Spec
-from knnexp.prediction.predictor import Predictor
+from knnexp.model.serving.predictor import Predictor
+from knnexp.plugins.components import Sampler, Vote
+from knnexp.plugins.registry import Spec
+from knnexp.utils.arrays import Array, Floats, Ints, Mask, Rows, TieRule
+from knnexp.utils.threads import threads_for
 
 
 class _KNN(BaseEstimator):  # type: ignore[misc]
@@ -220,7 +220,7 @@ def estimator_of(predictor: Predictor) -> KNNClassifier | KNNRegressor:
     return estimator._adopt(predictor, names, table.features.shape[1], labels, None)
 
 
-def _refuse_blank(answered: Flags) -> None:
+def _refuse_blank(answered: Mask) -> None:
     if not answered.all():
         raise KnnexpError(
             f"X has nothing to compare with the training rows in {_named(~answered)}. "
@@ -228,6 +228,6 @@ def _refuse_blank(answered: Flags) -> None:
         )
 
 
-def _named(rows: Flags) -> str:
+def _named(rows: Mask) -> str:
     numbers = np.flatnonzero(rows)
     return f"row{'s' * (len(numbers) > 1)} {listing(numbers)} (from 0)"

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from knnexp.builtin import load_registry
 from knnexp.data.arrays import as_rows
-from knnexp.engine.arrays import Floats, Ints, Rows, is_sparse
 from knnexp.messages import KnnexpError, listing, warn
-from knnexp.model.jobs import threads_for
-from knnexp.model.preprocess import all_finite
-from knnexp.model.searcher import Searcher
+from knnexp.model.fitting.preprocess import all_finite
+from knnexp.model.fitting.searcher import Searcher
 from knnexp.model.setting import ROW_WORDS
-from knnexp.plugin.choice import Choice
-from knnexp.plugin.components import Metric, Training
+from knnexp.plugins.builtin import load_registry
+from knnexp.plugins.choice import Choice
+from knnexp.plugins.components import Metric, Training
+from knnexp.utils.arrays import Floats, Ints, Rows, is_sparse
+from knnexp.utils.threads import threads_for
 
 _installed = cache(load_registry)
 

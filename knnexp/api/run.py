@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from knnexp.builtin import load_registry
-from knnexp.config.document import Document
-from knnexp.config.experiment import check
-from knnexp.config.sources import Data
-from knnexp.config.yaml_reader import read_config
-from knnexp.experiment.choose_predictor import (
+from knnexp.experiment.config.document import Document
+from knnexp.experiment.config.experiment import check
+from knnexp.experiment.config.sources import Data
+from knnexp.experiment.config.yaml_reader import read_config
+from knnexp.experiment.load import (
     Overrides,
     export_model,
     predictor_from_file,
@@ -21,14 +20,15 @@ from knnexp.experiment.choose_predictor import (
 from knnexp.experiment.prepare import Prepared, prepare
 from knnexp.experiment.runner import Progress, Workers, run_and_store, run_experiment
 from knnexp.messages import KnnexpError, Notice, warn
-from knnexp.model.jobs import threads_for
-from knnexp.plugin.registry import Registry
-from knnexp.prediction.model_file import is_model_file
-from knnexp.prediction.predictor import Predictor, typed_labels
-from knnexp.results.folder import new_run_folder, open_run
-from knnexp.results.manifest import Recommendation
+from knnexp.model.serving.model_file import is_model_file
+from knnexp.model.serving.predictor import Predictor, typed_labels
+from knnexp.plugins.builtin import load_registry
+from knnexp.plugins.registry import Registry
+from knnexp.results.format.manifest import Recommendation
 from knnexp.results.result import RunResult
-from knnexp.results.storage import prediction_frames, read_predictions
+from knnexp.results.store.folder import new_run_folder, open_run
+from knnexp.results.store.storage import prediction_frames, read_predictions
+from knnexp.utils.threads import threads_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

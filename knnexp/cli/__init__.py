@@ -12,10 +12,10 @@ from typing import Annotated
 
 import typer
 
-from knnexp import __version__
 from knnexp.cli import export, init, plugins, predict, run, stored
 from knnexp.cli.interrupt import end_soon_after_ctrl_c
 from knnexp.messages import KnnexpError
+from knnexp.utils.version import VERSION
 
 USER_MISTAKE = 2
 
@@ -41,7 +41,7 @@ app.add_typer(plugins.app, name="plugins")
 
 def _print_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"knnexp {__version__}")
+        typer.echo(f"knnexp {VERSION}")
         raise typer.Exit
 
 

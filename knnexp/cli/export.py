@@ -20,11 +20,11 @@ def export(
     plugins: options.Plugins = None,
 ) -> None:
     """Write a run's model as one file, which holds the training rows."""
-    from knnexp.builtin import load_registry
     from knnexp.cli import terminal
-    from knnexp.experiment.choose_predictor import Overrides, export_model, predictor_from_run
-    from knnexp.model.jobs import threads_for
-    from knnexp.results.folder import open_run
+    from knnexp.experiment.load import Overrides, export_model, predictor_from_run
+    from knnexp.plugins.builtin import load_registry
+    from knnexp.results.store.folder import open_run
+    from knnexp.utils.threads import threads_for
 
     result, registry = open_run(run), load_registry(plugins or [])
     check_out(file, [*files_named_by(result), *filter(None, [data])])

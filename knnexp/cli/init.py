@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from knnexp.atomic_write import write_whole
 from knnexp.cli import options
 from knnexp.messages import KnnexpError
 from knnexp.report.commands import command
+from knnexp.utils.atomic_write import write_whole
 
 
 def init(
@@ -25,7 +25,7 @@ def init(
 ) -> None:
     """Write a commented starter config, from what is found in a table."""
     from knnexp.cli import terminal
-    from knnexp.config.sources import table_name
+    from knnexp.experiment.config.sources import table_name
     from knnexp.experiment.starter_config import starter_config
 
     out = out or Path(f"{table_name(table) if table else 'experiment'}.yaml")
@@ -45,6 +45,6 @@ def init(
 
 def schema() -> None:
     """Print the config's JSON Schema, for editors."""
-    from knnexp.config.schema import Config
+    from knnexp.experiment.config.schema import Config
 
     typer.echo(json.dumps(Config.model_json_schema(), indent=2))

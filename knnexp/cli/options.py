@@ -9,7 +9,7 @@ import typer
 from knnexp.messages import KnnexpError
 
 if TYPE_CHECKING:
-    from knnexp.config.document import Document
+    from knnexp.experiment.config.document import Document
 
 Assignments = Annotated[
     list[str] | None,
@@ -46,15 +46,15 @@ MovedTable = Annotated[
 
 
 def is_config(path: Path) -> bool:
-    from knnexp.config.yaml_reader import SUFFIXES
+    from knnexp.experiment.config.yaml_reader import SUFFIXES
 
     return path.suffix.lower() in SUFFIXES
 
 
 def open_document(subject: Path) -> "Document":
     """The config in a file, or the one that a table or a dataset's name stands for."""
-    from knnexp.config.document import Document
-    from knnexp.config.yaml_reader import read_config
+    from knnexp.experiment.config.document import Document
+    from knnexp.experiment.config.yaml_reader import read_config
 
     if is_config(subject):
         return read_config(subject)
@@ -79,7 +79,7 @@ def apply_options(
     test: Path | None = None,
 ) -> None:
     """Each of the short options is a `--set` of one dataset key, but `--ignore` adds to its key."""
-    from knnexp.config.overrides import apply_assignment, override
+    from knnexp.experiment.config.overrides import apply_assignment, override
 
     ignored = [name.strip() for names in ignore or [] for name in names.split(",")]
     dataset = document.values.get("dataset")

@@ -22,8 +22,8 @@ def files_named_by(result: "RunResult") -> list[Path]:
 
 
 def check_out(out: Path | None, inputs: Iterable[Path]) -> None:
-    from knnexp.results.folder import RUN_FILES
-    from knnexp.results.storage import MANIFEST
+    from knnexp.results.store.folder import RUN_FILES
+    from knnexp.results.store.storage import MANIFEST
 
     if out is None:
         return

@@ -8,7 +8,7 @@ import typer
 from knnexp.report.commands import command
 
 if TYPE_CHECKING:
-    from knnexp.plugin.components import Component
+    from knnexp.plugins.components import Component
 
 app = typer.Typer(help="List, write and check plugins.", no_args_is_help=True)
 
@@ -28,8 +28,8 @@ def list_components(
     from rich.table import Table
     from rich.text import Text
 
-    from knnexp.builtin import load_registry
-    from knnexp.plugin.hooks import KINDS, kind_named
+    from knnexp.plugins.builtin import load_registry
+    from knnexp.plugins.hooks import KINDS, kind_named
 
     registry = load_registry(plugin or [])
     console = Console()
@@ -51,8 +51,8 @@ def list_components(
 
 
 def _options(component: "Component") -> str:
-    from knnexp.plugin.choice import option_models
-    from knnexp.plugin.labels import write_value
+    from knnexp.plugins.choice import option_models
+    from knnexp.plugins.labels import write_value
 
     return "\n".join(
         f"{name} (required)"
@@ -70,9 +70,9 @@ def new(
     out: Annotated[Path, typer.Option(help="The folder for NAME.py.")] = Path(),
 ) -> None:
     """Write a working plugin to start from."""
-    from knnexp.builtin import load_registry
-    from knnexp.plugin.hooks import kind_named
-    from knnexp.plugin.scaffold import write_scaffold
+    from knnexp.plugins.builtin import load_registry
+    from knnexp.plugins.hooks import kind_named
+    from knnexp.plugins.scaffold import write_scaffold
 
     chosen = kind_named(kind)
     path = write_scaffold(chosen, name, out, load_registry())
@@ -98,7 +98,7 @@ def check(
     ] = None,
 ) -> None:
     """Check that a plugin keeps the contract. The exit status is 1 if it does not."""
-    from knnexp.testing.verdicts import check_choice, choices_of
+    from knnexp.api.plugin_checks.verdicts import check_choice, choices_of
 
     passed = True
     for choice in choices_of(path, only or []):

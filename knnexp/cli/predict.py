@@ -17,9 +17,9 @@ from knnexp.messages import KnnexpError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from knnexp.config.sources import Data
     from knnexp.data.table import Queries
-    from knnexp.prediction.predictor import Predictor
+    from knnexp.experiment.config.sources import Data
+    from knnexp.model.serving.predictor import Predictor
 
 EXPLAINED_AT_MOST = 100
 COMMA_BEFORE_NAME = re.compile(r",(?=[^,=]+=)")  # so that a value may hold a comma
@@ -65,14 +65,14 @@ def predict(
     jobs: options.Jobs = None,
 ) -> None:
     """Predict new rows, and write them as CSV or explain them."""
-    from knnexp.builtin import load_registry
     from knnexp.cli import terminal
-    from knnexp.config.experiment import check
-    from knnexp.experiment import choose_predictor as choose
+    from knnexp.experiment import load as choose
+    from knnexp.experiment.config.experiment import check
     from knnexp.experiment.runner import Workers
-    from knnexp.model.jobs import threads_for
-    from knnexp.prediction.model_file import is_model_file
-    from knnexp.results.folder import open_run
+    from knnexp.model.serving.model_file import is_model_file
+    from knnexp.plugins.builtin import load_registry
+    from knnexp.results.store.folder import open_run
+    from knnexp.utils.threads import threads_for
 
     rows, threads = _rows(table, row or []), threads_for(jobs)
     overrides = choose.Overrides(k, scaler, metric, vote, sampler)
@@ -131,7 +131,7 @@ def _cells(row: str) -> dict[str, str]:
 
 def _write(blocks: Iterable["pd.DataFrame"], out: Path | None) -> None:
     from knnexp.cli import terminal
-    from knnexp.results.spreadsheet import save_csv, write_csv
+    from knnexp.results.store.spreadsheet import save_csv, write_csv
 
     if out:
         save_csv(blocks, out)
@@ -146,7 +146,7 @@ def _write(blocks: Iterable["pd.DataFrame"], out: Path | None) -> None:
 
 def _explain(predictor: "Predictor", queries: "Queries") -> None:
     from knnexp.cli import terminal
-    from knnexp.prediction.explain import explain
+    from knnexp.model.serving.explain import explain
     from knnexp.report.terminal.explanation import print_explanation
 
     for explanation in explain(predictor, queries, EXPLAINED_AT_MOST):

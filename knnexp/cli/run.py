@@ -55,8 +55,8 @@ def run(
 ) -> None:
     """Sweep the settings, print the summary and write a run folder."""
     from knnexp.cli import terminal
-    from knnexp.config.experiment import check
-    from knnexp.config.overrides import override
+    from knnexp.experiment.config.experiment import check
+    from knnexp.experiment.config.overrides import override
 
     document = options.open_document(subject)
     if group and time:
@@ -74,10 +74,10 @@ def run(
     # Only now, so that a mistake in the config is reported without waiting for the engine to load.
     from knnexp.experiment.prepare import prepare
     from knnexp.experiment.runner import Workers, run_and_store
-    from knnexp.model.jobs import threads_for
+    from knnexp.experiment.sweep.limits import describe
     from knnexp.report.terminal.summary import print_summary
-    from knnexp.results.folder import new_run_folder
-    from knnexp.sweep.limits import describe
+    from knnexp.results.store.folder import new_run_folder
+    from knnexp.utils.threads import threads_for
 
     new_run_folder(experiment.name, out)
     terminal.show(experiment.registry.notices)

@@ -30,10 +30,10 @@ def compare(
     ] = None,
 ) -> None:
     """Say how runs differ, and whether the gap is more than noise."""
-    from knnexp.analysis.compare import compare as compare_records
     from knnexp.cli import terminal
     from knnexp.report.terminal.comparison import print_comparison
-    from knnexp.results.folder import open_run, runs_in
+    from knnexp.results.compare.compare import compare as compare_records
+    from knnexp.results.store.folder import open_run, runs_in
 
     if len(runs) == 1 and by is None:
         runs = runs_in(runs[0])[-2:]
@@ -51,7 +51,7 @@ def report(run: Annotated[Path, typer.Argument(metavar="RUN", help=RUN_HELP)]) -
     from knnexp.cli import terminal
     from knnexp.report.terminal.summary import print_summary
     from knnexp.report.write import write_report
-    from knnexp.results.folder import open_run, runs_in
+    from knnexp.results.store.folder import open_run, runs_in
 
     folder = runs_in(run)[-1]
     result = open_run(folder)
@@ -65,6 +65,6 @@ def list_stored(
     """List the stored runs, oldest first."""
     from knnexp.cli import terminal
     from knnexp.report.terminal.comparison import print_runs
-    from knnexp.results.folder import list_runs
+    from knnexp.results.store.folder import list_runs
 
     print_runs(list_runs(folder), terminal.output())

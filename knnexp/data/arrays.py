@@ -10,8 +10,8 @@ import pandas as pd
 
 from knnexp.data.schema import Column
 from knnexp.data.table import Queries, Table
-from knnexp.engine.arrays import Array, Rows, Task, is_sparse
 from knnexp.messages import KnnexpError, listing
+from knnexp.utils.arrays import Array, Rows, Task, is_sparse
 
 SUFFIXES = (".npy", ".npz")
 MOST_CLASSES_BY_NUMBER = 20  # whole numbers of a float type; an integer type may have any number

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from knnexp.engine.arrays import Array, Flags, Ints, Rows, is_sparse
-from knnexp.engine.threads import spans
+from knnexp.utils.arrays import Array, Ints, Mask, Rows, is_sparse
+from knnexp.utils.threads import block_slices
 
 Hashes = NDArray[np.uint64]
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -19,7 +19,7 @@ _CELLS_IN_CACHE = 1 << 15
 
 class ContentOrder(NamedTuple):
     rows: Ints
-    is_first_copy: Flags  # for each of `rows`: one of every set of identical rows has it
+    is_first_copy: Mask  # for each of `rows`: one of every set of identical rows has it
     columns: Ints
 
     def sample(self, limit: int) -> Ints:
@@ -60,7 +60,7 @@ def _hashes(rows: Rows, *, by_content: bool) -> tuple[Hashes, Hashes]:
         from pandas.util import hash_array
 
         return hash_array(rows[:, 0]), marks
-    blocks = spans(len(rows), max(_CELLS_IN_CACHE // rows.shape[1], 1))
+    blocks = block_slices(len(rows), max(_CELLS_IN_CACHE // rows.shape[1], 1))
     if by_content:
         marks = np.sum([np.einsum("ij->j", _scramble(_bits(rows[b]))) for b in blocks], axis=0)
     sums = [np.einsum("ij->i", _scramble(_scramble(_bits(rows[b])) + marks)) for b in blocks]

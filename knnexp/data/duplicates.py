@@ -5,7 +5,7 @@ import pandas as pd
 
 from knnexp.data.content_order import row_hashes
 from knnexp.data.table import Table
-from knnexp.engine.arrays import Array, Flags, Floats, Ints
+from knnexp.utils.arrays import Array, Floats, Ints, Mask
 
 ABOUT_AS_MANY = 1.5
 SHUFFLED_CELLS = 100_000  # a small table is shuffled several times, to steady the count
@@ -15,7 +15,7 @@ COMMON_COUNT, COMMON_SHARE = 10, 0.01
 COMMON_TIMES_USUAL = 5  # and so many times as many as the usual row of its class
 
 
-def copy_sets(table: Table) -> Ints:
+def duplicate_groups(table: Table) -> Ints:
     """For each row, the number of its set of copies. A row that new data will repeat is alone."""
     features = row_hashes(table.features)
     sets = pd.factorize(_with_target(features, table.target))[0]
@@ -36,7 +36,7 @@ def _with_target(hashes: Array, target: Array) -> Array:
     return np.asarray(hashes + row_hashes(target[:, None]) * np.uint64(3))
 
 
-def _common(kinds: Ints, table: Table) -> Flags:
+def _common(kinds: Ints, table: Table) -> Mask:
     sizes = np.bincount(kinds)[kinds]
     common = sizes >= max(COMMON_COUNT, COMMON_SHARE * len(table))
     if common.any():  # in an oversampled class, every row has that many

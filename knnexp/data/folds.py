@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from knnexp.data.duplicates import copy_sets
+from knnexp.data.duplicates import duplicate_groups
 from knnexp.data.splitters import (
     NEVER_HELD_OUT,
     deal,
@@ -20,9 +20,9 @@ from knnexp.data.splitters import (
 )
 from knnexp.data.table import Table
 from knnexp.data.validation import Validation
-from knnexp.engine.arrays import Ints, is_sparse
-from knnexp.hashing import fingerprint
 from knnexp.messages import KnnexpError, Notice, counted, listing
+from knnexp.utils.arrays import Ints, is_sparse
+from knnexp.utils.hashing import fingerprint
 
 TINY_ROWS = 50
 AUTO_FOLDS = 5
@@ -107,7 +107,7 @@ def make_folds(
         case Validation(method="test"):
             return _on_test(table, test)
         case Validation(method="loo"):
-            folds = _leave_one_out(copy_sets(table))
+            folds = _leave_one_out(duplicate_groups(table))
         case Validation(method="kfold", folds=int(count), repeats=int(repeats)):
             folds = _kfold(table, count, repeats, seed)
         case Validation(method="holdout", fraction=float(fraction)):
@@ -121,7 +121,7 @@ def make_folds(
         case Validation(method="column", column=str(column)):
             ranks = _split_ranks(table, column)
             text = f"{ranks.max() + 1} folds, one for each value of '{column}'"
-            folds = Folds("column", text, ranks[None], copy_sets(table))
+            folds = Folds("column", text, ranks[None], duplicate_groups(table))
         case _:
             folds = shuffled_auto(table, seed, leave_one_out=not pools_ranks)
     return table, folds
@@ -158,7 +158,7 @@ def auto_repeats(rows: int) -> int:
 
 
 def shuffled_auto(table: Table, seed: int, *, leave_one_out: bool = True) -> Folds:
-    units = copy_sets(table)
+    units = duplicate_groups(table)
     sets = int(units.max()) + 1
     if len(table) <= TINY_ROWS and leave_one_out:
         if sets == len(table):
@@ -188,7 +188,7 @@ def _kfold(table: Table, count: int, repeats: int, seed: int) -> Folds:
     classes = table.target if stratified else None
     assignment = shuffled_folds(classes, len(table), count, repeats, seed)
     text = _describe(count, repeats, stratified=bool(stratified))
-    return Folds("kfold", text, assignment, copy_sets(table))
+    return Folds("kfold", text, assignment, duplicate_groups(table))
 
 
 def _holdout(table: Table, fraction: float, seed: int) -> Folds:
@@ -200,7 +200,7 @@ def _holdout(table: Table, fraction: float, seed: int) -> Folds:
     classes = table.target if table.schema.task == "classification" else _strata(table)
     assignment, stratified = holdout(classes, held, seed)
     text = f"one {'stratified ' * stratified}split, holding out {counted(held, 'row')}"
-    return Folds("holdout", text, assignment[None], copy_sets(table))
+    return Folds("holdout", text, assignment[None], duplicate_groups(table))
 
 
 def _split_ranks(table: Table, column: str) -> Ints:
@@ -275,7 +275,9 @@ def _by_splitter(table: Table, splitter: Any) -> Folds:
     if np.count_nonzero(assignment >= 0) < times_held[-1].sum():
         raise KnnexpError(f"{splitter!r} holds out rows unevenly. Use another splitter.")
     text = f"{counted(len(splits), 'split')} by {type(splitter).__name__}"
-    return Folds("splitter", text, assignment, copy_sets(table), trains=[t for t, _ in splits])
+    return Folds(
+        "splitter", text, assignment, duplicate_groups(table), trains=[t for t, _ in splits]
+    )
 
 
 def _stacked(first: Any, second: Any) -> Any:
@@ -292,7 +294,7 @@ def _on_test(table: Table, test: Table | None) -> tuple[Table, Folds]:
     both = with_test_rows(table, test)
     assignment = np.repeat([NEVER_HELD_OUT, 0], [len(table), len(test)])
     text = f"the test table's {counted(len(test), 'row')}"
-    return both, Folds("test", text, assignment[None], copy_sets(both))
+    return both, Folds("test", text, assignment[None], duplicate_groups(both))
 
 
 def with_test_rows(table: Table, test: Table) -> Table:

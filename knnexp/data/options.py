@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 
 from knnexp.data.schema import Extensible
-from knnexp.engine.arrays import Task
+from knnexp.utils.arrays import Task
 
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
-from knnexp.engine.arrays import Flags, Floats, Task
+from knnexp.utils.arrays import Floats, Mask, Task
 
 Kind = Literal["number", "date", "ordered", "category", "text"]
 # Which spellings are one category: all that differ in case or in zeros, a typist's slips, or none.
@@ -49,7 +49,7 @@ class Schema(Extensible):
     rules: int = FIRST_RULES  # the edition of the reader's rules, by which it is read again
 
     @property
-    def categorical(self) -> Flags:
+    def categorical(self) -> Mask:
         return np.array([column.kind == "category" for column in self.features], dtype=bool)
 
     @property

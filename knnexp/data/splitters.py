@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 
-from knnexp.engine.arrays import Ints
+from knnexp.utils.arrays import Ints
 
 NEVER_HELD_OUT = -1
 

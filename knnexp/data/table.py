@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from knnexp.data.schema import Column, Kind, Schema
-from knnexp.engine.arrays import Array, Floats, Ints, RowKind, Rows, is_sparse, take_rows
-from knnexp.hashing import fingerprint
 from knnexp.messages import Notice
+from knnexp.utils.arrays import Array, Floats, Ints, RowKind, Rows, is_sparse, take_rows
+from knnexp.utils.hashing import fingerprint
 
 if TYPE_CHECKING:
     import pandas as pd

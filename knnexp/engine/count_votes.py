@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knnexp.engine.arrays import TIE_TOLERANCE, Array, Flags, Floats, Ints
-from knnexp.engine.duplicates import Targets
-from knnexp.engine.intrinsics import signed, unsigned
-from knnexp.engine.jit import kernel, step
-from knnexp.engine.selection import Neighbours
+from knnexp.engine.jit.decorators import kernel, step
+from knnexp.engine.jit.intrinsics import signed, unsigned
+from knnexp.engine.search.duplicates import Targets
+from knnexp.engine.search.selection import Neighbours
+from knnexp.utils.arrays import TIE_TOLERANCE, Array, Floats, Ints, Mask
 
 _LARGEST = float(np.finfo(np.float64).max)
 
@@ -53,7 +53,7 @@ class Answers(NamedTuple):
 
     value: Floats  # the true class's part of a fair draw among the winners, or the weighted mean
     guess: Array  # the winner to name; under scoring, a wrong one if any won
-    tied: Flags
+    tied: Mask
     share_errors: Floats
     cells: Ints  # queries × classes: a row of `cell_shares`
     cell_shares: Floats

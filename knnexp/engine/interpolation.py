@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from knnexp.engine.arrays import Array, Floats, read_only
-from knnexp.engine.jit import kernel
+from knnexp.engine.jit.decorators import kernel
+from knnexp.utils.arrays import Array, Floats, read_only
 
 _ROWS_AT_ONCE = 128  # so that a column's knots, and the rows' next values, stay in cache
 

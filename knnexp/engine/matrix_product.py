@@ -5,9 +5,9 @@ BLAS rounds a row by its place in the block, and equal rows must stay equal.
 
 import numpy as np
 
-from knnexp.engine.arrays import Floats, read_only
-from knnexp.engine.jit import kernel
-from knnexp.engine.threads import check_stop, spans
+from knnexp.engine.jit.decorators import kernel
+from knnexp.utils.arrays import Floats, read_only
+from knnexp.utils.threads import block_slices, check_stop
 
 _TERMS = 8  # added to a total before it is stored again
 _BLOCK = 1 << 16  # values of the result, which stay in cache while the matrix passes
@@ -19,7 +19,7 @@ def product(rows: Floats, matrix: Floats) -> Floats:
         raise ValueError(f"cannot multiply {rows.shape} by {matrix.shape}")
     rows, matrix = read_only(rows, np.float64), read_only(matrix, np.float64)
     out = np.zeros((len(rows), matrix.shape[1]))
-    for span in spans(len(rows), max(_BLOCK // max(matrix.shape), 32)):
+    for span in block_slices(len(rows), max(_BLOCK // max(matrix.shape), 32)):
         check_stop()
         _add_product(rows[span], matrix, out[span])
     return out

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from knnexp.engine.arrays import Floats
-from knnexp.engine.jit import kernel
+from knnexp.engine.jit.decorators import kernel
+from knnexp.utils.arrays import Floats
 
 _LANES = 32  # systems that go through each step together, in vector registers
 

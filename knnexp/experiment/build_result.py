@@ -9,19 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from knnexp import __version__
-from knnexp.analysis.recommend import leading_settings
-from knnexp.config.experiment import Experiment
 from knnexp.data.table import Table
-from knnexp.experiment.choose_model import Candidate, ChosenModel
+from knnexp.experiment.config.experiment import Experiment
+from knnexp.experiment.inspection.confusion import imbalance_notices
+from knnexp.experiment.origin import origin_of
 from knnexp.experiment.prepare import Prepared
-from knnexp.experiment.reload import origin_of
-from knnexp.inspection.confusion import imbalance_notices
+from knnexp.experiment.selection.select_model import Candidate, ChosenModel
+from knnexp.experiment.sweep.baseline import baseline
+from knnexp.experiment.sweep.held_out import Answered, FoldModels
+from knnexp.experiment.sweep.plan import Plan
+from knnexp.experiment.sweep.result import SweepResult, score_table
 from knnexp.messages import Notice
 from knnexp.model.fitted_model import FittedModel
-from knnexp.model.searcher import naming_rows
-from knnexp.plugin.registry import BUILTIN
-from knnexp.results.manifest import (
+from knnexp.model.fitting.searcher import naming_rows
+from knnexp.model.scoring.out_of_fold import OutOfFold
+from knnexp.model.scoring.uncertainty import linearised
+from knnexp.plugins.registry import BUILTIN
+from knnexp.results.best_settings import leading_settings
+from knnexp.results.format.manifest import (
     FORMAT,
     Blend,
     DatasetInfo,
@@ -32,14 +37,9 @@ from knnexp.results.manifest import (
     Splits,
     StoredSetting,
 )
-from knnexp.results.number_format import finite
 from knnexp.results.result import SCORE_COLUMNS, DatasetResult, RunResult
-from knnexp.scoring.out_of_fold import OutOfFold
-from knnexp.scoring.uncertainty import linearised
-from knnexp.sweep.baseline import baseline
-from knnexp.sweep.held_out import Answered, FoldModels
-from knnexp.sweep.plan import Plan
-from knnexp.sweep.result import SweepResult, score_table
+from knnexp.utils.number_format import finite_or_none
+from knnexp.utils.version import VERSION
 
 
 def dataset_result(
@@ -113,7 +113,7 @@ def _info(experiment: Experiment, prepared: Prepared) -> DatasetInfo:
         unscaled=[metric.label for metric in plan.metrics if metric not in scaled],
         positive=plan.positive,
         costs=None if plan.costs is None else plan.costs.tolist(),
-        baseline={name: finite(value) for name, value in baseline(plan).items()},
+        baseline={name: finite_or_none(value) for name, value in baseline(plan).items()},
         train_rows=_train_rows(plan),
         notices=prepared.notices,
         asked=len(prepared.queries) if prepared.queries else 0,
@@ -152,8 +152,8 @@ def _recommendation(prepared: Prepared, models: FoldModels, chosen: ChosenModel)
                 for setting, weight in zip(model.settings, model.weights, strict=True)
             ],
             validation=evaluation.validation[first],
-            se=finite(evaluation.se[first]),
-            scores={name: finite(value) for name, value in evaluation.validation.items()},
+            se=finite_or_none(evaluation.se[first]),
+            scores={name: finite_or_none(value) for name, value in evaluation.validation.items()},
             **figures(chosen.blend),
         )
     return Recommendation(
@@ -163,7 +163,7 @@ def _recommendation(prepared: Prepared, models: FoldModels, chosen: ChosenModel)
         score=first,
         select=prepared.select,
         validation=row["validation"],
-        se=finite(row["se"]),
+        se=finite_or_none(row["se"]),
         blend=blend,
         threshold=chosen.used.evaluation and chosen.used.evaluation.threshold,  # type: ignore[arg-type]
     )
@@ -184,7 +184,7 @@ def _test_scores(plan: Plan, fitted: FittedModel, test: Table) -> dict[str, floa
         predicted = replace(predicted, answers=shares, costs=widened(predicted.costs))
         offered = {"classes": test.classes, "positive": plan.positive, "costs": widened(plan.costs)}
         scorers = [replace(scorer, offered=offered) for scorer in scorers]
-    return {scorer.name: finite(scorer.of_rows(predicted)) for scorer in scorers}
+    return {scorer.name: finite_or_none(scorer.of_rows(predicted)) for scorer in scorers}
 
 
 def run_result(
@@ -201,7 +201,7 @@ def run_result(
         format=FORMAT,
         name=config.get("name") or datasets[0].name,
         created=datetime.now(UTC),
-        version=__version__,
+        version=VERSION,
         plugins=plugins,
         libraries={"python": python_version(), **libraries},
         config=config,

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from knnexp.config.sources import Data, Source, materialise
 from knnexp.data.arrays import array_table, is_array, load_array, with_distances
 from knnexp.data.options import TableOptions
 from knnexp.data.read.loading import load_stored_table, load_table, load_targets, load_test_table
 from knnexp.data.schema import Schema
 from knnexp.data.table import Table
-from knnexp.engine.arrays import is_sparse
+from knnexp.experiment.config.sources import Data, Source, materialise
 from knnexp.messages import KnnexpError
+from knnexp.utils.arrays import is_sparse
 
 TARGET, TEXT = "y", "text"
 

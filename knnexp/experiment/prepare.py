@@ -6,25 +6,25 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from knnexp.audit.doubts import spanning_copies, swamping
-from knnexp.config.experiment import Experiment
-from knnexp.config.sources import Source
 from knnexp.data.folds import TINY_ROWS, make_folds
 from knnexp.data.table import Queries
-from knnexp.engine.threads import log
-from knnexp.experiment.audited import Audited, audit
-from knnexp.experiment.stakes import cost_matrix, positive_class, scorers
+from knnexp.experiment.audit.doubts import spanning_copies, swamping
+from knnexp.experiment.audit.run_checks import Audited, audit
+from knnexp.experiment.config.experiment import Experiment
+from knnexp.experiment.config.sources import Source
+from knnexp.experiment.objective import cost_matrix, positive_class, scorers
+from knnexp.experiment.sweep.default_grid import default_metrics, default_scalers, default_votes
+from knnexp.experiment.sweep.limits import check_fits, check_memory
+from knnexp.experiment.sweep.make_plan import make_plan, with_auto_k
+from knnexp.experiment.sweep.plan import Plan
 from knnexp.messages import KnnexpError, Notice, listing
-from knnexp.model.searcher import fit_searcher
+from knnexp.model.fitting.searcher import fit_searcher
+from knnexp.model.serving.predictor import read_queries
 from knnexp.model.warm_up import start_warm_up
-from knnexp.plugin.components import Component, Metric, Sampler, Scaler, Vote
-from knnexp.plugin.registry import BUILTIN
-from knnexp.prediction.predictor import read_queries
-from knnexp.results.manifest import Select
-from knnexp.sweep.default_grid import default_metrics, default_scalers, default_votes
-from knnexp.sweep.limits import check_fits, check_memory
-from knnexp.sweep.make_plan import make_plan, with_auto_k
-from knnexp.sweep.plan import Plan
+from knnexp.plugins.components import Component, Metric, Sampler, Scaler, Vote
+from knnexp.plugins.registry import BUILTIN
+from knnexp.results.format.manifest import Select
+from knnexp.utils.threads import log
 
 
 @dataclass(frozen=True)

@@ -9,32 +9,32 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
-from knnexp.config.experiment import Experiment, written
-from knnexp.config.yaml_writer import to_yaml
 from knnexp.data.folds import TINY_ROWS, shuffled_auto
 from knnexp.experiment.build_result import dataset_result, run_result
-from knnexp.experiment.choose_model import choose_model
+from knnexp.experiment.config.experiment import Experiment, written
+from knnexp.experiment.config.yaml_writer import to_yaml
+from knnexp.experiment.inspection.config_predictions import held_out_frames, predict_asked
+from knnexp.experiment.inspection.diagnostics import diagnostics
+from knnexp.experiment.inspection.references import fitting_references, folds_to_fit, judge
+from knnexp.experiment.inspection.subject import Subject
 from knnexp.experiment.prepare import Prepared
-from knnexp.hashing import fingerprint
-from knnexp.inspection.diagnostics import diagnostics
-from knnexp.inspection.predictions import held_out_frames, predict_asked
-from knnexp.inspection.subject import Subject
+from knnexp.experiment.selection.select_model import choose_model
+from knnexp.experiment.sweep.execute import run_sweep
+from knnexp.experiment.sweep.held_out import FoldModels
+from knnexp.experiment.sweep.plan import Plan
+from knnexp.experiment.sweep.result import SweepResult
+from knnexp.experiment.sweep.worker import FITS_KEPT
 from knnexp.messages import joined
-from knnexp.model.blas import one_blas_thread
-from knnexp.model.searcher import SharedCache
+from knnexp.model.fitting.searcher import SharedCache
 from knnexp.model.setting import Model
-from knnexp.references.comparison import fitting_references, folds_to_fit, judge
-from knnexp.results.folder import CONFIG_FILE, experiment_folder, new_run_folder, save
-from knnexp.results.manifest import OtherFigure
-from knnexp.results.number_format import finite
+from knnexp.results.format.manifest import OtherFigure
 from knnexp.results.result import DatasetResult, RunResult
-from knnexp.results.spreadsheet import save_csv
-from knnexp.results.storage import PREDICTIONS_FILE, prediction_frames
-from knnexp.sweep.execute import run_sweep
-from knnexp.sweep.held_out import FoldModels
-from knnexp.sweep.plan import Plan
-from knnexp.sweep.result import SweepResult
-from knnexp.sweep.worker import FITS_KEPT
+from knnexp.results.store.folder import CONFIG_FILE, experiment_folder, new_run_folder, save
+from knnexp.results.store.spreadsheet import save_csv
+from knnexp.results.store.storage import PREDICTIONS_FILE, prediction_frames
+from knnexp.utils.blas import one_blas_thread
+from knnexp.utils.hashing import fingerprint
+from knnexp.utils.number_format import finite_or_none
 
 Progress = Callable[[str, int, int], None]  # a dataset's name, its finished tasks, all its tasks
 
@@ -133,7 +133,7 @@ def _on_shuffled_folds(models: FoldModels, model: Model) -> OtherFigure | None:
         "blocks": "the same runs or subjects",
     }
     terms = f"on shuffled folds, which holds only for more rows of {same[plan.folds.method]}"
-    value = finite(plan.scores[0].of_rows(answers.predicted))
+    value = finite_or_none(plan.scores[0].of_rows(answers.predicted))
     return None if value is None else OtherFigure(value=value, terms=terms)
 
 

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from knnexp.config.document import Document
-from knnexp.config.experiment import Experiment, check
-from knnexp.config.overrides import override
-from knnexp.config.sources import materialise
-from knnexp.config.yaml_writer import inline
 from knnexp.data.read.loading import column_names
+from knnexp.experiment.config.document import Document
+from knnexp.experiment.config.experiment import Experiment, check
+from knnexp.experiment.config.overrides import override
+from knnexp.experiment.config.sources import materialise
+from knnexp.experiment.config.yaml_writer import inline
 from knnexp.experiment.prepare import Prepared, prepare
 from knnexp.experiment.runner import settled
 from knnexp.messages import KnnexpError, Notice, counted, listing
-from knnexp.model.jobs import threads_for
 from knnexp.report.text import printable
+from knnexp.utils.threads import threads_for
 
 TARGET_NAMES = ("target", "label", "class", "outcome")
 COMMENT_COLUMN = 32

@@ -8,15 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from knnexp.data.table import Table
-from knnexp.engine.arrays import Array, Flags, Floats, Ints, Rows, take_rows
-from knnexp.engine.threads import each, spans
 from knnexp.messages import KnnexpError, Notice
-from knnexp.model.blas import one_blas_thread
-from knnexp.model.index import DenseIndex
-from knnexp.model.neighbourhood import Neighbourhood, block_size, depth_for
-from knnexp.model.searcher import Recall, Searcher, SharedCache, fit_searcher, queries_numbered
-from knnexp.model.setting import Model, Setting, Space, check_suits
-from knnexp.scoring.predicted import savings
+from knnexp.model.fitting.index import DenseIndex
+from knnexp.model.fitting.searcher import (
+    Recall,
+    Searcher,
+    SharedCache,
+    fit_searcher,
+    queries_numbered,
+)
+from knnexp.model.scoring.predicted import savings
+from knnexp.model.setting import Model, Setting, Space, check_compatible
+from knnexp.model.voting.neighbourhood import Neighbourhood, block_size, depth_for
+from knnexp.utils.arrays import Array, Floats, Ints, Mask, Rows, take_rows
+from knnexp.utils.blas import one_blas_thread
+from knnexp.utils.threads import block_slices, map_parallel
 
 QUERIES_FOR_A_THREAD = 500  # where votes take longer than the search
 
@@ -25,8 +31,8 @@ class Predictions(NamedTuple):
     """For each query."""
 
     value: Array  # a class number, or a regression's value
-    tied: Flags
-    answered: Flags  # false where it had nothing to compare
+    tied: Mask
+    answered: Mask  # false where it had nothing to compare
     shares: Floats  # × classes, if they were asked for
     nearest: Floats  # the distance, by the leading setting
 
@@ -65,7 +71,7 @@ class FittedModel:
         """`recall` keeps what was learnt, or knows it already."""
         size = len(table) if rows is None else len(rows)
         for setting in model.settings:
-            check_suits(table, list(setting.parts.values()))
+            check_compatible(table, list(setting.parts.values()))
             if not 1 <= setting.k <= size:
                 raise KnnexpError(
                     f"k = {setting.k} is not possible: k runs from 1 to the {size:,} training rows."
@@ -80,7 +86,9 @@ class FittedModel:
             )
 
         with one_blas_thread():
-            return cls(table, model, dict(zip(spaces, each(fit, spaces, jobs), strict=True)), jobs)
+            return cls(
+                table, model, dict(zip(spaces, map_parallel(fit, spaces, jobs), strict=True)), jobs
+            )
 
     @cached_property
     def leading(self) -> Searcher:
@@ -121,15 +129,15 @@ class FittedModel:
                 near = self._neighbourhoods(rows[span], skip=None if skip is None else skip[span])
             return span, self._predict(rows[span], near, shares and classes > 0)
 
-        blocks = spans(count, size)
-        for some in spans(len(blocks), 1 if jobs == 1 else 4 * jobs):
-            yield from each(block, blocks[some], jobs)
+        blocks = block_slices(count, size)
+        for some in block_slices(len(blocks), 1 if jobs == 1 else 4 * jobs):
+            yield from map_parallel(block, blocks[some], jobs)
 
-    def predict_each_k(self, rows: Rows, ks: Sequence[int]) -> tuple[Array, Flags]:
+    def predict_each_k(self, rows: Rows, ks: Sequence[int]) -> tuple[Array, Mask]:
         """Queries × ascending `ks`: the leading setting's answers, and whether each is tied."""
         vote, values, tied = self.model.settings[0].vote, [], []
         depth = depth_for([(vote, ks[-1])])
-        for span in spans(rows.shape[0], block_size(depth, self.table.classes)):
+        for span in block_slices(rows.shape[0], block_size(depth, self.table.classes)):
             answers = Neighbourhood(self.leading, rows[span], depth, self.model.ties).answers(
                 vote, ks
             )

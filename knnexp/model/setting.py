@@ -6,10 +6,10 @@ from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 from knnexp.data.table import Table
-from knnexp.engine.arrays import Floats, TieRule
 from knnexp.messages import KnnexpError, joined
-from knnexp.plugin.choice import Choice
-from knnexp.plugin.components import Component, Metric, Sampler, Scaler, Vote
+from knnexp.plugins.choice import Choice
+from knnexp.plugins.components import Component, Metric, Sampler, Scaler, Vote
+from knnexp.utils.arrays import Floats, TieRule
 
 Part = Literal["scaler", "metric", "vote", "sampler"]
 PARTS: dict[Part, type[Component]] = {
@@ -95,7 +95,7 @@ def needs_content_order(votes: Sequence[Choice[Vote]], ties: TieRule) -> bool:
     return ties == "share" and any(vote.component.decide for vote in votes)
 
 
-def check_suits(table: Table, choices: list[Choice[Any]]) -> None:
+def check_compatible(table: Table, choices: list[Choice[Any]]) -> None:
     """Refuse a component that is for another task, or for another kind of row."""
     schema, rows = table.schema, ROW_WORDS[table.kind]
     for choice in choices:

@@ -10,16 +10,16 @@ from threading import Thread
 
 import numpy as np
 
-from knnexp.builtin import builtin
-from knnexp.child_process import start_module
-from knnexp.engine.code_cache import is_writable
 from knnexp.engine.count_votes import NeighbourLabels, count_votes
 from knnexp.engine.interpolation import interpolate
-from knnexp.engine.jit import is_compiled
+from knnexp.engine.jit.code_cache import is_writable
+from knnexp.engine.jit.decorators import is_compiled
 from knnexp.engine.matrix_product import product
 from knnexp.engine.small_systems import solve_symmetric
-from knnexp.model.voting import Voter
-from knnexp.plugin.components import Vote
+from knnexp.model.voting.voter import Voter
+from knnexp.plugins.builtin import builtin
+from knnexp.plugins.components import Vote
+from knnexp.utils.child_process import start_module
 
 
 @cache

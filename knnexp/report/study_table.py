@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from knnexp.analysis.compare_format import Across
 from knnexp.report.text import number, printable
+from knnexp.results.compare.compare_format import Across
 
 MEAN_RANK = "mean rank"
 LATEX = str.maketrans(

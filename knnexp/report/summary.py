@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from knnexp.analysis.overfitting import plain_curve
-from knnexp.audit.not_features import RESTATES
-from knnexp.builtin import load_builtins
+from knnexp.experiment.audit.not_features import RESTATES
 from knnexp.messages import Notice, counted, joined
-from knnexp.plugin.registry import BUILTIN
+from knnexp.plugins.builtin import load_builtins
+from knnexp.plugins.registry import BUILTIN
 from knnexp.report import wording
 from knnexp.report.text import capitalised, number, percent, shortened, span
+from knnexp.results.overfitting import plain_curve
 from knnexp.results.result import DatasetResult, RunResult
 
 WELL_KNOWN = ("euclidean", "manhattan", "majority", "standard", "none")

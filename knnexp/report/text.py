@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from itertools import takewhile
 
-from knnexp.results.number_format import figure
+from knnexp.utils.number_format import figure
 
 NAME_LENGTH = 60
 NO_VALUE = "–"

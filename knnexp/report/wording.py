@@ -6,14 +6,14 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from knnexp.analysis.compare_format import Board, Comparison, Pair
-from knnexp.analysis.overfitting import KCurve, curves_of, diagnose
 from knnexp.messages import Notice, counted, listing
+from knnexp.model.scoring.scorer import ScoreInfo
 from knnexp.model.setting import PARTS
 from knnexp.report.text import number, percent, probability, shortened, span
-from knnexp.results.manifest import DatasetInfo, Prediction
+from knnexp.results.compare.compare_format import Board, Comparison, Pair
+from knnexp.results.format.manifest import DatasetInfo, Prediction
+from knnexp.results.overfitting import KCurve, curves_of, diagnose
 from knnexp.results.result import SETTING_COLUMNS, DatasetResult, RunResult
-from knnexp.scoring.scorer import ScoreInfo
 
 KINDS = {
     "number": "numbers",

@@ -5,16 +5,16 @@ import json
 import os
 from pathlib import Path
 
-from knnexp.analysis.compare_format import Comparison
-from knnexp.atomic_write import write_whole
 from knnexp.messages import KnnexpError, listing
 from knnexp.report.charts.options import option_plates
 from knnexp.report.figures.drawing import rendered
 from knnexp.report.figures.pictures import comparison_figure, curves_figure, first_plates
 from knnexp.report.html.page import comparison_html, report_html
 from knnexp.report.study_table import as_frame, as_latex
+from knnexp.results.compare.compare_format import Comparison
 from knnexp.results.result import RunResult
-from knnexp.results.spreadsheet import write_csv
+from knnexp.results.store.spreadsheet import write_csv
+from knnexp.utils.atomic_write import write_whole
 
 STUDY_FILES = ("ranks.png", "table.csv", "table.tex")
 

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from knnexp.engine.arrays import Array, Flags, Floats, Ints
 from knnexp.messages import KnnexpError, suggestion
+from knnexp.model.scoring.out_of_fold import OutOfFold
+from knnexp.model.scoring.ranking import as_merit, tolerance
+from knnexp.model.scoring.scorer import ScoreInfo
 from knnexp.model.setting import PARTS
-from knnexp.results.diagnostics import Diagnostics
-from knnexp.results.manifest import DatasetInfo, Manifest, Recommendation, SettingLabels
-from knnexp.scoring.out_of_fold import OutOfFold
-from knnexp.scoring.ranking import as_merit, tolerance
-from knnexp.scoring.scorer import ScoreInfo
+from knnexp.results.format.diagnostics import Diagnostics
+from knnexp.results.format.manifest import DatasetInfo, Manifest, Recommendation, SettingLabels
+from knnexp.utils.arrays import Array, Floats, Ints, Mask
 
 SETTING_COLUMNS = [*PARTS, "k"]
 FIGURES = ["train", "validation", "se"]
@@ -34,7 +34,7 @@ class DatasetResult:
     recommended: Recommendation
     scores: pd.DataFrame  # this dataset's rows of scores.csv
     fold_scores: dict[str, Floats]  # settings × folds; empty under leave-one-out
-    like_winner: Flags  # for each setting, whether it cannot be told from the best
+    like_winner: Mask  # for each setting, whether it cannot be told from the best
     leaders: Ints  # the settings in `out_of_fold`: the recommended one and each part's best
     out_of_fold: OutOfFold
     diagnostics: Diagnostics | None = None  # None where the extras were skipped

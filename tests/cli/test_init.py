@@ -1,9 +1,9 @@
 import json
 from pathlib import Path
 
-from knnexp.config.experiment import check
-from knnexp.config.schema import Config
-from knnexp.config.yaml_reader import read_config
+from knnexp.experiment.config.experiment import check
+from knnexp.experiment.config.schema import Config
+from knnexp.experiment.config.yaml_reader import read_config
 
 ROWS = "".join(f"{i};{i * 7 % 5},5;{'xyz'[i % 3]};{'ab'[i % 2]}\n" for i in range(12))
 

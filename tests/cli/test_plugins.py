@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from knnexp import KnnexpError
-from knnexp.builtin import PROVIDER
 from knnexp.cli import app
+from knnexp.plugins.builtin import PROVIDER
 
 
 @pytest.fixture

@@ -10,13 +10,13 @@ import pytest
 import typer.main
 
 import knnexp
-from knnexp.analysis.compare_format import Comparison
-from knnexp.builtin import load_registry
 from knnexp.cli import app
-from knnexp.config.schema import Config, DatasetKeys
 from knnexp.data.validation import Method, Validation
-from knnexp.plugin.hooks import KINDS
-from knnexp.results.manifest import DatasetInfo, Manifest, Recommendation
+from knnexp.experiment.config.schema import Config, DatasetKeys
+from knnexp.plugins.builtin import load_registry
+from knnexp.plugins.hooks import KINDS
+from knnexp.results.compare.compare_format import Comparison
+from knnexp.results.format.manifest import DatasetInfo, Manifest, Recommendation
 
 ROOT = Path(__file__).resolve().parents[2]
 MANUAL = sorted(ROOT.glob("docs/*.md"))

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import knnexp
-from knnexp.engine import code_cache
 from knnexp.engine.compiler import entries
-from knnexp.engine.jit import kernel
+from knnexp.engine.jit import code_cache
+from knnexp.engine.jit.decorators import kernel
 
 
 def doubled(value):

@@ -14,7 +14,7 @@ import pytest
 
 import knnexp
 from knnexp import KnnexpError, Metric
-from knnexp.engine.host import host_features
+from knnexp.engine.jit.host import host_features
 from tests.making import folds_of, searcher_of, sweep_of, table_of
 
 ROWS = np.random.default_rng(0).uniform(1, 2, size=(600, 5))
@@ -105,7 +105,7 @@ def test_a_bad_distance_stops_the_run_and_names_the_rows(keys, message):
 
 CHECK = """
 import numpy as np, knnexp
-from knnexp.engine import precision
+from knnexp.engine.search import precision
 from scipy.spatial.distance import cdist
 from tests import reference
 for width in (3, 20):

@@ -5,21 +5,21 @@ import time
 
 import pytest
 
-from knnexp.engine.threads import each, holding, in_threads, stop_flag
+from knnexp.utils.threads import holding, in_threads, map_parallel, stop_flag
 
 
 def meet(jobs):
     """Returns only if so many threads work at once."""
     together = threading.Barrier(jobs, timeout=20)
-    return sorted(each(lambda _: together.wait(), range(jobs), jobs))
+    return sorted(map_parallel(lambda _: together.wait(), range(jobs), jobs))
 
 
 def test_results_keep_their_order_however_deeply_the_work_is_nested():
     def row(i):
-        return each(lambda j: each(lambda k: (i, j, k), range(3), 4), range(5), 4)
+        return map_parallel(lambda j: map_parallel(lambda k: (i, j, k), range(3), 4), range(5), 4)
 
     expected = [[[(i, j, k) for k in range(3)] for j in range(5)] for i in range(20)]
-    assert each(row, range(20), 4) == expected
+    assert map_parallel(row, range(20), 4) == expected
 
 
 def test_the_first_error_is_raised_and_the_rest_of_the_work_dropped():
@@ -31,14 +31,14 @@ def test_the_first_error_is_raised_and_the_rest_of_the_work_dropped():
         raise ValueError(number)
 
     with pytest.raises(ValueError, match=r"^0$"):
-        each(work, range(100), 2)
+        map_parallel(work, range(100), 2)
     assert len(started) <= 2
 
 
 def test_helpers_see_their_callers_stop_flag():
     def task(_):
         together = threading.Barrier(2, timeout=20)
-        flags = each(lambda _: (together.wait(), stop_flag())[1], range(2), 2)
+        flags = map_parallel(lambda _: (together.wait(), stop_flag())[1], range(2), 2)
         return [flag is stop_flag() for flag in flags]
 
     assert list(in_threads(task, [0], 1)) == [[True, True]]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import knnexp
-from knnexp.engine import norm_shortlist
+from knnexp.engine.search import norm_shortlist
 from tests import reference
 from tests.making import searcher_of
 

@@ -8,15 +8,16 @@ import pytest
 
 import knnexp
 from knnexp import Bound, KnnexpError, Metric, Scaler, Training
-from knnexp.engine import precision, search
-from knnexp.engine.blocks import map_rows
+from knnexp.api.plugin_checks.verdicts import check_choice
 from knnexp.engine.compiler import Kernel
-from knnexp.engine.duplicates import Targets
-from knnexp.engine.host import host_features
-from knnexp.engine.search import Index
-from knnexp.model.metric import FittedMetric
-from knnexp.model.preprocess import Preprocessor
-from knnexp.testing.verdicts import check_choice
+from knnexp.engine.jit.host import host_features
+from knnexp.engine.search import index as search
+from knnexp.engine.search import precision
+from knnexp.engine.search.duplicates import Targets
+from knnexp.engine.search.index import Index
+from knnexp.model.fitting.metric import FittedMetric
+from knnexp.model.fitting.preprocess import Preprocessor
+from knnexp.utils.blocks import map_rows
 from tests import reference
 from tests.engine.test_search import SHAPES, assert_exact
 from tests.making import choose
@@ -178,7 +179,7 @@ def test_blocks_that_a_step_leaves_alone_keep_their_place():
 
 
 def test_short_rows_of_a_large_table_are_gathered_in_order(monkeypatch):
-    monkeypatch.setattr("knnexp.engine.tree._IN_CACHE", 128)
+    monkeypatch.setattr("knnexp.engine.search.tree._IN_CACHE", 128)
     monkeypatch.setattr(search, "_QUICK", 0)
     rows = np.random.default_rng(8).normal(size=(3000, 2))
     assert_exact(rows[40:], rows[:40], 4, "manhattan")

@@ -7,8 +7,8 @@ import numpy as np
 
 import knnexp
 from knnexp.engine.compiler.formula import Formula
-from knnexp.model.searcher import Searcher
-from knnexp.scoring.out_of_fold import OutOfFold
+from knnexp.model.fitting.searcher import Searcher
+from knnexp.model.scoring.out_of_fold import OutOfFold
 
 
 def alive(*kinds):

@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from knnexp.data.schema import Column, Schema
-from knnexp.results.manifest import DatasetInfo, Fingerprints, Manifest, Recommendation, Splits
+from knnexp.results.format.manifest import (
+    DatasetInfo,
+    Fingerprints,
+    Manifest,
+    Recommendation,
+    Splits,
+)
 from knnexp.results.result import SETTING_COLUMNS, DatasetResult, RunResult
 from tests.making import scorer_of
 

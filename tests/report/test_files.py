@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from knnexp.analysis.compare import compare
 from knnexp.messages import KnnexpError
 from knnexp.report.figures.pictures import comparison_figure
 from knnexp.report.html.page import notebook_html, report_html
 from knnexp.report.write import write_comparison, write_report
+from knnexp.results.compare.compare import compare
 from tests.report.records import dataset, record
 
 

@@ -8,9 +8,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import knnexp
-from knnexp.analysis.compare import compare
 from knnexp.report.html.page import report_html
 from knnexp.report.write import write_comparison
+from knnexp.results.compare.compare import compare
 from tests.report.records import AWKWARD, PLAIN, dataset, record, untrained
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from rich.console import Console
 
-from knnexp.analysis.compare import compare
 from knnexp.messages import Notice
 from knnexp.report.terminal.comparison import print_comparison, print_runs
 from knnexp.report.terminal.summary import print_summary
-from knnexp.results.manifest import Prediction
+from knnexp.results.compare.compare import compare
+from knnexp.results.format.manifest import Prediction
 from tests.report.records import AWKWARD, dataset, record
 
 

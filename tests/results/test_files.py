@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knnexp.analysis.compare import compare
 from knnexp.messages import KnnexpError
-from knnexp.results.folder import open_run, save
-from knnexp.results.storage import DATA_FILES
+from knnexp.results.compare.compare import compare
+from knnexp.results.store.folder import open_run, save
+from knnexp.results.store.storage import DATA_FILES
 
 # Written by the first release. Never make it again: every later one must read it as it is.
 FORMAT_1 = Path(__file__).parent / "format-1"

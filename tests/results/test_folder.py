@@ -7,8 +7,8 @@ from threading import Barrier
 import pytest
 
 from knnexp.messages import KnnexpError
-from knnexp.results.folder import list_runs, new_run_folder, open_run, runs_in, save
-from knnexp.results.storage import DATA_FILES
+from knnexp.results.store.folder import list_runs, new_run_folder, open_run, runs_in, save
+from knnexp.results.store.storage import DATA_FILES
 
 
 @pytest.fixture

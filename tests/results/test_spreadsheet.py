@@ -4,8 +4,8 @@ import io
 import pandas as pd
 import pytest
 
-from knnexp.results import spreadsheet
-from knnexp.results.spreadsheet import save_csv, write_csv
+from knnexp.results.store import spreadsheet
+from knnexp.results.store.spreadsheet import save_csv, write_csv
 
 
 def written(table):

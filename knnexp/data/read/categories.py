@@ -12,8 +12,8 @@ from knnexp.data.column_names import tidy
 from knnexp.data.read.cells import Distinct
 from knnexp.data.read.typed_cells import as_written
 from knnexp.data.schema import Merging
-from knnexp.engine.arrays import Flags, Floats
 from knnexp.messages import listing
+from knnexp.utils.arrays import Floats, Mask
 
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]\d{1,3})?|[-+]?\d+,(\d\d?|\d{4,})")
 CODE_LETTERS = 2  # as in the genotypes AA and Aa
@@ -45,7 +45,7 @@ def _is_plain_word(text: str) -> bool:
     return not re.search(r"\d", text)  # in a code or a formula, case may be meant
 
 
-def find_categories(column: Distinct, present: Flags, merging: Merging) -> list[str]:
+def find_categories(column: Distinct, present: Mask, merging: Merging) -> list[str]:
     """The values of a column, lowest first, each in its commonest spelling."""
     counts: Counter[str] = Counter()
     for place, text in _spellings(column, present).items():
@@ -71,7 +71,7 @@ def find_categories(column: Distinct, present: Flags, merging: Merging) -> list[
 
 
 def code_categories(
-    column: Distinct, present: Flags, known: Sequence[str], merging: Merging
+    column: Distinct, present: Mask, known: Sequence[str], merging: Merging
 ) -> Floats:
     """For each different cell, its place among the known values. Others get the next place."""
     places = {text: place for place, text in enumerate(known)}
@@ -102,7 +102,7 @@ def _match(text: str, alike: list[str], merging: Merging) -> str | None:
     return next(iter(same), None)
 
 
-def _spellings(column: Distinct, present: Flags) -> dict[int, str]:
+def _spellings(column: Distinct, present: Mask) -> dict[int, str]:
     """Space around a cell is padding, unless the cell is a declared category."""
     is_declared = column.name in column.cells.declared
     texts = (as_written(column.different) if is_declared else column.texts).to_pylist()

@@ -15,8 +15,8 @@ from knnexp.data.column_names import tidy
 from knnexp.data.options import TableOptions
 from knnexp.data.read.request import Request
 from knnexp.data.read.typed_cells import TYPED, Arrow, as_written, typed_values
-from knnexp.engine.arrays import Flags, Ints
 from knnexp.messages import KnnexpError, Notice, counted, listing
+from knnexp.utils.arrays import Ints, Mask
 
 PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 SHOWN_CHARACTERS = 60
@@ -52,21 +52,21 @@ class Cells:
     def line_word(self) -> str:
         return "line" if self.separator else "row"
 
-    def keep(self, rows: Flags) -> Self:
+    def keep(self, rows: Mask) -> Self:
         if rows.all():
             return self
         mask = pa.array(rows)
         columns = {name: cells.filter(mask) for name, cells in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[rows])
 
-    def drop(self, rows: Flags, reason: str) -> Self:
+    def drop(self, rows: Mask, reason: str) -> Self:
         """Leave rows out, and say so."""
         if count := int(rows.sum()):
             text = f"left out {counted(count, 'row')} {reason} ({self.places(rows)})"
             self.notices.append(Notice(f"{self.source}: {text}."))
         return self.keep(~rows)
 
-    def places(self, rows: Flags) -> str:
+    def places(self, rows: Mask) -> str:
         return numbered(self.line_word, self.lines[rows].tolist())
 
     def distinct(self, name: str) -> "Distinct":
@@ -88,14 +88,14 @@ class Distinct:
     index: Ints  # for each row, its place among them
     counts: Ints
 
-    def first(self, which: Flags) -> str:
+    def first(self, which: Mask) -> str:
         return str(self.texts[int(which.argmax())].as_py())[:SHOWN_CHARACTERS]
 
     def tell(self, text: str, warning: bool = False) -> None:
         place = f"{self.cells.source}, column '{self.name}'"
         self.cells.notices.append(Notice(f"{place}: {text}", warning=warning))
 
-    def error(self, which: Flags, problem: str) -> KnnexpError:
+    def error(self, which: Mask, problem: str) -> KnnexpError:
         """An error that points at the first row holding one of the flagged texts."""
         cells = self.cells
         place = f"{cells.line_word} {cells.lines[which[self.index].argmax()]}, column '{self.name}'"
@@ -116,7 +116,7 @@ def trimmed(column: Arrow) -> Arrow:
     return pc.utf8_trim(as_written(column), PADDING)
 
 
-def is_filled(column: Arrow) -> Flags:
+def is_filled(column: Arrow) -> Mask:
     return flags(pc.not_equal(trimmed(column), ""))
 
 
@@ -128,11 +128,11 @@ def on_every_core(work: Callable[[T], R], items: Sequence[T], cells: int) -> lis
         return list(pool.map(work, items))
 
 
-def flags(mask: Arrow) -> Flags:
+def flags(mask: Arrow) -> Mask:
     return np.array(mask.fill_null(False), dtype=bool)
 
 
-def matches(texts: Arrow, pattern: str) -> Flags:
+def matches(texts: Arrow, pattern: str) -> Mask:
     return flags(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
 
 

@@ -20,8 +20,8 @@ from knnexp.data.read.number_columns import NumberReader
 from knnexp.data.read.parse_numbers import DURATION
 from knnexp.data.read.typed_cells import TYPED, as_written, typed_values
 from knnexp.data.schema import Column, Kind, Merging
-from knnexp.engine.arrays import Array, Flags, Floats
 from knnexp.messages import KnnexpError, listing
+from knnexp.utils.arrays import Array, Floats, Mask
 
 INFINITY = r"(?i)[-+]?inf(inity)?"
 FEW_LEVELS = 5
@@ -89,7 +89,7 @@ class ColumnReader:
             )
         return codes[distinct.index]
 
-    def texts(self, name: str, usual_gaps: str) -> tuple[Distinct, Flags]:
+    def texts(self, name: str, usual_gaps: str) -> tuple[Distinct, Mask]:
         """A column's different cells, and which of them are no gap."""
         distinct = self.cells.distinct(name)
         return distinct, present_texts(distinct, usual_gaps)
@@ -155,7 +155,7 @@ class ColumnReader:
         distinct.tell(f"digits such as {distinct.first(present)!r} are read as codes, not amounts.")
         return "category"
 
-    def _meant_as_numbers(self, column: Distinct, present: Flags) -> bool:
+    def _meant_as_numbers(self, column: Distinct, present: Mask) -> bool:
         valid = self.numbers.readings(column.name).valid
         numbers, words = column.counts[present & valid], column.counts[present & ~valid]
         if not len(numbers) or not len(words):

@@ -26,8 +26,8 @@ from knnexp.data.read.header import (
 from knnexp.data.read.limits import check_shape
 from knnexp.data.read.request import Request
 from knnexp.data.read.typed_cells import Arrow, as_written
-from knnexp.engine.arrays import Flags, Ints
 from knnexp.messages import KnnexpError, Notice
+from knnexp.utils.arrays import Ints, Mask
 
 SEPARATORS = "\t;|, "  # commas and spaces come last, since they also occur inside cells
 EDGE_BYTES = 1000
@@ -187,7 +187,7 @@ def _rows(table: Arrow, widths: Ints, lines: Ints) -> Iterator[Row]:
             yield int(lines[place]), [cell or "" for cell in cells[: widths[place]]]
 
 
-def _empty_lines(text: bytes, table: Arrow, widths: Ints, lines: Ints) -> Flags:
+def _empty_lines(text: bytes, table: Arrow, widths: Ints, lines: Ints) -> Mask:
     """Arrow gives these as rows of blank cells."""
     first, last = (flags(table[place].is_null()) for place in (0, table.num_columns - 1))
     empty = last & (first | (widths == 1))

@@ -11,8 +11,8 @@ from knnexp.data.read.header import COMPARED_COLUMNS, Layout, filled
 from knnexp.data.read.parse_numbers import read_numbers
 from knnexp.data.read.request import Request
 from knnexp.data.read.typed_cells import Arrow
-from knnexp.engine.arrays import Flags, Ints
 from knnexp.messages import KnnexpError
+from knnexp.utils.arrays import Ints, Mask
 
 MOST_CLOSING_ROWS = 5
 TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt):?", re.I)
@@ -55,7 +55,7 @@ def data_cells(
     return cells if is_asked else cells.drop(blank[~closing], "of blank cells")
 
 
-def _blanks_and_headers(cells: Cells, titles: dict[str, str]) -> tuple[Flags, Flags]:
+def _blanks_and_headers(cells: Cells, titles: dict[str, str]) -> tuple[Mask, Mask]:
     """The rows whose every cell is blank, and those whose every cell is its column's title."""
     blank, repeated = np.ones(len(cells), dtype=bool), np.full(len(cells), len(titles) > 1)
     for name, column in cells.columns.items():
@@ -67,7 +67,7 @@ def _blanks_and_headers(cells: Cells, titles: dict[str, str]) -> tuple[Flags, Fl
     return blank, repeated
 
 
-def _closing_rows(cells: Cells, blank: Flags) -> Flags:
+def _closing_rows(cells: Cells, blank: Mask) -> Mask:
     """The totals and notes at the foot of the table, with the blank rows around them."""
     written = np.flatnonzero(~blank)
     found: dict[int, list[str]] = {}
@@ -109,7 +109,7 @@ def _closes(texts: list[str], above: list[Arrow], request: Request) -> bool:
     return mostly or bool((sums & ~means).any())  # a column of zeros is both, and tells nothing
 
 
-def _is_sum_or_mean(column: Arrow, text: str) -> Flags:
+def _is_sum_or_mean(column: Arrow, text: str) -> Mask:
     total, above = read_numbers(pa.array([text])), read_numbers(trimmed(column))
     fits = np.zeros(2, dtype=bool)
     for mark in ".,":

@@ -9,8 +9,8 @@ import pandas as pd
 from knnexp.data.read.cells import Distinct, matches
 from knnexp.data.read.typed_cells import Arrow, days_since_1970, typed_values
 from knnexp.data.schema import Column
-from knnexp.engine.arrays import Flags, Floats
 from knnexp.messages import KnnexpError
+from knnexp.utils.arrays import Floats, Mask
 
 ISO = "ISO8601"
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*"
@@ -38,12 +38,12 @@ LAST_STRPTIME_YEAR = 2068  # which has people born in '55 born in 2055
 YEARS_AHEAD = 15  # that rows to predict may lie past the training rows
 
 
-def like_dates(texts: Arrow) -> Flags:
+def like_dates(texts: Arrow) -> Mask:
     return matches(texts, LIKE_DATE)
 
 
 def read_dates(
-    column: Distinct, present: Flags, given: str | None, trained: Column | None
+    column: Distinct, present: Mask, given: str | None, trained: Column | None
 ) -> tuple[Column, Floats]:
     """The column, and the value of each different cell. `trained` settles 01/02/2024."""
     described = (trained or Column(name=column.name, kind="date")).model_copy()
@@ -69,7 +69,7 @@ def read_dates(
 
 
 def _best_reading(
-    column: Distinct, written: Flags, texts: pd.Series, given: str | None, described: Column
+    column: Distinct, written: Mask, texts: pd.Series, given: str | None, described: Column
 ) -> tuple[str, Floats]:
     first, last_year = given or described.date_format or ISO, described.last_year
     readings = {first: _days(texts, first, last_year)}

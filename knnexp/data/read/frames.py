@@ -17,7 +17,7 @@ from knnexp.data.read.typed_cells import (
     from_objects,
     with_values,
 )
-from knnexp.engine.arrays import Array
+from knnexp.utils.arrays import Array
 
 MIDNIGHT = r" 00:00:00(\.0+)?$|\.0+$"
 

@@ -26,8 +26,8 @@ from knnexp.data.read.target import check_test_labels, drop_unlabelled, read_tar
 from knnexp.data.read.typed_cells import as_written
 from knnexp.data.schema import FIRST_RULES, PRESENT_RULES, Column, Schema
 from knnexp.data.table import Queries, Table
-from knnexp.engine.arrays import Array, Flags
 from knnexp.messages import KnnexpError, Notice, listing
+from knnexp.utils.arrays import Array, Mask
 
 BLOCK_CELLS = 1 << 16
 
@@ -241,7 +241,7 @@ def _table(
     schema: Schema,
     features: Array,
     target: Array,
-    rows: Flags,
+    rows: Mask,
     every: Cells,
     split: str | None,
 ) -> Table:
@@ -280,17 +280,17 @@ def _with_rows(cells: Cells, kind: str = "") -> Cells:
     return cells
 
 
-def _is_gap(values: Array) -> Flags:
+def _is_gap(values: Array) -> Mask:
     return np.asarray(values == "" if values.dtype == object else np.isnan(values))
 
 
-def _empty_rows(features: Array) -> Flags:
+def _empty_rows(features: Array) -> Mask:
     empty = _is_gap(features[:, 0])
     empty[empty] = _is_gap(features[empty]).all(axis=1)
     return empty
 
 
-def _rows_with_features(cells: Cells, features: Array) -> Flags:
+def _rows_with_features(cells: Cells, features: Array) -> Mask:
     empty = _empty_rows(features)
     _with_rows(cells.drop(empty, "with no feature at all"), " with a feature")
     return ~empty

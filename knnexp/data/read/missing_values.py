@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from knnexp.data.options import TableOptions
 from knnexp.data.read.cells import Distinct, flags, matches, trimmed
 from knnexp.data.read.parse_numbers import read_numbers
-from knnexp.engine.arrays import Flags
+from knnexp.utils.arrays import Mask
 
 SPREADSHEET_ERRORS = r"#N/A|#DIV/0!|#VALUE!|#REF!|#NAME\?|#NUM!|#NULL!"
 # "None", "null", "-" and "Na" can be categories, but never numbers or dates.
@@ -45,7 +45,7 @@ def missing_numbers(name: str, options: TableOptions) -> list[float]:
     return values
 
 
-def present_texts(column: Distinct, usual_gaps: str) -> Flags:
+def present_texts(column: Distinct, usual_gaps: str) -> Mask:
     """The texts that match neither the pattern `usual_gaps` nor the config's `missing`."""
     options, gaps = column.cells.options, matches(column.texts, usual_gaps)
     if missing := missing_for(column.name, options):

@@ -21,7 +21,7 @@ from knnexp.data.read.parse_numbers import (
 )
 from knnexp.data.read.typed_cells import typed_values
 from knnexp.data.schema import Column
-from knnexp.engine.arrays import Floats
+from knnexp.utils.arrays import Floats
 
 BOOLEAN = r"(?i:true|false)"
 SAMPLED_TEXTS = 200

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from knnexp.data.read.cells import flags, is_filled, matches
 from knnexp.data.read.typed_cells import TYPED, Arrow, typed_values
-from knnexp.engine.arrays import Flags, Floats
+from knnexp.utils.arrays import Floats, Mask
 
 PLAIN_GAPS = pa.array(["", "NA", "?"])
 SIGNS = r"(?:US|[ACR])?\p{Sc}"
@@ -56,11 +56,11 @@ class Readings:
     doubtful: bool  # they share a word, and nothing shows it to be a unit: Room 12, 4 Main
 
     @property
-    def valid(self) -> Flags:
+    def valid(self) -> Mask:
         return (np.isfinite(self.point) | np.isfinite(self.comma)) & (not self.doubtful)
 
     @property
-    def ambiguous(self) -> Flags:
+    def ambiguous(self) -> Mask:
         """Texts such as 1,234."""
         return np.abs(self.point - self.comma) > 0
 

@@ -19,8 +19,8 @@ from knnexp.data.read.missing_values import (
 )
 from knnexp.data.read.parse_numbers import plain_numbers, read_numbers
 from knnexp.data.schema import Column, Schema
-from knnexp.engine.arrays import Array, Flags, Floats, Task
 from knnexp.messages import KnnexpError, Notice, listing
+from knnexp.utils.arrays import Array, Floats, Mask, Task
 
 LONELY_SHARE = 0.25  # of the rows have a value of their own, which classes would not
 WIDEST_CLASSES = 100  # from the lowest of over ten class numbers to the highest
@@ -54,7 +54,7 @@ def _gap_pattern(column: Distinct) -> str:
 
 
 def read_target(
-    reader: ColumnReader, name: str, rows: Flags, known: Schema | None = None
+    reader: ColumnReader, name: str, rows: Mask, known: Schema | None = None
 ) -> tuple[Task, list[str], Array]:
     """The task, the classes with any `known` ones first, and the given rows' class or value."""
     task = known.task if known else reader.options.task

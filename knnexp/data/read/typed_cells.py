@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from knnexp.engine.arrays import Array, Floats
+from knnexp.utils.arrays import Array, Floats
 
 Arrow = Any  # an Arrow array, chunked or not; pyarrow ships no types
 

@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 from numba.extending import models, overload, overload_method, register_model
 
-from knnexp.hashing import digest
+from knnexp.utils.hashing import digest
 
 
 class _DictType(types.Dummy):  # type: ignore[misc]

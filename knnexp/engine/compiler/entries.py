@@ -11,13 +11,13 @@ from typing import Any, get_args
 
 import numpy as np
 
-from knnexp.engine import intrinsics
-from knnexp.engine.arrays import Array, Ints
 from knnexp.engine.compiler.formula import Formula, denoised
 from knnexp.engine.compiler.freezing import Freezer, Reading
 from knnexp.engine.compiler.refusals import compile_refusal
-from knnexp.engine.jit import compile_entry, inlined, step
-from knnexp.hashing import digest
+from knnexp.engine.jit import intrinsics
+from knnexp.engine.jit.decorators import compile_entry, inlined, step
+from knnexp.utils.arrays import Array, Ints
+from knnexp.utils.hashing import digest
 
 _NAMES = {
     "np": np,

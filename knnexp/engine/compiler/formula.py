@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from knnexp.engine.arrays import Array, Flags, Floats
+from knnexp.utils.arrays import Array, Floats, Mask
 
 # A distance this little below 0 is rounding, as in 1 − cos for parallel rows.
 NOISE = 1e-12
@@ -33,7 +33,7 @@ class Formula:
     # `distance`, or `per_feature` with any of `finish` and `fallback`.
     parts: Mapping[str, FormulaPart]
     weights: Floats
-    differ: Flags  # the columns whose term is 0 or 1
+    differ: Mask  # the columns whose term is 0 or 1
     combine: Literal["sum", "max", "mean"] = "sum"
     gaps: bool = False
     reorder_sums: bool = False

@@ -26,7 +26,7 @@ from knnexp.engine.compiler.formula import as_numbers
 from knnexp.engine.compiler.function_tree import code_digest, codes_in
 from knnexp.engine.compiler.rewriting import Rewritten, rewritten
 from knnexp.engine.compiler.stand_ins import is_library, stand_in
-from knnexp.engine.jit import inlined
+from knnexp.engine.jit.decorators import inlined
 
 # How a function is read, in the order of trying: a float cannot serve as an index, and numba may
 # take a form of a library function that its stand-in does not.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
 
-from knnexp.hashing import digest
+from knnexp.utils.hashing import digest
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:

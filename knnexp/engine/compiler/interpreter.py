@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from knnexp.engine.arrays import Array, Floats
 from knnexp.engine.compiler.formula import PairSource, denoised
-from knnexp.engine.threads import stop_flag
+from knnexp.utils.arrays import Array, Floats
+from knnexp.utils.threads import stop_flag
 
 # `entry(query, rows, width, picks, count, out, frame)`, all addresses or counts.
 Callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 8)

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from knnexp.engine.arrays import Array, Floats
 from knnexp.engine.compiler import trials
 from knnexp.engine.compiler.entries import Compilation, compilation_of, frame_of, unpacking
 from knnexp.engine.compiler.formula import Formula, PairSource, as_numbers
 from knnexp.engine.compiler.interpreter import Callback, Interpreter, PairFunction
 from knnexp.engine.compiler.refusals import difference_refusal, value_refusal
+from knnexp.utils.arrays import Array, Floats
 
 _ENTRY = """
 pair = inlined(pair)

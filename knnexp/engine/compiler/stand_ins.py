@@ -10,10 +10,10 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from knnexp.engine.bounds import Bound
 from knnexp.engine.compiler.formula import FormulaPart
-from knnexp.engine.intrinsics import intrinsic
-from knnexp.engine.jit import inlined
+from knnexp.engine.jit.decorators import inlined
+from knnexp.engine.jit.intrinsics import intrinsic
+from knnexp.engine.search.bounds import Bound
 
 _STAND_INS: dict[str, Any] = {"builtins.abs": np.abs}
 _BOUNDS = {

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knnexp.engine.arrays import TIE_TOLERANCE, Array, Floats, read_only
 from knnexp.engine.compiler.formula import NOISE, Formula
 from knnexp.engine.compiler.interpreter import PairFunction
-from knnexp.engine.row_text import shown
 from knnexp.messages import KnnexpError
+from knnexp.utils.arrays import TIE_TOLERANCE, Array, Floats, read_only
+from knnexp.utils.row_text import row_text
 
 _SAMPLE = 64  # rows
 _PATIENCE = 0.2  # seconds, after which the first few pairs must do
@@ -66,7 +66,7 @@ def difference(formula: Formula, both: Callable[[Floats, Floats], Outcome]) -> s
     same = np.isclose(values[0], values[1], _ROUNDING, _ROUNDING * usual + NOISE, equal_nan=True)
     if not same.all():
         at = int(same.argmin())
-        a, b = (shown(sample[row]) for row in pairs[at])
+        a, b = (row_text(sample[row]) for row in pairs[at])
         return f"for {a} and {b} it gives {compiled[at]:.9g}, where Python gives {python[at]:.9g}"
     if handed_back.sum() > max(len(outcomes) / 3, _FEW):
         return "it fails on many pairs of rows that Python can measure"

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from knnexp.analysis.overfitting import KCurve
-from knnexp.engine.arrays import Floats
 from knnexp.report.wording import score_axis_title
+from knnexp.results.overfitting import KCurve
+from knnexp.utils.arrays import Floats
 
 LOG_BEYOND = 30  # past this ratio of largest to smallest k, a linear axis hides the overfitting
 K_MARGIN = 0.04

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from knnexp.analysis.overfitting import KCurve, curves_of, diagnose, plain_curve
 from knnexp.messages import counted
 from knnexp.report import palette, wording
 from knnexp.report.charts.axes import Axis, k_axis, score_axis
 from knnexp.report.charts.marks import STAR, Area, Caption, Chart, Line, Plate, Style, ring
 from knnexp.report.text import capitalised, number, shortened
-from knnexp.results.manifest import CurveLabels, scaler_words
+from knnexp.results.format.manifest import CurveLabels, scaler_words
+from knnexp.results.overfitting import KCurve, curves_of, diagnose, plain_curve
 from knnexp.results.result import DatasetResult
 
 # No curve enters these parts of a panel's height, so the labels there can never cover one.

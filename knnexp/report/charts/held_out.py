@@ -7,7 +7,7 @@ from knnexp.report.charts.axes import Axis, axis_around
 from knnexp.report.charts.curves import BASELINE
 from knnexp.report.charts.marks import STAR, Chart, Line, Plate, Style
 from knnexp.report.text import number, shortened
-from knnexp.results.diagnostics import Residuals, ThresholdCurves
+from knnexp.results.format.diagnostics import Residuals, ThresholdCurves
 from knnexp.results.result import DatasetResult
 
 CURVE = Style(palette.VALIDATION, 2.2)

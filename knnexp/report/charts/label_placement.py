@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from knnexp.engine.arrays import Floats
 from knnexp.report import palette
 from knnexp.report.charts.marks import Caption
 from knnexp.report.text import shortened, text_width
+from knnexp.utils.arrays import Floats
 
 # Sizes are fractions of the chart's side.
 LABEL_HEIGHT, CHARACTER_WIDTH, MARK_RADIUS = 0.038, 0.021, 0.019

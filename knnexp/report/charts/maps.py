@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex, to_rgba_array
 
-from knnexp.engine.arrays import Array, Floats
 from knnexp.messages import counted
 from knnexp.report import palette
 from knnexp.report.charts.axes import Axis, linear_axis
 from knnexp.report.charts.label_placement import place_labels
 from knnexp.report.charts.marks import STAR, Chart, Line, Mark, Pixels, Plate, Style
 from knnexp.report.text import shortened, told_apart
-from knnexp.results.diagnostics import TIED, Maps
+from knnexp.results.format.diagnostics import TIED, Maps
+from knnexp.utils.arrays import Array, Floats
 
 SHAPES = "os^DvPX"  # seven against eight colours
 MOST_KEYS, VALUE_KEYS, VALUE_STEPS = 30, 5, 16

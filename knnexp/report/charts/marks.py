@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from knnexp.engine.arrays import Array
 from knnexp.report import palette
 from knnexp.report.charts.axes import Axis
+from knnexp.utils.arrays import Array
 
 
 class Style(NamedTuple):

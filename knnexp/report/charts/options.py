@@ -9,7 +9,7 @@ import pandas as pd
 
 from knnexp.messages import KnnexpError
 from knnexp.model.setting import PARTS
-from knnexp.plugin.labels import read_label
+from knnexp.plugins.labels import read_label
 from knnexp.report import wording
 from knnexp.report.charts.axes import LOG_BEYOND, Axis, axis_around
 from knnexp.report.charts.marks import Area, Chart, Line, Plate

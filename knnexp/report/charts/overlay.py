@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from knnexp.analysis.compare_format import Board, Comparison, Contender
-from knnexp.analysis.overfitting import KCurve
 from knnexp.report import palette, wording
 from knnexp.report.charts.axes import k_axis, score_axis
 from knnexp.report.charts.curves import BASELINE, FOOT_ROOM
 from knnexp.report.charts.marks import Area, Chart, Line, Plate, Style, ring
 from knnexp.report.text import number, shortened
+from knnexp.results.compare.compare_format import Board, Comparison, Contender
+from knnexp.results.overfitting import KCurve
 
 MOST_LINES = len(palette.DISTINCT)
 MOST_VERDICTS = 3

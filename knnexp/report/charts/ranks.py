@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from knnexp.analysis.compare_format import Across
 from knnexp.report import palette
 from knnexp.report.charts.axes import Axis
 from knnexp.report.charts.marks import Caption, Chart, Line, Plate, Style
 from knnexp.report.text import shortened
+from knnexp.results.compare.compare_format import Across
 
 THIN, BAR = Style(palette.INK, 1.0), Style(palette.VALIDATION, 4.0)
 NAME_ROOM = 0.26  # of the width, on each side

@@ -2,7 +2,6 @@
 
 from matplotlib.figure import Figure
 
-from knnexp.analysis.compare_format import Comparison
 from knnexp.messages import KnnexpError, counted
 from knnexp.report.charts.curves import Curves
 from knnexp.report.charts.maps import DecisionMaps
@@ -11,6 +10,7 @@ from knnexp.report.charts.overlay import overlay
 from knnexp.report.charts.ranks import rank_plate
 from knnexp.report.figures.drawing import draw
 from knnexp.report.wording import title_of
+from knnexp.results.compare.compare_format import Comparison
 from knnexp.results.result import RunResult
 
 MOST_PLATES = 8

@@ -7,10 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from knnexp.analysis.compare import compare_metrics
-from knnexp.analysis.compare_format import Comparison
-from knnexp.analysis.effects import choice_effects
-from knnexp.config.yaml_writer import to_yaml
+from knnexp.experiment.config.yaml_writer import to_yaml
 from knnexp.messages import counted, listing
 from knnexp.report import palette, text, wording
 from knnexp.report.charts.held_out import residual_plate, threshold_plate
@@ -24,6 +21,9 @@ from knnexp.report.figures.pictures import curves_figure
 from knnexp.report.html import sections, svg
 from knnexp.report.study_table import study_rows
 from knnexp.report.summary import Summary
+from knnexp.results.compare.compare import compare_metrics
+from knnexp.results.compare.compare_format import Comparison
+from knnexp.results.effects import choice_effects
 from knnexp.results.result import RunResult
 
 FILTERS = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from knnexp.builtin import load_builtins
+from knnexp.plugins.builtin import load_builtins
 from knnexp.report import wording
 from knnexp.report.charts.curves import Curves
 from knnexp.report.charts.marks import Plate

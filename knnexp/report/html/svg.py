@@ -11,10 +11,10 @@ from markupsafe import Markup, escape
 from matplotlib.markers import MarkerStyle
 from PIL import Image
 
-from knnexp.engine.arrays import Floats
 from knnexp.report import palette
 from knnexp.report.charts.marks import Area, Caption, Chart, Line, Mark, Pixels, Style
 from knnexp.report.text import printable, shortened
+from knnexp.utils.arrays import Floats
 
 WIDTH, WIDE, TOP, RIGHT, FOOT = 310, 820, 6, 12, 42
 PIXELS_IN_A_POINT = 1.2

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from rich.console import Console
 
-from knnexp.analysis.compare_format import Across, Board, Comparison
 from knnexp.report import wording
 from knnexp.report.study_table import study_rows
 from knnexp.report.terminal.printing import heading, labelled, print_table, say
 from knnexp.report.text import number, shortened, told_apart
-from knnexp.results.manifest import Manifest
+from knnexp.results.compare.compare_format import Across, Board, Comparison
+from knnexp.results.format.manifest import Manifest
 
 MOST_ROWS, MOST_COLUMNS = 15, 10
 ALL_PAIRS_UP_TO = 3

@@ -6,7 +6,7 @@ from statistics import fmean
 from rich.console import Console
 
 from knnexp.messages import counted, listing
-from knnexp.prediction.explain import Explanation, Stretch
+from knnexp.model.serving.explain import Explanation, Stretch
 from knnexp.report import wording
 from knnexp.report.terminal.printing import labelled, print_table, say
 from knnexp.report.text import NO_VALUE, percent, shortened

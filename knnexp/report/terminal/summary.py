@@ -2,7 +2,6 @@
 
 from rich.console import Console
 
-from knnexp.analysis.compare import compare_metrics
 from knnexp.messages import counted
 from knnexp.report import wording
 from knnexp.report.commands import command
@@ -10,7 +9,8 @@ from knnexp.report.summary import Summary
 from knnexp.report.terminal.comparison import print_across
 from knnexp.report.terminal.printing import heading, labelled, say
 from knnexp.report.text import shortened
-from knnexp.results.manifest import DatasetInfo
+from knnexp.results.compare.compare import compare_metrics
+from knnexp.results.format.manifest import DatasetInfo
 from knnexp.results.result import RunResult
 
 PREDICTIONS_SHOWN = 10

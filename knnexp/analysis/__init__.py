@@ -1,1 +1,0 @@
-"""What follows from a sweep's scores. Nothing here searches."""

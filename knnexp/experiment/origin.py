@@ -1,0 +1,137 @@
+"""How a stored run refers to its table, and the way back from there to the very same rows."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError, field_validator
+
+from knnexp.data.options import TableOptions
+from knnexp.data.table import Table
+from knnexp.experiment.config.experiment import Experiment
+from knnexp.experiment.config.sources import Data, Source, materialise
+from knnexp.experiment.datasets import read_table
+from knnexp.messages import KnnexpError
+from knnexp.model.serving.plain_data import known_options
+from knnexp.plugins.choice import C, Choice
+from knnexp.plugins.components import Dataset
+from knnexp.plugins.registry import BUILTIN, Registry
+from knnexp.results.format.manifest import DatasetInfo
+from knnexp.utils.arrays import TieRule
+
+
+class Origin(BaseModel):
+    """What a run keeps in place of the table."""
+
+    options: TableOptions
+    split_column: str | None
+    plugin: dict[str, Any] | None  # a plugin's dataset, with its options
+    provider: str | None
+    seed: int
+    ties: TieRule
+    labels: Path | None = None
+    distances: Path | None = None
+    of_distances: bool = False
+    fingerprints: dict[str, str]  # of the training rows, without any test rows
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _without_later_keys(cls, options: object) -> object:
+        return known_options(options) if isinstance(options, dict) else options
+
+
+def origin_of(experiment: Experiment, source: Source, table: Table) -> Origin:
+    plugin = source.table if isinstance(source.table, Choice) else None
+    return Origin(
+        options=source.options,
+        split_column=experiment.config.validation.column,
+        plugin=plugin.spec if plugin else None,
+        provider=plugin.provider if plugin else None,
+        seed=experiment.config.seed,
+        ties=experiment.config.ties,
+        labels=source.labels,
+        distances=source.distances,
+        of_distances=table.of_distances,
+        fingerprints=table.fingerprints(),
+    )
+
+
+def stored_origin(info: DatasetInfo) -> Origin:
+    try:
+        return Origin.model_validate(info.origin)
+    except ValidationError:
+        raise KnnexpError(
+            f"The run does not say how '{info.name}' was read. Run the experiment again."
+        ) from None
+
+
+def choose_again(
+    registry: Registry, kind: type[C], spec: dict[str, Any], provider: str | None
+) -> Choice[C]:
+    """A component that a stored run names. A run never loads a plugin file by itself."""
+    name = str(spec.get("name"))
+    namesakes = [e for e in registry.entries(kind) if name in (e.component.name, e.full_name)]
+    for entry in namesakes:
+        if entry.provider.name == provider:  # a plugin added since may claim the short name too
+            return registry.choose(kind, {**spec, "name": entry.full_name})
+    # A plugin's file may have been renamed, but a built-in never stands in for it.
+    if all(entry.provider.name == BUILTIN for entry in namesakes):
+        raise KnnexpError(
+            f"The model uses the {kind.kind} '{name}' of the plugin '{provider}'. Opening it "
+            "never runs code, so name that plugin's file with --plugin (in Python, plugins=), "
+            "or install its package."
+        )
+    return registry.choose(kind, spec)
+
+
+def read_again(info: DatasetInfo, registry: Registry, data: Data | None) -> Table:
+    """The training table of a stored run, from `data` if it has moved."""
+    origin = stored_origin(info)
+    if data is None:
+        data = _find(info, origin, registry)
+    try:
+        source = Source(
+            info.name,
+            data,
+            origin.options,
+            None,
+            (),
+            None if isinstance(data, tuple) else origin.labels,
+            origin.distances,
+        )
+        # The stored classes may include those of a test table that was the validation set.
+        table = read_table(
+            source,
+            origin.seed,
+            origin.split_column,
+            given_distances=origin.of_distances,
+            schema=info.table,
+        )
+        table.schema = table.schema.model_copy(
+            update={"classes": table.schema.classes[: table.classes and table.target.max() + 1]}
+        )
+    except KnnexpError as error:
+        raise _changed(info, str(error)) from None
+    now = table.fingerprints()
+    if parts := [part for part in now if now[part] != origin.fingerprints.get(part)]:
+        raise _changed(info, f"Its {' and '.join(parts)} differ.")
+    return table
+
+
+def _changed(info: DatasetInfo, how: str) -> KnnexpError:
+    return KnnexpError(
+        f"The table '{info.name}' has changed since the run. {how}\n"
+        "Run the experiment again, or give the earlier table with --data (in Python, data=)."
+    )
+
+
+def _find(info: DatasetInfo, origin: Origin, registry: Registry) -> Data:
+    if origin.plugin:
+        dataset = choose_again(registry, Dataset, origin.plugin, origin.provider)
+        return materialise(dataset, origin.seed)
+    if info.source and Path(info.source).exists():
+        return Path(info.source)
+    whereabouts = f"is no longer at {info.source}" if info.source else "was given in Python"
+    raise KnnexpError(
+        f"A run holds no copy of its table, and '{info.name}' {whereabouts}. "
+        "Give the table with --data (in Python, data=)."
+    )

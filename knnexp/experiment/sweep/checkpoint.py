@@ -1,0 +1,49 @@
+"""Finished tasks on disk, so that an interrupted run goes on from where it stopped."""
+
+import io
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from knnexp.experiment.sweep.batch_scorer import TaskResult
+from knnexp.experiment.sweep.code_version import code_versions, plugin_constants
+from knnexp.experiment.sweep.plan import Plan
+from knnexp.messages import KnnexpError
+from knnexp.utils.atomic_write import write_whole
+from knnexp.utils.hashing import fingerprint
+
+
+class Checkpoints:
+    """A file for each task, named by all that it depends on. With no folder, nothing is kept."""
+
+    def __init__(self, folder: Path | None, plan: Plan) -> None:
+        self._folder = folder and folder / fingerprint(
+            [plan.fingerprint, code_versions(plan), plugin_constants(plan)]
+        )
+
+    def load(self, task: int) -> TaskResult | None:
+        """None also for a file that is damaged, or that a twin of this run has cleared away."""
+        if self._folder:
+            # The archive's checksums find damage, which then shows as errors of many kinds.
+            with suppress(Exception), (self._folder / f"{task}.npz").open("rb") as file:
+                stored = dict(np.load(file, allow_pickle=False))
+                if stored.pop("arrays") == len(stored):  # its index has no checksum
+                    return stored
+        return None
+
+    def save(self, task: int, result: TaskResult) -> None:
+        """The file appears whole or not at all."""
+        if not self._folder:
+            return
+        content = io.BytesIO()  # so that a failed write leaves no archive half open
+        np.savez(content, **{"arrays": np.array(len(result)), **result})  # type: ignore[arg-type]
+        try:
+            write_whole(self._folder / f"{task}.npz", content.getvalue())
+        except (FileNotFoundError, FileExistsError):
+            pass  # a twin of this run has finished, and is clearing the folder away
+        except OSError as error:
+            raise KnnexpError(
+                f"Could not save finished work in {self._folder.parent}: "
+                f"{error.strerror or error}. Mend that, and the same command goes on from here."
+            ) from error

@@ -1,0 +1,49 @@
+"""Carries out a plan's tasks, in any thread or process."""
+
+from functools import partial
+
+from knnexp.experiment.sweep.batch_scorer import BatchScorer, TaskResult, combine
+from knnexp.experiment.sweep.batches import fold_batch, leave_one_out_batches
+from knnexp.experiment.sweep.plan import Plan, SweepTask
+from knnexp.model.fitting.searcher import Searcher, SharedCache, fit_searcher, naming_rows
+from knnexp.utils.arrays import Ints
+from knnexp.utils.threads import check_stop
+
+SEARCHERS_KEPT = 1  # for the next blocks of the same fold, which follow in order
+FITS_KEPT = 128  # what scalers and metrics learnt, for other searches and for the chosen model
+
+
+class Worker:
+    def __init__(self, plan: Plan, jobs: int = 1, fits: SharedCache | None = None) -> None:
+        self._plan, self._jobs, self._scorer = plan, jobs, BatchScorer(plan)
+        self._searchers, self._fits = SharedCache(SEARCHERS_KEPT), fits or SharedCache(FITS_KEPT)
+
+    def run(self, task: SweepTask) -> TaskResult:
+        plan, parts = self._plan, []
+        with naming_rows(plan.table, plan.table):
+            if plan.folds.leave_one_out and not plan.refits(plan.searches[task.search]):
+                searcher = self._searcher(task, None, None)
+                for batch in leave_one_out_batches(plan, task.folds, searcher):
+                    parts.append(self._scorer.score(searcher, batch))
+            else:
+                for number in task.folds:
+                    check_stop()
+                    fold = plan.folds[number]
+                    searcher = self._searcher(task, number, fold.train)
+                    parts.append(self._scorer.score(searcher, fold_batch(plan, task, number, fold)))
+        return combine(parts)
+
+    def _searcher(self, task: SweepTask, fold: int | None, train: Ints | None) -> Searcher:
+        plan = self._plan
+        fit = partial(
+            fit_searcher,
+            plan.table,
+            train,
+            plan.searches[task.search],
+            plan.seed,
+            by_content=plan.by_content,
+            jobs=self._jobs,
+            recall=self._fits.under(fold),
+        )
+        is_shared = fold is None or task.blocks > 1
+        return self._searchers.get((task.search, fold), fit) if is_shared else fit()

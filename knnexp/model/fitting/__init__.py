@@ -1,0 +1,1 @@
+"""Fitting a scaler, a sampler and a metric to training rows."""

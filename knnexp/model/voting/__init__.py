@@ -1,0 +1,1 @@
+"""Turning a query's neighbours into its answer."""

@@ -1,0 +1,12 @@
+"""The built-in scores."""
+
+from knnexp.plugins.builtin.scores import labels, ranking, values
+from knnexp.utils.arrays import Task
+
+SCORES = [*labels.SCORES, *ranking.SCORES, *values.SCORES]
+DEFAULT_SCORES: dict[Task, tuple[str, ...]] = {
+    "classification": ("accuracy", "balanced_accuracy"),
+    "regression": ("rmse", "mae", "r2"),
+}
+WITH_POSITIVE = ("precision", "recall")  # beside the defaults, where the config names the class
+PLAIN_ACCURACY, CLASSWISE_ACCURACY, COST = "accuracy", "balanced_accuracy", "cost"

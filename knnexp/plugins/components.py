@@ -1,0 +1,311 @@
+"""The kinds of component that a plugin can offer.
+
+A component's functions take their data first. Any further parameter is filled by name, from the
+component's options, from the values that its `fit` returned, or from what the engine offers.
+"""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
+from uuid import uuid4
+
+from pydantic import BaseModel, ConfigDict
+
+from knnexp.engine.search.bounds import Bound, Norm
+from knnexp.messages import KnnexpError, listing
+from knnexp.utils.arrays import Array, Floats, Ints, Mask, RowKind, Rows, Task, take_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Fit = Callable[..., Mapping[str, Any]]
+Combine = Literal["sum", "max", "mean"]
+Categories = Literal["differ", "one_hot", "codes"]
+
+BALANCED = "balanced"
+NAME = re.compile(r"\w[\w.-]*")
+
+
+class Options(BaseModel):
+    """A base for a component's options. Any pydantic model will do."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class Training:
+    """The training rows of one fold: all that a `fit` step may see."""
+
+    rows: Rows
+    target: Array | None  # class numbers from 0, or a regression's values; None in `nearest`
+    classes: int  # 0 for regression
+    categorical: Mask  # for each column, whether it holds category codes
+    weights: Floats  # for each column
+    seed: int = 0
+    positions: Ints | None = None  # of the rows in their source: their columns in `distances`
+
+    def take(self, rows: Ints) -> "Training":
+        target, positions = (None if a is None else a[rows] for a in (self.target, self.positions))
+        return replace(self, rows=take_rows(self.rows, rows), target=target, positions=positions)
+
+
+@dataclass(frozen=True)
+class Component:
+    """What all kinds share."""
+
+    kind: ClassVar[str]
+
+    name: str
+    _: KW_ONLY
+    description: str = ""
+    options: type[BaseModel] | None = None
+    tasks: tuple[Task, ...] = ("classification", "regression")
+    # Stands for the code of a component that no plugin provides, and so has no source to hash.
+    identity: str = field(
+        default_factory=lambda: uuid4().hex, init=False, repr=False, compare=False
+    )
+
+    def __post_init__(self) -> None:
+        named = isinstance(self.name, str) and NAME.fullmatch(self.name)
+        self._require(named, "a name holds only letters, digits, '_', '.' and '-'")
+        self._require(
+            self.tasks and set(self.tasks) <= set(get_args(Task)),
+            f"`tasks` must be a tuple of one or both of {listing(get_args(Task))}",
+        )
+        if self.options is not None:
+            model = isinstance(self.options, type) and issubclass(self.options, BaseModel)
+            self._require(model, "`options` must be a class derived from knnexp.Options")
+            self._refuse_option("name")
+
+    def _require(self, holds: object, rule: str) -> None:
+        if not holds:
+            raise KnnexpError(f"In the {self.kind} {self.name!r}, {rule}.")
+
+    def _refuse_option(self, name: str) -> None:
+        taken = self.options is not None and name in self.options.model_fields
+        self._require(not taken, f"the option '{name}' is reserved; give it another name")
+
+    def _require_functions(self, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            self._require(value is None or callable(value), f"`{name}` must be a function")
+
+    def _require_among(self, name: str, value: object, choices: object) -> None:
+        allowed = get_args(choices)
+        self._require(value in allowed, f"`{name}` cannot be {value!r}; use {listing(allowed)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(Component):
+    """A distance between two rows, written in plain Python and compiled by knnexp.
+
+    Give `distance(a, b)` on whole rows, or `per_feature(a, b)` on the two values of one column.
+    Every function may also ask for `categorical` and `weights`, which have a value per column.
+
+    Attributes:
+        strings: `strings(a, b)` on two texts, in place of both.
+        pairwise: For rows that are no dense table. `pairwise(rows)` returns a function from a
+            block of queries to their distances, queries × rows.
+        takes: The kinds of row that `pairwise` is for: "sparse", "text" or "distances".
+        per_feature: A column's term, which is then multiplied by the column's weight. An array
+            that it asks for by name is indexed by the column first.
+        combine: How terms add up. `mean` leaves out the columns whose term is NaN.
+        finish: `finish(total)` turns the combined terms into the distance. It must be monotone.
+        fallback: `fallback(a, b)` on whole rows, for pairs whose total overflows or underflows.
+        fit: `fit(training)` returns a dict of values for the other functions.
+        prepare: `prepare(rows)` maps each row of a matrix, once, before any distance is taken.
+        categories: `differ` makes a category's term 0 or 1 without calling `per_feature`, and is
+            its default. `one_hot` is the default for `distance`. `codes` passes arbitrary codes.
+        gaps: Gaps arrive as NaN, not filled. An infinite distance then means "not a neighbour".
+        raw: The metric works on unscaled values and ignores the scaler.
+        bound: A `Bound`, or a function that returns one or None.
+        reorder_sums: The compiler may reorder the arithmetic in `distance`, to vectorise it.
+        monotone: The promise that a term never falls as b moves away from a, on either side. The
+            search then rules out most rows without measuring them.
+        symmetric: False for a divergence, which is called as `distance(query, training row)`.
+    """
+
+    kind = "metric"
+
+    strings: Callable[..., float] | None = None
+    pairwise: Callable[..., Callable[[Rows], Floats]] | None = None
+    takes: tuple[RowKind, ...] = ()
+    distance: Callable[..., float] | None = None
+    per_feature: Callable[..., float] | None = None
+    combine: Combine = "sum"
+    finish: Callable[..., float] | None = None
+    fallback: Callable[..., float] | None = None
+    fit: Fit | None = None
+    prepare: Callable[..., Floats] | None = None
+    categories: Categories | None = None
+    gaps: bool = False
+    raw: bool = False
+    bound: Bound | Callable[..., Bound | None] | None = None
+    reorder_sums: bool = False
+    monotone: bool = False
+    symmetric: bool = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_functions("distance", "per_feature", "finish", "fallback", "fit", "prepare")
+        self._require_functions("strings", "pairwise")
+        forms = sum(form is not None for form in (self.distance, self.per_feature, self.strings))
+        self._require(
+            forms == 1 or (forms == 0 and self.pairwise),
+            "give either `distance` or `per_feature`, or for texts `strings`",
+        )
+        self._require(bool(self.pairwise) == bool(self.takes), "`pairwise` goes with `takes`")
+        for kind in self.takes:
+            self._require_among("takes", kind, RowKind)
+        self._require_among("combine", self.combine, Combine)
+        if self.categories is not None:
+            self._require_among("categories", self.categories, Categories)
+        if self.distance is not None:
+            combined = self.combine != "sum" or self.finish or self.fallback
+            self._require(not combined, "`combine`, `finish` and `fallback` need `per_feature`")
+            self._require(self.categories != "differ", "`categories='differ'` needs `per_feature`")
+            self._require(not self.monotone, "`monotone` needs `per_feature`")
+        if isinstance(self.bound, Bound):
+            self._require_among("bound.norm", self.bound.norm, Norm)
+            positive = self.bound.factor > 0 and self.bound.power > 0
+            self._require(positive, "a bound's factor and power must be above 0")
+        else:
+            fits = self.bound is None or callable(self.bound)
+            self._require(fits, "`bound` must be a knnexp.Bound, such as Bound('l1')")
+
+    @property
+    def row_kinds(self) -> tuple[RowKind, ...]:
+        """The kinds of row that it can measure."""
+        own: RowKind | None = "text" if self.strings else None
+        own = "dense" if self.distance or self.per_feature else own
+        return (own, *self.takes) if own else self.takes
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scaler(Component):
+    """A map of the numeric columns, learnt from the training rows alone.
+
+    Attributes:
+        transform: `transform(rows)` returns the scaled matrix, and leaves `rows` as it is.
+        fit: `fit(training)` sees the numeric columns, gaps filled, and returns a dict of values.
+        mixes_columns: An output column is not one input column. Their number may then change.
+    """
+
+    kind = "scaler"
+
+    transform: Callable[..., Floats]
+    fit: Fit | None = None
+    mixes_columns: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_functions("transform", "fit")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vote(Component):
+    """A rule from a query's neighbours to its answer. Give `weights` or `decide`.
+
+    Attributes:
+        weights: `weights(distances)` takes sorted distances, queries × k, and returns weights that
+            broadcast to that shape. It may ask for `k`, `beyond` (the distance of place k + 1,
+            queries × 1), `dimension` and `class_counts`.
+        same_for_every_k: A place's weight does not depend on k, so running totals serve every k.
+        decide: Returns a value for each query, or queries × classes. It may ask for the same as
+            `weights`, and for `distances`, `targets`, `membership`, `neighbours`, `query`,
+            `between`, `classes`, `categorical` and `column_weights`.
+        returns_weights: `decide` returns a weight for each place instead, which may be negative.
+        each_class: The places hold the k nearest rows of every class.
+        most_tied: At most so many places past k come with `membership`, picked by their content.
+        auto_k: The only values that `k: auto` tries, for a vote that is costly at each.
+    """
+
+    kind = "vote"
+
+    weights: Callable[..., Array] | None = None
+    same_for_every_k: bool = False
+    decide: Callable[..., Array] | None = None
+    returns_weights: bool = False
+    each_class: bool = False
+    most_tied: int | None = None
+    auto_k: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_functions("weights", "decide")
+        self._require(bool(self.weights) != bool(self.decide), "give either `weights` or `decide`")
+        self._refuse_option(BALANCED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampler(Component):
+    """A change to a fold's scaled training rows. It never sees a held-out row.
+
+    Attributes:
+        resample: `resample(training)` returns the rows to keep (as numbers or flags), or new rows
+            and their targets. The rows come in an order that is drawn from their content. It may
+            ask for `nearest(queries, among, k)` and `distances(queries, among)`, which take row
+            numbers and measure with the setting's metric.
+    """
+
+    kind = "sampler"
+
+    resample: Callable[..., Any] | None  # None leaves the rows alone
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_functions("resample")
+
+
+@dataclass(frozen=True)
+class Score(Component):
+    """How good some answers are.
+
+    Attributes:
+        function: It may ask for `truth`, `prediction`, `shares`, `positive`, `costs` and
+            `classes`. It returns a float, or a value for each row whose mean is the score.
+        title: What sentences call it; by default, its name.
+        limits: The lowest and highest that it can be.
+        is_rate: It is a share of rows, so its interval reaches the exact binomial bound.
+        classwise: Rare classes count as much as common ones, so balanced votes are worth trying.
+        influence: For a `function` that asks only for totals: how each row moves the score.
+            Such a score is added up as the sweep goes, and needs no answer to be kept.
+    """
+
+    kind = "score"
+
+    function: Callable[..., Any]
+    higher_is_better: bool = True
+    _: KW_ONLY
+    title: str = ""
+    limits: tuple[float, float] = (-math.inf, math.inf)
+    is_rate: bool = False
+    classwise: bool = False
+    influence: Callable[..., Array] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require(callable(self.function), "`function` must be a function")
+        self._require_functions("influence")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset(Component):
+    """A table that a config can name.
+
+    Attributes:
+        load: `load()` returns a DataFrame. It may ask for `seed`.
+        keys: Default dataset keys, such as `{"target": "species"}`.
+    """
+
+    kind = "dataset"
+
+    load: Callable[..., "pd.DataFrame"]
+    keys: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require_functions("load")
+        self._require(isinstance(self.keys, Mapping), "`keys` must be a dict of dataset keys")

@@ -1,0 +1,154 @@
+"""Every component on offer, and the way from a name in a config to one of them."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Generic
+
+from knnexp.messages import KnnexpError, Notice, suggestion
+from knnexp.plugins.adapters import as_component
+from knnexp.plugins.choice import C, Choice, make_choice
+from knnexp.plugins.components import Component
+from knnexp.plugins.labels import read_label
+from knnexp.plugins.providers import Provider
+
+BUILTIN = "builtin"
+MOST_SWEPT = 10_000
+
+Spec = str | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Entry(Generic[C]):
+    """A component and the plugin that offers it."""
+
+    component: C
+    provider: Provider
+
+    @property
+    def full_name(self) -> str:
+        """The name that stays unambiguous when two plugins claim the short one."""
+        return f"{self.provider.name}/{self.component.name}"
+
+
+class Registry:
+    """Loads plugins. A broken one is an error if it is `required`, and otherwise a notice."""
+
+    def __init__(self, required: Iterable[Provider], optional: Iterable[Provider] = ()) -> None:
+        self.notices: list[Notice] = []  # a line for each broken plugin
+        self.failures: list[str] = []  # the same plugins, with their tracebacks
+        self._providers: dict[str, Provider] = {}
+        self._entries: list[Entry[Component]] = []
+        for provider in required:
+            self._add(provider)
+        for provider in optional:
+            try:
+                self._add(provider)
+            except KnnexpError as error:
+                self._note_failure(provider, str(error))
+
+    def entries(self, kind: type[C]) -> list[Entry[C]]:
+        """The components of one kind, in the order of their plugins."""
+        return [
+            Entry(entry.component, entry.provider)
+            for entry in self._entries
+            if isinstance(entry.component, kind)
+        ]
+
+    def names(self, kind: type[Component]) -> list[str]:
+        """A usable name for each of `entries(kind)`: `provider/name` where two plugins clash."""
+        entries = self.entries(kind)
+        claims = Counter(entry.component.name for entry in entries)
+        return [e.component.name if claims[e.component.name] == 1 else e.full_name for e in entries]
+
+    def versions(self) -> dict[str, str]:
+        """Each plugin's version, or the hash of a loose file."""
+        return {name: provider.version for name, provider in self._providers.items()}
+
+    def choose(self, kind: type[C], spec: Spec | C) -> Choice[C]:
+        """Take a name, a label, a mapping of `name` and options, or a component itself."""
+        if isinstance(spec := as_component(kind, spec), kind):
+            return make_choice(spec, {"name": spec.name}, None)
+        given = _as_mapping(kind, spec)
+        entry, name = self._find(kind, given["name"])
+        if swept := _swept(given):
+            raise KnnexpError(
+                f"Only one {kind.kind} can be used here. Give '{next(iter(swept))}' one value."
+            )
+        return make_choice(entry.component, {**given, "name": name}, entry.provider)
+
+    def expand(self, kind: type[C], spec: Spec | C) -> list[Choice[C]]:
+        """As `choose`, with a choice for each combination of the `{sweep: [...]}` options."""
+        if isinstance(spec := as_component(kind, spec), kind):
+            return [self.choose(kind, spec)]
+        given = _as_mapping(kind, spec)
+        entry, name = self._find(kind, given["name"])
+        swept = _swept(given)
+        if (count := math.prod(map(len, swept.values()))) > MOST_SWEPT:
+            raise KnnexpError(
+                f"The options of the {kind.kind} '{name}' come to {count:,} settings, and the "
+                f"limit is {MOST_SWEPT:,}. Sweep fewer values."
+            )
+        specs = (
+            {**given, **dict(zip(swept, values, strict=True)), "name": name}
+            for values in itertools.product(*swept.values())
+        )
+        choices = (make_choice(entry.component, one, entry.provider) for one in specs)
+        return list({choice.label: choice for choice in choices}.values())
+
+    def _add(self, provider: Provider) -> None:
+        components = provider.components()
+        if provider.name in self._providers:
+            # Named after its code, so that the name does not depend on what else is loaded.
+            provider = replace(provider, name=f"{provider.name}-{provider.fingerprint[:6]}")
+        if components:
+            self._providers[provider.name] = provider
+            self._entries += [Entry(component, provider) for component in components]
+
+    def _note_failure(self, provider: Provider, failure: str) -> None:
+        self.failures.append(failure)
+        cause = failure.splitlines()[-1].rstrip(".")
+        self.notices.append(
+            Notice(f"The installed plugin '{provider.name}' is broken and was left out: {cause}.")
+        )
+
+    def _find(self, kind: type[C], wanted: str) -> tuple[Entry[C], str]:
+        names = self.names(kind)
+        matches = [
+            (entry, name)
+            for entry, name in zip(self.entries(kind), names, strict=True)
+            if wanted in (entry.component.name, entry.full_name)
+        ]
+        if len(matches) > 1:
+            offers = " or ".join(f"'{name}'" for _, name in matches)
+            raise KnnexpError(f"Several plugins offer a {kind.kind} '{wanted}'. Write {offers}.")
+        if not matches:
+            lines = [f"There is no {kind.kind} '{wanted}'. {suggestion(wanted, names)}"]
+            if self.failures:
+                lines += ["It may belong to a plugin that is broken.", *self.failures]
+            raise KnnexpError("\n".join(lines))
+        return matches[0]
+
+
+def _as_mapping(kind: type[Component], spec: object) -> Mapping[str, Any]:
+    if isinstance(spec, str):
+        return read_label(spec)
+    if isinstance(spec, Mapping) and isinstance(spec.get("name"), str):
+        return spec
+    raise KnnexpError(
+        f"A {kind.kind} is given by its name, as {{name: ..., option: value}}, or in Python as a "
+        f"knnexp.{kind.__name__}; not as {spec!r}."
+    )
+
+
+def _swept(given: Mapping[str, Any]) -> dict[str, list[Any]]:
+    swept = {}
+    for key, value in given.items():
+        if isinstance(value, Mapping) and "sweep" in value:
+            values = value["sweep"]
+            if len(value) > 1 or not isinstance(values, list | tuple) or not values:
+                raise KnnexpError(f"To sweep '{key}', list its values: {{sweep: [1, 2, 3]}}.")
+            swept[key] = list(values)
+    return swept

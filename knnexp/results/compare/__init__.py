@@ -1,0 +1,1 @@
+"""Comparing stored runs, within a dataset and over many."""

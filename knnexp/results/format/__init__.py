@@ -1,0 +1,1 @@
+"""The contents of a run folder's JSON files."""

@@ -1,0 +1,239 @@
+"""What `run.json` holds. Its keys are a lasting promise: add to them, and never change one."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from knnexp.data.schema import Schema
+from knnexp.data.table import Table
+from knnexp.messages import Notice
+from knnexp.model.scoring.scorer import ScoreInfo, Scorer
+from knnexp.model.setting import Part, Setting
+from knnexp.plugins.builtin import builtin
+from knnexp.plugins.components import Score
+from knnexp.plugins.registry import BUILTIN
+
+FORMAT = 1
+
+Select = Literal["best", "one_se", "blend"]
+
+
+def scaler_words(scaler: str) -> str:
+    return "no scaling" if scaler == "none" else f"{scaler} scaling"
+
+
+class Stored(BaseModel):
+    """Strict JSON, whose unknown keys are ignored so that later versions can add some."""
+
+    model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
+
+
+class CurveLabels(Stored):
+    """The parts of a setting, by the labels that `scores.csv` uses."""
+
+    scaler: str
+    metric: str
+    vote: str
+    sampler: str = "none"
+    scales: bool = True  # false where the scaler plays no part
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return self.scaler, self.metric, self.vote, self.sampler
+
+    @property
+    def words(self) -> str:
+        scaler = [scaler_words(self.scaler)] * self.scales
+        sampler = [f"{self.sampler} sampler"] * (self.sampler != "none")
+        return ", ".join([self.metric, *scaler, f"{self.vote} vote", *sampler])
+
+
+class SettingLabels(CurveLabels):
+    """One point of the sweep."""
+
+    k: int
+
+    @property
+    def label(self) -> str:
+        return f"k = {self.k}, {self.words}"
+
+
+class StoredSetting(SettingLabels):
+    specs: dict[Part, dict[str, Any]]  # what `Registry.choose` needs to give each part again
+    providers: dict[Part, str]  # the plugin of each part: a key of `Manifest.plugins`
+
+    @staticmethod
+    def keys_of(setting: Setting, table: Table) -> dict[str, Any]:
+        parts = setting.parts.items()
+        return {part: choice.label for part, choice in parts} | {
+            "k": setting.k,
+            "scales": setting.space(table).scaler is not None or setting.scaler.label == "none",
+            "specs": {part: choice.spec for part, choice in parts},
+            "providers": {part: choice.provider for part, choice in parts},
+        }
+
+
+class Member(StoredSetting):
+    weight: float
+
+
+class Figures(Stored):
+    """How a model did, on the experiment's first score."""
+
+    validation: float
+    se: float | None
+    corrected: float | None  # what to expect on new data; None with too few rows to resample
+    interval: tuple[float, float] | None  # 95%, around `corrected`, low end first
+    correction: str  # how `corrected` was found, or why there is none
+    test: float | None
+    test_scores: dict[str, float | None] = {}  # every score on `dataset.test`
+
+
+class Blend(Figures):
+    members: list[Member]  # the heaviest first
+    scores: dict[str, float | None]  # every validation score
+
+    @property
+    def label(self) -> str:
+        return (
+            f"a blend of {len(self.members)} settings"
+            if self.members[1:]
+            else self.members[0].label
+        )
+
+
+class Recommendation(Figures, StoredSetting):
+    """The best single setting on one dataset, and the blend that is used in its place, if any."""
+
+    dataset: str
+    score: str
+    select: Select
+    blend: Blend | None = None
+    threshold: float | None = None  # with costs: the positive class's share from which it is named
+
+    @property
+    def model(self) -> "Blend | Recommendation":
+        """What `predict` uses."""
+        return self.blend or self
+
+    @property
+    def members(self) -> list[Member]:
+        own = self.model_dump(include=set(StoredSetting.model_fields))
+        return self.blend.members if self.blend else [Member(**own, weight=1.0)]
+
+
+class OtherFigure(Stored):
+    """The model's score under other terms than the headline's."""
+
+    value: float
+    interval: tuple[float, float] | None = None
+    terms: str  # as in "without 'casual'"
+
+
+class Reference(Stored):
+    """Another kind of model, set against ours on the same held-out rows."""
+
+    name: str
+    score: float
+    ours: float  # on the same folds
+    folds: int
+    lead: Literal["theirs", "ours", "neither"]  # by more than noise
+
+
+class Neighbour(Stored):
+    name: str
+    label: str  # its class, or its value
+    distance: float | None  # None for a row that the leading setting of a blend lacks
+    share: float  # of the vote
+    cells: list[str] = []  # its values in the columns that are shown beside it
+
+
+class Prediction(Stored):
+    """The model's answer for a row of the config's `predict:`."""
+
+    name: str
+    cells: dict[str, str] = {}  # its first few features, as written
+    value: str | float | None  # a class, a regression's value, or None for a row with no feature
+    tied: bool = False
+    shares: dict[str, float] = {}  # the classes with most votes, largest first
+    neighbours: list[Neighbour] = []  # the nearest few of those that voted
+    voters: int | None = None  # how many voted
+
+
+class Fingerprints(Stored):
+    features: str
+    labels: str
+    folds: str
+
+
+class Splits(Stored):
+    """How the rows were split into folds."""
+
+    method: str
+    description: str
+    count: int  # over all repeats
+    repeats: int
+    leave_one_out: bool
+    train_size: float  # the mean over the folds
+    held_out_size: float
+    reason: str | None = None  # why `auto` did not shuffle the rows
+
+
+class DatasetInfo(Stored):
+    """One dataset of a run: how it was read and split, and what was said about it."""
+
+    name: str
+    source: str | None  # the table's absolute path; None for a plugin's table or a DataFrame
+    origin: dict[str, Any] = {}  # what `predict` needs to read the table again and check it
+    table: Schema
+    rows: int
+    test_rows: int = 0
+    class_counts: list[int]  # in the order of `table.classes`; empty for regression
+    splits: Splits
+    fingerprints: Fingerprints
+    scores: list[str]  # the first one chooses the recommended setting
+    baseline: dict[str, float | None]  # always answering the commonest class, or the mean
+    train_rows: str  # which rows the training curve scored, in words
+    notices: list[Notice] = []
+    predictions: list[Prediction] = []  # the first of the `asked` rows
+    asked: int = 0
+    columns: int | None = None  # of the rows, where the schema does not list them
+    unscaled: list[str] = []  # the metrics for which the scaler plays no part
+    score_info: dict[str, ScoreInfo] = {}
+    positive: int | None = None  # the number of the class that precision and recall are about
+    costs: list[list[float]] | None = None  # actual × predicted
+    shuffled: OtherFigure | None = None  # on shuffled folds, where `auto` chose others
+    cautious: OtherFigure | None = None  # without the columns that may give the target away
+    references: dict[str, float] = {}  # other models' validation scores
+    reference_tests: list[Reference] = []
+
+    def score(self, name: str | None = None) -> ScoreInfo:
+        """By default the first. The first release had only built-in ones, and stored no info."""
+        name = name or self.scores[0]
+        return self.score_info.get(name) or self.builtin_scorer(name).info
+
+    def curve_labels(self, scaler: str, metric: str, vote: str, sampler: str) -> CurveLabels:
+        scales = metric not in self.unscaled or sampler != "none" or scaler == "none"
+        return CurveLabels(scaler=scaler, metric=metric, vote=vote, sampler=sampler, scales=scales)
+
+    def builtin_scorer(self, name: str) -> Scorer:
+        choice = builtin(Score, name.removeprefix(f"{BUILTIN}/"))
+        return replace(Scorer.of(choice, len(self.table.classes), self.positive, None), name=name)
+
+
+class Manifest(Stored):
+    """The whole of `run.json`."""
+
+    format: int
+    name: str
+    created: datetime
+    version: str  # of knnexp
+    plugins: dict[str, str]  # each provider's version, or the hash of its source
+    libraries: dict[str, str] = {}
+    config: dict[str, Any]
+    notices: list[Notice] = []  # about the run as a whole; each dataset has its own
+    recommended: list[Recommendation]
+    datasets: list[DatasetInfo]
+    scores_fingerprint: str = ""  # of the values in scores.csv, set when it is written

@@ -1,0 +1,194 @@
+"""A record as the files of a run folder, and back. Reading never runs code: there is no pickle."""
+
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from knnexp.messages import KnnexpError
+from knnexp.model.scoring.out_of_fold import OutOfFold
+from knnexp.results.format.diagnostics import Diagnostics
+from knnexp.results.format.manifest import FORMAT, DatasetInfo, Manifest, Recommendation, Stored
+from knnexp.results.result import FIGURES, SCORE_COLUMNS, DatasetResult, RunResult
+from knnexp.results.store.spreadsheet import as_text, save_csv
+from knnexp.utils.arrays import Array
+from knnexp.utils.hashing import fingerprint
+
+MANIFEST = "run.json"
+SCORES_FILE = "scores.csv"
+ARRAYS = "folds.npz"
+DIAGNOSTICS = "diagnostics.json"
+DATA_FILES = (MANIFEST, SCORES_FILE, ARRAYS, DIAGNOSTICS)
+
+PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+PREDICTIONS_FILE = "predictions.csv"
+
+
+class DiagnosticsFile(Stored):
+    datasets: list[Diagnostics | None]
+
+
+def write_record(record: RunResult, folder: Path) -> None:
+    scores = record.scores
+    scores["dataset"] = scores["dataset"].map({d.name: as_text(d.name) for d in record.datasets})
+    save_csv([scores], folder / SCORES_FILE)
+    arrays = {
+        f"{number}/{key}": array
+        for number, dataset in enumerate(record.datasets)
+        for key, array in _arrays_of(dataset).items()
+    }
+    np.savez_compressed(folder / ARRAYS, **arrays)  # type: ignore[arg-type]
+    diagnostics = DiagnosticsFile(datasets=[dataset.diagnostics for dataset in record.datasets])
+    (folder / DIAGNOSTICS).write_text(diagnostics.model_dump_json(), encoding="utf-8")
+    record.manifest.scores_fingerprint = _fingerprint(scores)
+    (folder / MANIFEST).write_text(record.manifest.model_dump_json(indent=2) + "\n", "utf-8")
+
+
+def _arrays_of(dataset: DatasetResult) -> dict[str, Array]:
+    blend = dataset.blend_outcomes.to_arrays() if dataset.blend_outcomes else {}
+    return {
+        **({} if dataset.fold_of_row is None else {"fold_of_row": dataset.fold_of_row}),
+        **{f"blend/fold_scores/{score}": array for score, array in dataset.blend_folds.items()},
+        **{f"blend/out_of_fold/{key}": array for key, array in blend.items()},
+        "like_winner": dataset.like_winner,
+        "leaders": dataset.leaders,
+        **{f"fold_scores/{score}": array for score, array in dataset.fold_scores.items()},
+        **{f"out_of_fold/{key}": array for key, array in dataset.out_of_fold.to_arrays().items()},
+    }
+
+
+def _fingerprint(scores: pd.DataFrame) -> str:
+    """Of the values and their order, so that line ends and added columns do not matter."""
+    return fingerprint([scores[column].tolist() for column in SCORE_COLUMNS if column in scores])
+
+
+def read_manifest(folder: Path) -> Manifest:
+    with _reading(folder, MANIFEST) as path:
+        content = json.loads(path.read_bytes())
+        version = content["format"]
+        if version > FORMAT:
+            raise KnnexpError(
+                f"The run in {folder} has format {version}, and this knnexp reads up to format "
+                f"{FORMAT}. Upgrade knnexp to open it."
+            )
+        manifest = Manifest.model_validate(content)
+        names = [dataset.name for dataset in manifest.datasets]
+        if not names or names != [chosen.dataset for chosen in manifest.recommended]:
+            raise ValueError("it must recommend one setting for each dataset")
+        return manifest
+
+
+def read_record(folder: Path) -> RunResult:
+    manifest = read_manifest(folder)
+    scores = _read_scores(folder, manifest)
+    with _reading(folder, ARRAYS) as path, path.open("rb") as file:
+        arrays = dict(np.load(file, allow_pickle=False))
+        datasets = [
+            _dataset(info, manifest.recommended[number], scores, _under(f"{number}/", arrays))
+            for number, info in enumerate(manifest.datasets)
+        ]
+    with _reading(folder, MANIFEST):
+        if any(dataset.chosen not in dataset.leaders for dataset in datasets):
+            raise ValueError("the recommended setting is not the one that was stored")
+    with _reading(folder, DIAGNOSTICS) as path:
+        stored = DiagnosticsFile.model_validate_json(path.read_bytes())
+        for dataset, diagnostics in zip(datasets, stored.datasets, strict=True):
+            if diagnostics and diagnostics.maps:
+                diagnostics.maps.grid(diagnostics.maps.ks[0])  # fails here if it cannot be unpacked
+            dataset.diagnostics = diagnostics
+    return RunResult(manifest, datasets, folder)
+
+
+def _read_scores(folder: Path, manifest: Manifest) -> pd.DataFrame:
+    with _reading(folder, SCORES_FILE) as path:
+        # As text first: `NA` may be a name, and pandas may lose a number's last digit.
+        scores = pd.read_csv(path, dtype=str, na_filter=False).astype({"k": "int64"})
+        for column in FIGURES:
+            scores[column] = [float(cell or "nan") for cell in scores[column]]
+        # The arrays go by the order of these rows, so a sorted copy would give wrong answers.
+        if _fingerprint(scores) != manifest.scores_fingerprint:
+            raise ValueError("its rows were changed, sorted or cut after the run")
+        return scores.assign(sampler=scores.get("sampler", "none"))[SCORE_COLUMNS]
+
+
+def _dataset(
+    info: DatasetInfo, recommended: Recommendation, scores: pd.DataFrame, arrays: dict[str, Array]
+) -> DatasetResult:
+    own = scores[scores["dataset"] == as_text(info.name)].assign(dataset=info.name)
+    if len(own) != len(arrays["like_winner"]) * len(info.scores):
+        raise ValueError(f"it does not belong with {SCORES_FILE}")
+    blend = _under("blend/out_of_fold/", arrays)
+    return DatasetResult(
+        info=info,
+        recommended=recommended,
+        scores=own.reset_index(drop=True),
+        fold_scores=_under("fold_scores/", arrays),
+        like_winner=arrays["like_winner"],
+        leaders=arrays["leaders"],
+        out_of_fold=OutOfFold.from_arrays(_under("out_of_fold/", arrays)),
+        blend_folds=_under("blend/fold_scores/", arrays),
+        blend_outcomes=OutOfFold.from_arrays(blend) if recommended.blend else None,
+        fold_of_row=arrays.get("fold_of_row"),
+    )
+
+
+def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
+
+
+@contextmanager
+def _reading(folder: Path, name: str) -> Iterator[Path]:
+    """Turns whatever is wrong with one of a run's files into a message that names it."""
+    try:
+        yield folder / name
+    except KnnexpError:
+        raise
+    except (
+        *(OSError, EOFError, ValueError, LookupError, TypeError, RecursionError),
+        *(zipfile.BadZipFile, zlib.error),
+    ) as error:
+        raise KnnexpError(
+            f"The run in {folder} is damaged: cannot read {name} ({_reason(error)}). "
+            "Restore the file from a copy, or run the experiment again."
+        ) from error
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    return str(error).split(". ")[0].rstrip(".\n")
+
+
+def prediction_frames(result: RunResult, labels: Sequence[Any] = ()) -> Iterator[pd.DataFrame]:
+    """Those of all the datasets, with the same columns."""
+    streams = [(d.name, d.predictions(labels)) for d in result.datasets if d.predictions]
+    firsts = [next(frames) for _, frames in streams]
+    columns = list(dict.fromkeys(name for first in firsts for name in first.columns))
+    columns.sort(key=lambda name: name == "line")
+    for (name, frames), first in zip(streams, firsts, strict=True):
+        for frame in chain([first], frames):
+            yield frame.reindex(columns=["dataset", *columns]).assign(dataset=name)
+
+
+def read_predictions(result: RunResult) -> pd.DataFrame:
+    if not (result.folder and (result.folder / PREDICTIONS_FILE).exists()):
+        raise KnnexpError(f"The run has no {PREDICTIONS_FILE}. Run it again, with its report.")
+    with _reading(result.folder, PREDICTIONS_FILE) as path:
+        as_written = {"keep_default_na": False, "na_values": [""]}
+        classes = [label for dataset in result.datasets for label in dataset.info.table.classes]
+        texts = [] if all(PLAIN_INTEGER.fullmatch(c) for c in classes) else ["actual", "prediction"]
+        return pd.read_csv(path, dtype=dict.fromkeys(["dataset", *texts], str), **as_written)  # type: ignore[call-overload,no-any-return]

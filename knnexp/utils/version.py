@@ -1,0 +1,3 @@
+"""The version of knnexp."""
+
+VERSION = "0.2.0"
