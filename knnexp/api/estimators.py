@@ -18,7 +18,7 @@ from knnexp.api.estimator_rows import checked_input, new_rows, training_table
 from knnexp.api.estimator_tuning import Parameters, parameters_of
 from knnexp.data.table import Table
 from knnexp.messages import KnnexpError, listing, warn
-from knnexp.model.fitted_model import Predictions
+from knnexp.model.predictions import Predictions
 from knnexp.model.serving.predictor import Predictor
 from knnexp.plugins.components import Sampler, Vote
 from knnexp.plugins.registry import Spec
@@ -177,13 +177,13 @@ class KNNClassifier(ClassifierMixin, _KNN):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         """A tied vote goes to the class with the nearest row, then to the one with more rows."""
-        winners = self._predict(X).value
+        winners = self._predict(X).values
         return np.asarray(self.classes_[winners])
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's share of the vote, in the order of `classes_`."""
         found = self._predict(X, shares=True)
-        shares, winners = np.array(found.shares), found.value
+        shares, winners = np.array(found.dense_shares()), found.values
         # scikit-learn wants `predict` to be the argmax, so a tie's winner gains the last bit.
         behind = np.flatnonzero((shares.argmax(axis=1) != winners) & (self.costs is None))
         shares[behind, winners[behind]] = np.nextafter(shares[behind].max(axis=1), 1.0)
@@ -203,7 +203,7 @@ class KNNRegressor(RegressorMixin, _KNN):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         """The mean of the neighbours' targets, weighted by the vote."""
-        return self._predict(X).value
+        return np.asarray(self._predict(X).values)
 
     def _labelled(self, table: Table, target: Array) -> tuple[Table, None]:
         values = check_array(target, dtype=np.float64, ensure_2d=False, input_name="y")

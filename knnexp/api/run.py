@@ -1,12 +1,14 @@
 """Experiments from Python: `run`, `load` and the `Run` that both return."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from knnexp.api.run_and_store import run_and_store
 from knnexp.experiment.config.document import Document
 from knnexp.experiment.config.experiment import check
 from knnexp.experiment.config.sources import Data
@@ -14,17 +16,19 @@ from knnexp.experiment.config.yaml_reader import read_config
 from knnexp.experiment.load import (
     Overrides,
     export_model,
+    predict_held_out_rows,
     predictor_from_file,
     predictor_from_run,
 )
-from knnexp.experiment.prepare import Prepared, prepare
-from knnexp.experiment.runner import Progress, Workers, run_and_store, run_experiment
+from knnexp.experiment.prepare import PreparedDataset, prepare
+from knnexp.experiment.runner import Progress, Workers, run_experiment
 from knnexp.messages import KnnexpError, Notice, warn
 from knnexp.model.serving.model_file import is_model_file
 from knnexp.model.serving.predictor import Predictor, typed_labels
 from knnexp.plugins.builtin import load_registry
 from knnexp.plugins.registry import Registry
 from knnexp.results.format.manifest import Recommendation
+from knnexp.results.held_out_rows import HeldOutRows
 from knnexp.results.result import RunResult
 from knnexp.results.store.folder import new_run_folder, open_run
 from knnexp.results.store.storage import prediction_frames, read_predictions
@@ -63,9 +67,9 @@ class _Predicts:
         """
         predictor = self._predictor(dataset, Overrides(k, scaler, metric, vote, sampler))
         queries = predictor.read(_data(rows))
-        answers = pd.concat(list(predictor.predict(queries, interval)))
-        warn([*predictor.notices, *queries.notices])
-        return answers
+        table = predictor.predict(queries, interval)
+        warn([*predictor.notices, *table.notices])
+        return pd.concat(list(table.frames()))
 
     def estimator(self, *, dataset: str | None = None) -> "KNNClassifier | KNNRegressor":
         """The chosen model as a scikit-learn estimator, fitted on the training table."""
@@ -106,7 +110,7 @@ class Run(_Predicts):
         result: RunResult,
         registry: Registry,
         jobs: int,
-        prepared: Sequence[Prepared] = (),
+        prepared: Sequence[PreparedDataset] = (),
         data: Data | None = None,
     ) -> None:
         self._result, self._registry, self._jobs = result, registry, jobs
@@ -124,7 +128,15 @@ class Run(_Predicts):
             return read_predictions(self._result)
         (first, *others) = self._prepared
         labels = () if others else typed_labels(first.plan.table.schema, first.data.source.table)
-        return pd.concat(list(prediction_frames(self._result, labels)), ignore_index=True)
+        return pd.concat(list(prediction_frames(self._held_out, labels)), ignore_index=True)
+
+    @cached_property
+    def _held_out(self) -> dict[str, HeldOutRows]:
+        """Each dataset's held-out predictions. A run without a report may not have made them."""
+        return {
+            dataset.name: dataset.held_out or predict_held_out_rows(dataset, prepared, self._jobs)
+            for dataset, prepared in zip(self._result.datasets, self._prepared, strict=True)
+        }
 
     @property
     def recommended(self) -> list[Recommendation]:

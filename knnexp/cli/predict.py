@@ -3,7 +3,6 @@
 import io
 import re
 import sys
-from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -103,12 +102,10 @@ def predict(
         queries = predictor.read(rows)
         terminal.say(f"Predicting with {predictor.label}.")
         terminal.show([*predictor.notices, *predictor.fitted.notices])
-        blocks = predictor.predict(queries, interval)
+        answers = predictor.predict(queries, interval)
         if out or not explain:
-            _write(blocks, out)
-        else:
-            deque(blocks, maxlen=0)  # for the doubts that it finds
-        terminal.show(queries.notices)
+            _write(answers.frames(), out)
+        terminal.show(answers.notices)
         if explain:
             _explain(predictor, queries)
 

@@ -72,8 +72,9 @@ def run(
     experiment = check(document, plugins=plugins or [])
 
     # Only now, so that a mistake in the config is reported without waiting for the engine to load.
+    from knnexp.api.run_and_store import run_and_store
     from knnexp.experiment.prepare import prepare
-    from knnexp.experiment.runner import Workers, run_and_store
+    from knnexp.experiment.runner import Workers
     from knnexp.experiment.sweep.limits import describe
     from knnexp.report.terminal.summary import print_summary
     from knnexp.results.store.folder import new_run_folder

@@ -1,32 +1,39 @@
 """Settles the table and the model to predict with: from a run, from a config or from a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from knnexp.experiment.audit.run_checks import audit
+from knnexp.experiment.audit.run_checks import read_and_check
 from knnexp.experiment.config.experiment import Experiment
 from knnexp.experiment.config.sources import Data
 from knnexp.experiment.config.yaml_reader import SUFFIXES
 from knnexp.experiment.origin import choose_again, read_again, stored_origin
-from knnexp.experiment.prepare import Prepared, prepare
+from knnexp.experiment.prepare import PreparedDataset, prepare
 from knnexp.experiment.runner import Workers, run_experiment
+from knnexp.experiment.sweep.fold_fitter import FoldFitter
+from knnexp.experiment.sweep.plan import Plan
 from knnexp.messages import KnnexpError, Notice, listing, suggestion
 from knnexp.model.scoring.costs import costs_at
 from knnexp.model.serving.model_file import is_earlier_model, read_model, write_model
 from knnexp.model.serving.plain_data import from_plain, to_plain
 from knnexp.model.serving.predictor import Predictor, read_queries, typed_labels
-from knnexp.model.setting import PARTS, Model, Setting
+from knnexp.model.setting import PARTS, Model, Part, Setting
 from knnexp.plugins.builtin import builtin
 from knnexp.plugins.choice import Choice
 from knnexp.plugins.components import Sampler
 from knnexp.plugins.registry import BUILTIN, Registry
 from knnexp.results.format.manifest import StoredSetting
-from knnexp.results.result import RunResult
+from knnexp.results.held_out_rows import HeldOutRows
+from knnexp.results.result import DatasetResult, RunResult
+from knnexp.utils.arrays import Floats, Ints
 from knnexp.utils.version import VERSION
+
+NCA_UNCHANGED_UP_TO_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -62,56 +69,113 @@ def predictor_from_run(
     overrides: Overrides,
     registry: Registry,
     jobs: int,
-    prepared: Sequence[Prepared] = (),
+    prepared: Sequence[PreparedDataset] = (),
     data: Data | None = None,
 ) -> Predictor:
-    """Without the run's `prepared`, its table is read again and its parts are found by name."""
-    number = dataset_number(name, [dataset.name for dataset in result.datasets])
-    dataset, changes, notices = result.datasets[number], overrides.resolved(registry), []
-    live, best, info = prepared[number] if prepared else None, dataset.recommended, dataset.info
+    """Make the predictor of one dataset of a run.
 
-    def choice(stored: StoredSetting, part: Any) -> Choice[Any]:
-        if live:
-            own: list[Choice[Any]] = getattr(live.plan, f"{part}s")
-            return next(c for c in own if c.label == getattr(stored, part))
+    A run in memory has its `prepared` datasets. For a stored run the table is read again, from
+    `data` if it has moved, and the components are found by their names.
+    """
+    number = dataset_number(name, [dataset.name for dataset in result.datasets])
+    dataset = result.datasets[number]
+    info = dataset.info
+    changes = overrides.resolved(registry)
+    notices = []
+
+    def stored_choice(stored: StoredSetting, part: Part) -> Choice[Any]:
         if part not in stored.specs:  # the first release had no samplers
             return builtin(Sampler, "none")
-        found = choose_again(registry, PARTS[part], stored.specs[part], stored.providers[part])
-        notices.extend(_change_of_code(found, result.manifest.plugins.get(stored.providers[part])))
-        return found
+        provider = stored.providers[part]
+        choice = choose_again(registry, PARTS[part], stored.specs[part], provider)
+        notices.extend(_change_of_code(choice, result.manifest.plugins.get(provider)))
+        notices.extend(_change_of_method(choice, result.manifest.version, info.rows))
+        return choice
 
-    def setting(stored: StoredSetting) -> Setting:
-        kept: dict[str, Any] = {part: choice(stored, part) for part in PARTS if part not in changes}
-        return Setting.of(kept | changes, changes.get("k", stored.k))
-
-    origin, members = stored_origin(info), best.members
-    costs = None if info.costs is None else np.array(info.costs)
-    model = Model((setting(best),), (1.0,), origin.ties, origin.seed, costs) if changes else None
-    errors = None
-    if model is None:
-        if best.threshold is not None and info.positive is not None:
-            costs = costs_at(best.threshold, info.positive)
-        weights = tuple(member.weight for member in members)
-        model = Model(tuple(map(setting, members)), weights, origin.ties, origin.seed, costs)
-        if not info.table.classes and info.splits.method != "test":
-            own = dataset.outcomes()
-            first = own.repeats == own.repeats.min()
-            errors = own.rows[first], np.abs(own.value[0] - own.truth)[first]
-    table = live.data.table if live else read_again(info, registry, data)
+    if prepared:
+        model = _model_of(dataset, partial(_planned_choice, prepared[number].plan), changes)
+        table = prepared[number].data.table
+        data = prepared[number].data.source.table
+    else:
+        model = _model_of(dataset, stored_choice, changes)
+        table = read_again(info, registry, data)
     if model.costs is not None:  # the test rows may have brought labels of their own
         model = replace(model, costs=model.costs[: table.classes, : table.classes])
-    importance = dataset.diagnostics and dataset.diagnostics.importance
+    importance = dataset.diagnostics.importance if dataset.diagnostics else None
     return Predictor(
-        table,
-        origin.options,
-        model,
-        jobs,
-        typed_labels(table.schema, live.data.source.table if live else data),
-        dataset.fold_of_row,
-        errors,
-        [column.name for column in importance.columns] if importance else [],
-        list(dict.fromkeys(notices)),
+        table=table,
+        options=stored_origin(info).options,
+        model=model,
+        jobs=jobs,
+        labels=typed_labels(table.schema, data),
+        fold_of_row=dataset.fold_of_row,
+        held_out_errors=None if changes else _held_out_errors(dataset),
+        leading_columns=[column.name for column in importance.columns] if importance else [],
+        notices=list(dict.fromkeys(notices)),
     )
+
+
+def predict_held_out_rows(
+    dataset: DatasetResult, prepared: PreparedDataset, jobs: int
+) -> HeldOutRows:
+    """Cross-validate the model of a run in memory, for the first repeat."""
+    plan = prepared.plan
+    model = _model_of(dataset, partial(_planned_choice, plan), {})
+    (predictions,) = FoldFitter(plan, jobs).held_out_predictions(model, repeats=1)
+    return HeldOutRows.of(predictions, plan.table, plan.folds.assignment[0])
+
+
+def _planned_choice(plan: Plan, stored: StoredSetting, part: Part) -> Choice[Any]:
+    """Find one part of a stored setting among the plan's own components."""
+    choices: list[Choice[Any]] = getattr(plan, f"{part}s")
+    return next(choice for choice in choices if choice.label == getattr(stored, part))
+
+
+def _model_of(
+    dataset: DatasetResult,
+    find_choice: Callable[[StoredSetting, Part], Choice[Any]],
+    changes: dict[str, Any],
+) -> Model:
+    """Rebuild a run's model or, given `changes`, its best single setting with those."""
+    info = dataset.info
+    recommended = dataset.recommended
+    origin = stored_origin(info)
+
+    def setting_of(stored: StoredSetting) -> Setting:
+        parts = {part: changes.get(part) or find_choice(stored, part) for part in PARTS}
+        return Setting.of(parts, changes.get("k", stored.k))
+
+    costs = None if info.costs is None else np.array(info.costs)
+    if changes:
+        return Model((setting_of(recommended),), (1.0,), origin.ties, origin.seed, costs)
+    if recommended.threshold is not None and info.positive is not None:
+        costs = costs_at(recommended.threshold, info.positive)
+    settings = tuple(setting_of(member) for member in recommended.members)
+    weights = tuple(member.weight for member in recommended.members)
+    return Model(settings, weights, origin.ties, origin.seed, costs)
+
+
+def _held_out_errors(dataset: DatasetResult) -> tuple[Ints, Floats] | None:
+    """Return the rows that a regression held out in its first repeat, and their errors' sizes."""
+    if dataset.info.table.classes or dataset.info.splits.method == "test":
+        return None
+    outcomes = dataset.outcomes()
+    in_first_repeat = outcomes.repeats == outcomes.repeats.min()
+    errors = np.abs(outcomes.value[0] - outcomes.truth)
+    return outcomes.rows[in_first_repeat], errors[in_first_repeat]
+
+
+def _change_of_method(choice: Choice[Any], run_version: str, n_rows: int) -> list[Notice]:
+    """Warn of the one built-in that no longer learns what it learnt in an earlier release."""
+    is_nca = choice.provider == BUILTIN and choice.component.name == "nca"
+    if not (is_nca and run_version == "0.1.0" and n_rows > NCA_UNCHANGED_UP_TO_ROWS):
+        return []
+    text = (
+        f"This run was made by knnexp 0.1.0. On over {NCA_UNCHANGED_UP_TO_ROWS:,} rows the scaler "
+        "'nca' now learns another map, so these predictions differ from that release's, and the "
+        "run's scores may not describe them. Run the experiment again to renew them."
+    )
+    return [Notice(text, warning=True)]
 
 
 def _change_of_code(choice: Choice[Any], version: str | None) -> list[Notice]:
@@ -137,7 +201,7 @@ def predictor_from_config(
         parts["k"] = config.k[0]
     parts |= overrides.resolved(registry)
     if len(parts) == len(PARTS) + 1 and config.costs is None:
-        data = audit(experiment, source, workers.jobs)
+        data = read_and_check(experiment, source, workers.jobs)
         model = Model((Setting(**parts),), ties=config.ties, seed=config.seed)
         folds = data.dependence.folds.assignment[0] if data.dependence else None
         return Predictor(

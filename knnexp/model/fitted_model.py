@@ -1,14 +1,16 @@
-"""A model, fitted to rows of a table."""
+"""A model that is fitted to rows of a table, and answers queries."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from knnexp.data.folds import Fold
 from knnexp.data.table import Table
 from knnexp.messages import KnnexpError, Notice
+from knnexp.model.cross_validation import Learner, Predict
 from knnexp.model.fitting.index import DenseIndex
 from knnexp.model.fitting.searcher import (
     Recall,
@@ -17,28 +19,20 @@ from knnexp.model.fitting.searcher import (
     fit_searcher,
     queries_numbered,
 )
-from knnexp.model.scoring.predicted import savings
+from knnexp.model.predictions import Predictions
+from knnexp.model.scoring.costs import expected_savings
 from knnexp.model.setting import Model, Setting, Space, check_compatible
 from knnexp.model.voting.neighbourhood import Neighbourhood, block_size, depth_for
 from knnexp.utils.arrays import Array, Floats, Ints, Mask, Rows, take_rows
 from knnexp.utils.blas import one_blas_thread
 from knnexp.utils.threads import block_slices, map_parallel
 
-QUERIES_FOR_A_THREAD = 500  # where votes take longer than the search
-
-
-class Predictions(NamedTuple):
-    """For each query."""
-
-    value: Array  # a class number, or a regression's value
-    tied: Mask
-    answered: Mask  # false where it had nothing to compare
-    shares: Floats  # × classes, if they were asked for
-    nearest: Floats  # the distance, by the leading setting
+QUERIES_PER_THREAD = 500  # where the votes take longer than the search
+MAX_DENSE_SHARES = 1 << 22  # more are stored sparsely
 
 
 class Voters(NamedTuple):
-    """The rows behind one answer, nearest first."""
+    """The training rows behind one answer, nearest first."""
 
     rows: Ints  # in the table, or `MADE_UP`
     targets: Array
@@ -46,13 +40,16 @@ class Voters(NamedTuple):
     shares: Floats  # of the vote; a local fit may give a row a negative one
     unlisted: int  # further rows of a large tie group
 
-    def loudest(self, most: int) -> Ints:
-        """The places of those with the most say, in their order."""
-        return np.sort(np.argsort(-np.abs(self.shares).round(12), kind="stable")[:most])
+    def largest_shares(self, count: int) -> Ints:
+        """Return the places of the voters with the most say, in their order."""
+        by_say = np.argsort(-np.abs(self.shares).round(12), kind="stable")
+        return np.sort(by_say[:count])
 
 
 @dataclass
 class FittedModel:
+    """A model with a fitted searcher for each of its settings' spaces."""
+
     table: Table
     model: Model
     searchers: dict[Space, Searcher]
@@ -68,136 +65,157 @@ class FittedModel:
         recall: Recall | None = None,
         by_content: bool | None = None,
     ) -> "FittedModel":
-        """`recall` keeps what was learnt, or knows it already."""
-        size = len(table) if rows is None else len(rows)
+        """Fit a model to some rows of a table, or with `rows=None` to all of them.
+
+        `recall` keeps what the scalers and metrics learn, or knows it already.
+        """
+        n_rows = len(table) if rows is None else len(rows)
         for setting in model.settings:
             check_compatible(table, list(setting.parts.values()))
-            if not 1 <= setting.k <= size:
+            if not 1 <= setting.k <= n_rows:
                 raise KnnexpError(
-                    f"k = {setting.k} is not possible: k runs from 1 to the {size:,} training rows."
+                    f"k = {setting.k} is not possible: "
+                    f"k runs from 1 to the {n_rows:,} training rows."
                 )
-        ordered = model.by_content if by_content is None else by_content
+        content_order = model.by_content if by_content is None else by_content
         spaces = list(dict.fromkeys(setting.space(table) for setting in model.settings))
         recall = recall or SharedCache(2 * len(spaces)).get
 
-        def fit(space: Space) -> Searcher:
+        def fit_space(space: Space) -> Searcher:
             return fit_searcher(
-                table, rows, space, model.seed, by_content=ordered, jobs=jobs, recall=recall
+                table, rows, space, model.seed, by_content=content_order, jobs=jobs, recall=recall
             )
 
         with one_blas_thread():
-            return cls(
-                table, model, dict(zip(spaces, map_parallel(fit, spaces, jobs), strict=True)), jobs
-            )
+            searchers = map_parallel(fit_space, spaces, jobs)
+        return cls(table, model, dict(zip(spaces, searchers, strict=True)), jobs)
 
     @cached_property
     def leading(self) -> Searcher:
-        """That of the heaviest setting. Its distances are the ones that are shown."""
+        """The searcher of the heaviest setting. Its distances are the ones that are shown."""
         return next(iter(self.searchers.values()))
 
     @property
     def notices(self) -> list[Notice]:
+        """A notice for each metric that runs as plain Python."""
         return [notice for searcher in self.searchers.values() for notice in searcher.slowness()]
 
     def build(self) -> None:
-        """Spend now what many queries will repay."""
+        """Build the search trees now, which pays off over many small queries."""
         for searcher in self.searchers.values():
             if isinstance(searcher.index, DenseIndex):
                 searcher.index.engine.build(self.jobs)
 
-    def predict(self, rows: Rows, *, shares: bool = False) -> Predictions:
-        blocks = [found for _, found in self.predict_blocks(rows, shares=shares)]
-        if len(blocks) == 1:
-            return blocks[0]
-        return Predictions._make(map(np.concatenate, zip(*blocks, strict=True)))
+    def predict(self, rows: Rows, *, shares: bool = True, skip: Ints | None = None) -> Predictions:
+        """Predict some rows, a block at a time.
+
+        `shares=False` saves the work of the class shares. `skip` has a training row to leave out
+        for each query.
+        """
+        n_queries = rows.shape[0]
+        n_classes = self.table.classes
+        settings = self.model.settings
+        depth = depth_for(((setting.vote, setting.k) for setting in settings), n_classes or 1)
+        queries_per_block = block_size(depth, 2 * n_classes)
+        jobs = 1  # the search has threads of its own
+        if any(setting.vote.component.decide for setting in settings):
+            queries_per_block = min(queries_per_block, QUERIES_PER_THREAD)
+            jobs = self.jobs
+
+        def predict_block(block: slice) -> Predictions:
+            skipped = None if skip is None else skip[block]
+            with queries_numbered(range(n_queries)[block]):
+                neighbourhoods = self._neighbourhoods(rows[block], skip=skipped)
+            predictions = self._vote(rows[block], neighbourhoods, shares and n_classes > 0)
+            is_large = n_queries * n_classes > MAX_DENSE_SHARES
+            return predictions.compacted() if is_large else predictions
+
+        blocks = block_slices(n_queries, queries_per_block)
+        return Predictions.concatenate(map_parallel(predict_block, blocks, jobs))
 
     def predict_proba(self, rows: Rows) -> Floats:
-        return self.predict(rows, shares=True).shares
-
-    def predict_blocks(
-        self, rows: Rows, *, shares: bool, skip: Ints | None = None
-    ) -> Iterator[tuple[slice, Predictions]]:
-        """A few queries at a time. `skip` has a training row to leave out for each."""
-        count, classes = rows.shape[0], self.table.classes
-        places = depth_for(((s.vote, s.k) for s in self.model.settings), classes or 1)
-        size, jobs = block_size(places, 2 * classes), 1
-        if any(setting.vote.component.decide for setting in self.model.settings):
-            size, jobs = min(size, QUERIES_FOR_A_THREAD), self.jobs
-
-        def block(span: slice) -> tuple[slice, Predictions]:
-            with queries_numbered(range(count)[span]):
-                near = self._neighbourhoods(rows[span], skip=None if skip is None else skip[span])
-            return span, self._predict(rows[span], near, shares and classes > 0)
-
-        blocks = block_slices(count, size)
-        for some in block_slices(len(blocks), 1 if jobs == 1 else 4 * jobs):
-            yield from map_parallel(block, blocks[some], jobs)
+        """Return each class's share of the vote, as queries × classes."""
+        return self.predict(rows).dense_shares()
 
     def predict_each_k(self, rows: Rows, ks: Sequence[int]) -> tuple[Array, Mask]:
-        """Queries × ascending `ks`: the leading setting's answers, and whether each is tied."""
-        vote, values, tied = self.model.settings[0].vote, [], []
+        """Return the leading setting's answers at ascending `ks`, and whether each is tied."""
+        vote = self.model.settings[0].vote
         depth = depth_for([(vote, ks[-1])])
-        for span in block_slices(rows.shape[0], block_size(depth, self.table.classes)):
-            answers = Neighbourhood(self.leading, rows[span], depth, self.model.ties).answers(
-                vote, ks
-            )
-            values.append(answers.guess if self.table.classes else answers.value)
-            tied.append(answers.tied)
+        values = []
+        tied = []
+        for block in block_slices(rows.shape[0], block_size(depth, self.table.classes)):
+            neighbourhood = Neighbourhood(self.leading, rows[block], depth, self.model.ties)
+            counts = neighbourhood.answers(vote, ks)
+            values.append(counts.guess if self.table.classes else counts.value)
+            tied.append(counts.tied)
         return np.concatenate(values), np.concatenate(tied)
 
     def kneighbors(self, rows: Rows | None, k: int) -> tuple[Floats, Ints]:
-        """Distances and table rows. With no `rows`, each training row's nearest others."""
-        searcher, available = self.leading, self.leading.size - (rows is None)
+        """Return the distances and table rows of each query's k nearest training rows.
+
+        With `rows=None` the queries are the training rows, and none is its own neighbour.
+        """
+        searcher = self.leading
+        available = searcher.size - 1 if rows is None else searcher.size
         if not 1 <= k <= available:
             raise KnnexpError(f"k runs from 1 to the {available:,} training rows, not {k}.")
         if rows is None:
-            order = np.argsort(searcher.rows, kind="stable")
-            own = take_rows(searcher.index.rows, order)
-            found = searcher.search_prepared(own, k, order, voting=False)
+            table_order = np.argsort(searcher.rows, kind="stable")
+            queries = take_rows(searcher.index.rows, table_order)
+            neighbours = searcher.search_prepared(queries, k, table_order, voting=False)
         else:
-            found = searcher.search(rows, k)
-        return found.distances, searcher.rows[found.rows]
+            neighbours = searcher.search(rows, k)
+        return neighbours.distances, searcher.rows[neighbours.rows]
 
     def explain(self, rows: Rows, listed: int = 0) -> list[Voters]:
-        """A tie group is cut short after k rows, or `listed` if that is more."""
-        near = self._neighbourhoods(rows, listed)
-        heard = [near[space].voting_rows(s.vote, s.k) for s, space in self._spaces]
-        queries = next(iter(near.values())).queries
+        """List each query's voters. A tie group is cut after k rows, or `listed` if more."""
+        neighbourhoods = self._neighbourhoods(rows, listed)
+        by_setting = [
+            neighbourhoods[space].voting_rows(setting.vote, setting.k)
+            for setting, space in self._spaces
+        ]
+        queries = next(iter(neighbourhoods.values())).queries
         return [
-            self._voters(queries[at : at + 1], own)
-            for at, own in enumerate(zip(*heard, strict=True))
+            self._merge_voters(queries[number : number + 1], voter_lists)
+            for number, voter_lists in enumerate(zip(*by_setting, strict=True))
         ]
 
-    def _voters(self, query: Rows, heard: Sequence[tuple[Ints, Floats, int]]) -> Voters:
-        """The settings' voters as one list, in which a row of the table stands once."""
-        rows, targets, places, shares = [], [], [], []
-        for (_, space), weight, (own, parts, _) in zip(
-            self._spaces, self.model.weights, heard, strict=True
+    def _merge_voters(self, query: Rows, voter_lists: Sequence[tuple[Ints, Floats, int]]) -> Voters:
+        """Merge the settings' voters into one list, in which a row of the table stands once."""
+        parts = []
+        for (_, space), weight, (places, shares, _) in zip(
+            self._spaces, self.model.weights, voter_lists, strict=True
         ):
             searcher = self.searchers[space]
-            known = searcher.index.targets
-            rows.append(searcher.rows[own])
-            targets.append((known.columns if searcher.classes else known.amounts)[own])
-            places.append(own if searcher is self.leading else self._places[rows[-1]])
-            shares.append(weight * parts)
-        row, target = np.concatenate(rows), np.concatenate(targets)
-        place, share = np.concatenate(places), np.concatenate(shares)
-        keys = np.where(row >= 0, row, -1 - np.arange(len(row)))
-        _, first, same = np.unique(keys, return_index=True, return_inverse=True)
-        distances = np.full(len(row), np.inf)  # of a row that the leading setting lacks
-        if len(measured := first[place[first] >= 0]):
-            index = self.leading.index.subset(place[measured])
-            distances[measured] = index.distances(query, index.rows)[0]
-        order = np.argsort(distances[first] if len(heard) > 1 else first, kind="stable")
-        chosen, unlisted = first[order], max(more for _, _, more in heard)
-        totals = np.asarray(np.bincount(same, share)[order], np.float64)
-        return Voters(row[chosen], target[chosen], distances[chosen], totals, unlisted)
+            targets = searcher.index.targets
+            voter_targets = (targets.columns if searcher.classes else targets.amounts)[places]
+            table_rows = searcher.rows[places]
+            is_leading = searcher is self.leading
+            leading_places = places if is_leading else self._leading_places[table_rows]
+            parts.append((table_rows, voter_targets, leading_places, weight * shares))
+        rows, voter_targets, leading_places, shares = map(np.concatenate, zip(*parts, strict=True))
+        # Rows that a sampler made up all differ.
+        row_keys = np.where(rows >= 0, rows, -1 - np.arange(len(rows)))
+        _, firsts, voter_numbers = np.unique(row_keys, return_index=True, return_inverse=True)
+        distances = np.full(len(rows), np.inf)  # stays so for a row that the leading setting lacks
+        measurable = firsts[leading_places[firsts] >= 0]
+        if len(measurable):
+            index = self.leading.index.subset(leading_places[measurable])
+            distances[measurable] = index.distances(query, index.rows)[0]
+        order = np.argsort(distances[firsts] if len(voter_lists) > 1 else firsts, kind="stable")
+        listed = firsts[order]
+        total_shares = np.asarray(np.bincount(voter_numbers, shares)[order], np.float64)
+        unlisted = max(count for _, _, count in voter_lists)
+        return Voters(
+            rows[listed], voter_targets[listed], distances[listed], total_shares, unlisted
+        )
 
     @cached_property
-    def _places(self) -> Ints:
-        """For each row of the table, its place in the leading searcher, or -1, as for `MADE_UP`."""
-        places, rows = np.full(len(self.table) + 1, -1), self.leading.rows
-        places[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+    def _leading_places(self) -> Ints:
+        """Each table row's place in the leading searcher, or -1. The last is for `MADE_UP`."""
+        places = np.full(len(self.table) + 1, -1)
+        is_real = self.leading.rows >= 0
+        places[self.leading.rows[is_real]] = np.flatnonzero(is_real)
         return places
 
     @cached_property
@@ -206,43 +224,60 @@ class FittedModel:
 
     @cached_property
     def _depths(self) -> dict[Space, int]:
-        return {
-            space: depth_for((s.vote, s.k) for s, own in self._spaces if own == space)
-            for space in self.searchers
-        }
+        """How many neighbours each space must list to serve all of its settings."""
+        depths = dict.fromkeys(self.searchers, 0)
+        for setting, space in self._spaces:
+            depths[space] = max(depths[space], depth_for([(setting.vote, setting.k)]))
+        return depths
 
     def _neighbourhoods(
-        self, rows: Rows, at_least: int = 0, skip: Ints | None = None
+        self, rows: Rows, min_depth: int = 0, skip: Ints | None = None
     ) -> dict[Space, Neighbourhood]:
+        """Search once in each space."""
         return {
             space: Neighbourhood(
-                self.searchers[space], rows, max(depth, at_least), self.model.ties, skip
+                self.searchers[space], rows, max(depth, min_depth), self.model.ties, skip
             )
             for space, depth in self._depths.items()
         }
 
-    def _predict(
-        self, rows: Rows, near: dict[Space, Neighbourhood], wants_shares: bool
+    def _vote(
+        self, rows: Rows, neighbourhoods: dict[Space, Neighbourhood], wants_shares: bool
     ) -> Predictions:
-        model, classes = self.model, self.table.classes
-        first = next(iter(near.values()))
-        mixes = len(model.settings) > 1 or model.costs is not None
-        mean: Floats | float = 0.0
-        total = 0.0  # summed as the shares are, so that a unanimous vote is exactly 1
+        """Take the weighted mean of the settings' votes, and name each row's winner."""
+        model = self.model
+        is_classifier = self.table.classes > 0
+        leading = next(iter(neighbourhoods.values()))
+        recounts = is_classifier and (len(model.settings) > 1 or model.costs is not None)
+        weighted_sum: Floats | float = 0.0
+        total_weight = 0.0  # summed as the shares are, so that a unanimous vote is exactly 1
         for (setting, space), weight in zip(self._spaces, model.weights, strict=True):
-            shared = classes and (mixes or wants_shares)
-            cells = near[space].cells([setting.vote]) if shared else None
-            answers = near[space].answers(setting.vote, [setting.k], cells=cells)
-            mean = mean + weight * (answers.shares[:, 0] if shared else answers.value)
-            total += weight
-        mean = np.asarray(mean / total)
-        if mixes and classes:
-            totals = mean if model.costs is None else savings(mean, model.costs)
-            answers = first.voter.empty_answers(len(totals), 1)
-            first.voter.count_totals(totals, first.labels, False, 0, None, answers)
-        nearest = first.found.distances[:, 0].copy()
-        answered = self.leading.has_a_feature(rows) & (nearest < np.inf)
-        value = answers.guess[:, 0] if classes else mean[:, 0]
+            neighbourhood = neighbourhoods[space]
+            cells = neighbourhood.cells([setting.vote]) if recounts or wants_shares else None
+            counts = neighbourhood.answers(setting.vote, [setting.k], cells=cells)
+            outputs = counts.value if cells is None else counts.shares[:, 0]
+            weighted_sum = weighted_sum + weight * outputs
+            total_weight += weight
+        mean = np.asarray(weighted_sum / total_weight)
+        if recounts:
+            class_totals = mean if model.costs is None else expected_savings(mean, model.costs)
+            counts = leading.voter.empty_answers(len(class_totals), 1)
+            leading.voter.count_totals(class_totals, leading.labels, False, 0, None, counts)
+        has_a_feature = self.leading.has_a_feature(rows)
         return Predictions(
-            value, answers.tied[:, 0], answered, mean if wants_shares else mean[:, :0], nearest
+            values=counts.guess[:, 0] if is_classifier else mean[:, 0],
+            shares=mean if wants_shares else None,
+            tied=counts.tied[:, 0],
+            nearest_distance=np.where(has_a_feature, leading.found.distances[:, 0], np.inf),
+            ties=model.ties,
+            costs=model.costs,
         )
+
+
+def knn_learner(model: Model, table: Table, jobs: int = 1) -> Learner:
+    """Make a model into what `cross_validate` takes."""
+
+    def fit(fold: Fold) -> Predict:
+        return FittedModel.fit(table, fold.train, model.within(len(fold.train)), jobs).predict
+
+    return fit

@@ -3,11 +3,9 @@
 The models behind it are in `manifest` (run.json) and `diagnostics` (diagnostics.json).
 """
 
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +17,7 @@ from knnexp.model.scoring.scorer import ScoreInfo
 from knnexp.model.setting import PARTS
 from knnexp.results.format.diagnostics import Diagnostics
 from knnexp.results.format.manifest import DatasetInfo, Manifest, Recommendation, SettingLabels
+from knnexp.results.held_out_rows import HeldOutRows
 from knnexp.utils.arrays import Array, Floats, Ints, Mask
 
 SETTING_COLUMNS = [*PARTS, "k"]
@@ -40,8 +39,7 @@ class DatasetResult:
     diagnostics: Diagnostics | None = None  # None where the extras were skipped
     blend_folds: dict[str, Floats] = field(default_factory=dict)  # the blend's score on each fold
     blend_outcomes: OutOfFold | None = None
-    # The held-out answers in blocks, given the classes' labels. Only a run in memory has them.
-    predictions: Callable[[Sequence[Any]], Iterator[pd.DataFrame]] | None = None
+    held_out: HeldOutRows | None = None  # only a run in memory may have them
     fold_of_row: Array | None = None  # in the first repeat; the first release did not store it
 
     @property

@@ -1,18 +1,21 @@
 """A quick, plain kNN, by which the data itself says whether a split or a column matters."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from knnexp.data.folds import Fold
 from knnexp.data.table import Table
+from knnexp.model.cross_validation import Predict, cross_validate
 from knnexp.model.fitting.searcher import fit_searcher
+from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.totals import power_of_two_scale
 from knnexp.model.setting import Space
 from knnexp.plugins.builtin import builtin
 from knnexp.plugins.components import Metric, Sampler, Scaler
-from knnexp.utils.arrays import Floats, Ints, take_rows
+from knnexp.utils.arrays import Floats, Ints, Rows, take_rows
 
 ASKED_ROWS, ASKED_CELLS = 1500, 300_000
 KS = (1, 3, 10)
@@ -44,13 +47,28 @@ class Probe:
 
     def errors(self, folds: Iterable[Fold]) -> Floats:
         """For each asked row, at the best k. NaN where it is never held out."""
+        folds = list(folds)
+        k = min(KS[-1], *(len(fold.train) for fold in folds))
+        sampled = [
+            replace(fold, held_out=np.intersect1d(fold.held_out, self.asked)) for fold in folds
+        ]
+
+        def neighbour_finder(fold: Fold) -> Predict:
+            index = self._index.subset(fold.train)
+
+            def predict(queries: Rows) -> Predictions:
+                neighbours = index.search(queries, k, None, self._jobs, False)
+                return Predictions(values=fold.train[neighbours.rows])
+
+            return predict
+
+        # The probe's "prediction" for a row is the list of its nearest training rows.
+        scaled = replace(self.table, features=self._index.rows)
+        nearest = cross_validate(neighbour_finder, scaled, [f for f in sampled if len(f.held_out)])
         errors = np.full((len(self.asked), len(KS)), np.nan)
-        for fold in folds:
-            own = np.isin(self.asked, fold.held_out)
-            queries, k = take_rows(self._index.rows, self.asked[own]), min(KS[-1], len(fold.train))
-            if own.any():
-                found = self._index.subset(fold.train).search(queries, k, None, self._jobs, False)
-                errors[own] = self._errors(self.asked[own], fold.train[found.rows])
+        errors[np.searchsorted(self.asked, nearest.rows)] = self._errors(
+            nearest.rows, nearest.values
+        )
         return np.asarray(errors[:, np.nansum(errors, axis=0).argmin()])
 
     def residuals(self) -> Floats:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from knnexp.messages import Notice
+from knnexp.model.predictions import Predictions, rows_of_cells
 from knnexp.model.scoring.out_of_fold import OutOfFold
-from knnexp.model.scoring.predicted import Predicted
 from knnexp.plugins.builtin.scores import CLASSWISE_ACCURACY, PLAIN_ACCURACY
 from knnexp.results.format.diagnostics import ClassScore, ConfusedPair, Confusion
 from knnexp.utils.number_format import figure
@@ -16,9 +16,9 @@ IMBALANCED = 3  # times as many rows in the largest class as in the smallest
 HIDDEN = 0.05  # by which accuracy exceeds balanced accuracy
 
 
-def confusion(answers: Predicted, classes: Sequence[str]) -> Confusion:
+def confusion(answers: Predictions, classes: Sequence[str]) -> Confusion:
     won, count = answers.winners, len(classes)
-    true, predicted, amount = answers.truth[won.rows], won.classes, won.values
+    true, predicted, amount = answers.truth[rows_of_cells(won)], won.indices, won.data
     rows, called = (np.bincount(side, amount, count) for side in (true, predicted))
     right = np.bincount(true, amount * (true == predicted), count)
     note = f"All {len(answers.truth):,} held-out rows."

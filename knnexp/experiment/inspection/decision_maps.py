@@ -8,9 +8,9 @@ import numpy as np
 
 from knnexp.data.schema import Column
 from knnexp.data.table import Queries, Table
+from knnexp.experiment.inspection.inspected_model import InspectedModel
 from knnexp.experiment.inspection.map_ks import panels, slider_stops
 from knnexp.experiment.inspection.projection import Projection
-from knnexp.experiment.inspection.subject import Subject
 from knnexp.messages import KnnexpError
 from knnexp.model.fitted_model import FittedModel
 from knnexp.model.serving.row_names import row_name
@@ -47,44 +47,48 @@ class Plane:
     note: str
 
 
-def decision_maps(subject: Subject, dataset: DatasetResult, queries: Queries | None) -> Maps:
+def decision_maps(
+    inspected: InspectedModel, dataset: DatasetResult, queries: Queries | None
+) -> Maps:
     """Of the recommended setting's curve. A blend has none, and a local fit is too costly."""
-    plan, table, best = subject.plan, subject.table, dataset.recommended
-    is_own = not best.blend and subject.model.settings[0].vote.component.weights
+    plan, table, best = inspected.plan, inspected.table, dataset.recommended
+    is_own = not best.blend and inspected.model.settings[0].vote.component.weights
     curve = curve_of(dataset, best) if is_own else plain_curve(dataset)
     setting = plan.setting(
         int((dataset.results()[list(PARTS)] == list(curve.labels.parts)).all(axis=1).argmax())
     )
-    fitted = subject.models.fit(Model((setting,), ties=plan.ties, seed=plan.seed), None)
+    fitted = inspected.fitter.fit(Model((setting,), ties=plan.ties, seed=plan.seed), None)
     asked = (queries.features if queries else table.features[:0])[:ASKED]
-    draw = partial(_draw, subject, fitted, curve, best.k if is_own else None, queries)
+    draw = partial(_draw, inspected, fitted, curve, best.k if is_own else None, queries)
     flat = table.kind == "dense" and table.features.shape[1] <= 2
     if flat and not (table.schema.categorical.any() or fitted.notices):
         # A plugin need not cope with the rows that a grid invents. The projection invents none.
         with suppress(KnnexpError):
-            return draw(_plane_of_columns(subject, fitted, asked))
-    return draw(_projected_plane(subject, fitted, asked))
+            return draw(_plane_of_columns(inspected, fitted, asked))
+    return draw(_projected_plane(inspected, fitted, asked))
 
 
-def _plane_of_columns(subject: Subject, fitted: FittedModel, asked: Floats) -> Plane:
-    features, columns = subject.table.features, subject.table.schema.features
-    whole = subject.rows[~np.isnan(features[subject.rows]).any(axis=1)]
+def _plane_of_columns(inspected: InspectedModel, fitted: FittedModel, asked: Floats) -> Plane:
+    features, columns = inspected.table.features, inspected.table.schema.features
+    whole = inspected.training_rows[~np.isnan(features[inspected.training_rows]).any(axis=1)]
     if not len(whole):
         raise KnnexpError("No row has a value in both columns.")
-    rows = subject.sample(whole, POINTS)
+    rows = inspected.sample(whole, POINTS)
     note = (
         "The colour is the model's own answer at each point, with the columns in their own units."
     )
     if len(columns) == 1:
         note += " There is one column, so height means nothing."
-    if len(rows) < len(subject.rows):
-        note += f" All {len(subject.rows):,} rows vote, and {len(rows):,} of them are drawn."
+    if len(rows) < len(inspected.training_rows):
+        note += (
+            f" All {len(inspected.training_rows):,} rows vote, and {len(rows):,} of them are drawn."
+        )
     padding = ((0, 0), (0, 2 - len(columns)))
     x_label, y_label, *_ = [*map(_axis_label, columns), ""]
     return Plane(
         fitted=fitted,
         dimensions=len(columns),
-        voters=len(subject.rows),
+        voters=len(inspected.training_rows),
         rows=rows,
         points=np.pad(features[rows], padding),
         asked=np.pad(asked, padding),
@@ -98,10 +102,10 @@ def _axis_label(column: Column) -> str:
     return column.name + {"date": " (days since 1970)", "ordered": " (rank)"}.get(column.kind, "")
 
 
-def _projected_plane(subject: Subject, fitted: FittedModel, asked: Rows) -> Plane:
-    table, searcher = subject.table, fitted.leading
-    rows = subject.sample(subject.rows, max(POINTS, 2 * subject.model.settings[0].k))
-    projection = Projection(searcher, subject.sample(np.arange(searcher.size), LANDMARKS))
+def _projected_plane(inspected: InspectedModel, fitted: FittedModel, asked: Rows) -> Plane:
+    table, searcher = inspected.table, fitted.leading
+    rows = inspected.sample(inspected.training_rows, max(POINTS, 2 * inspected.model.settings[0].k))
+    projection = Projection(searcher, inspected.sample(np.arange(searcher.size), LANDMARKS))
     points = projection.place(take_rows(table.features, rows))
     parts = builtin(Scaler, "none"), builtin(Metric, "euclidean"), fitted.model.settings[0].vote
     plain = fitted.model.single(Setting(*parts, builtin(Sampler, "none"), 1))
@@ -112,9 +116,9 @@ def _projected_plane(subject: Subject, fitted: FittedModel, asked: Rows) -> Plan
         "plane alone. It shows what k does to the borders, and not the real model's answer for any "
         "row: rows that look close here may be far apart."
     )
-    if len(rows) < len(subject.rows):
+    if len(rows) < len(inspected.training_rows):
         note += (
-            f" Only a sample of {len(rows):,} of the {len(subject.rows):,} rows votes here, "
+            f" Only a sample of {len(rows):,} of the {len(inspected.training_rows):,} rows votes here, "
             "so each k smooths more than it does on the whole table."
         )
     placed = projection.place(asked) if asked.shape[0] else np.empty((0, 2))
@@ -133,7 +137,7 @@ def _projected_plane(subject: Subject, fitted: FittedModel, asked: Rows) -> Plan
 
 
 def _draw(
-    subject: Subject,
+    inspected: InspectedModel,
     fitted: FittedModel,
     curve: KCurve,
     recommended_k: int | None,
@@ -146,9 +150,9 @@ def _draw(
     x_range, y_range = map(_extent, np.concatenate([plane.points, plane.asked[placed]]).T)
     cells = _answers(plane, ks, x_range, y_range)
     value_range = None
-    if subject.table.schema.task == "regression":
-        cells, value_range = _in_levels(cells, subject.table.target[plane.rows])
-    named = len(subject.rows) <= NAMED_UP_TO
+    if inspected.table.schema.task == "regression":
+        cells, value_range = _in_levels(cells, inspected.table.target[plane.rows])
+    named = len(inspected.training_rows) <= NAMED_UP_TO
     return Maps(
         note=f"{plane.note} Setting: {curve.labels.words}.",
         projected=plane.projected,
@@ -163,8 +167,8 @@ def _draw(
         value_range=value_range,
         x=plane.points[:, 0].tolist(),
         y=plane.points[:, 1].tolist(),
-        target=subject.table.target[plane.rows].tolist(),
-        names=list(map(row_name, subject.table.names[plane.rows])) if named else [],
+        target=inspected.table.target[plane.rows].tolist(),
+        names=list(map(row_name, inspected.table.names[plane.rows])) if named else [],
         asked=[
             AskedPoint(
                 name=row_name(queries.names[row]),

@@ -3,64 +3,75 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from knnexp.data.table import Queries
-from knnexp.experiment.inspection import errors
 from knnexp.experiment.inspection.confusion import confusion
 from knnexp.experiment.inspection.decision_maps import decision_maps
+from knnexp.experiment.inspection.errors import contradictions, residuals, tied_votes
 from knnexp.experiment.inspection.importance import importance
-from knnexp.experiment.inspection.subject import Subject
+from knnexp.experiment.inspection.inspected_model import InspectedModel
 from knnexp.experiment.inspection.thresholds import threshold_curves
+from knnexp.experiment.prepare import PreparedDataset
+from knnexp.experiment.selection.select_model import Selection
+from knnexp.experiment.sweep.result import SweepResult
 from knnexp.messages import KnnexpError
-from knnexp.model.scoring.out_of_fold import OutOfFold
 from knnexp.results.format.diagnostics import Diagnostics
-from knnexp.results.result import DatasetResult
 from knnexp.utils.threads import map_parallel
 
 
-def diagnostics(
-    subject: Subject,
-    dataset: DatasetResult,
-    outcomes: OutOfFold,
-    queries: Queries | None,
-    file: Path | None,
+class Extra(NamedTuple):
+    """One field of `Diagnostics`, with its name in a message and the function that makes it."""
+
+    field: str
+    title: str
+    make: Callable[[], Any]
+
+
+def diagnose_model(
+    inspected: InspectedModel, prepared: PreparedDataset, selection: Selection, sweep: SweepResult
 ) -> Diagnostics:
-    """`outcomes` are those of every setting, and `file` is the one that has the held-out rows."""
-    found, classes, answers = Diagnostics(), subject.table.classes, subject.answers
-    parts: dict[str, tuple[str, Callable[[], Any]]] = {
-        "maps": ("decision maps", partial(decision_maps, subject, dataset, queries)),
-        "importance": ("column importance", partial(importance, subject)),
-        "contradictions": (
-            "contradicted rows",
-            partial(errors.contradictions, subject, outcomes, file),
+    """Make all the extras that suit the task."""
+    source = prepared.data.source
+    held_out_source = source.test if inspected.plan.folds.method == "test" else source.path
+    held_out_file = held_out_source if isinstance(held_out_source, Path) else None
+    held_out = inspected.held_out
+    classes = inspected.table.schema.classes
+    extras = [
+        Extra(
+            "maps", "decision maps", partial(decision_maps, inspected, selection, prepared.queries)
         ),
-    }
+        Extra("importance", "column importance", partial(importance, inspected)),
+        Extra(
+            "contradictions",
+            "contradicted rows",
+            partial(contradictions, inspected, sweep.out_of_fold, held_out_file),
+        ),
+    ]
     if classes:
-        parts["confusion"] = (
-            "confusion matrix",
-            partial(confusion, answers.predicted, subject.table.schema.classes),
-        )
-        parts["tied_votes"] = "tied votes", partial(errors.tied_votes, subject)
+        extras.append(Extra("confusion", "confusion matrix", partial(confusion, held_out, classes)))
+        extras.append(Extra("tied_votes", "tied votes", partial(tied_votes, held_out)))
     else:
-        parts["residuals"] = "residuals", partial(errors.residuals, subject)
-    if classes == 2:
-        parts["thresholds"] = (
-            "threshold curves",
-            partial(threshold_curves, answers.predicted, subject.plan),
-        )
+        extras.append(Extra("residuals", "residuals", partial(residuals, inspected)))
+    if len(classes) == 2:
+        make_curves = partial(threshold_curves, held_out, inspected.plan)
+        extras.append(Extra("thresholds", "threshold curves", make_curves))
+    made = {}
+    skipped = []
+    attempts = map_parallel(_attempt, extras, inspected.fitter.jobs)
+    for extra, (content, failure) in zip(extras, attempts, strict=True):
+        made[extra.field] = content
+        if failure:
+            skipped.append(f"No {extra.title}: {failure}")
+    return Diagnostics(**made, skipped=skipped)
 
-    def attempt(name: str) -> str | None:
-        title, make = parts[name]
-        try:  # a plugin that served the sweep may still fail here, on shuffled rows for one
-            setattr(found, name, make())
-        except KnnexpError as error:
-            return f"No {title}: {str(error).splitlines()[0]}"
-        except ValidationError:
-            return f"No {title}: some figures came out too large or undefined."
-        return None
 
-    found.skipped = list(filter(None, map_parallel(attempt, list(parts), subject.models.jobs)))
-    return found
+def _attempt(extra: Extra) -> tuple[Any, str | None]:
+    """Return the extra, or else why it could not be made."""
+    try:  # a plugin that served the sweep may still fail here, on shuffled rows for one
+        return extra.make(), None
+    except KnnexpError as error:
+        return None, str(error).splitlines()[0]
+    except ValidationError:
+        return None, "some figures came out too large or undefined."

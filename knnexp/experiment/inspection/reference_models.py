@@ -1,4 +1,4 @@
-"""scikit-learn's models, untuned. As a program, it fits those that standard input asks for.
+"""scikit-learn's models, untuned. As a program, this fits those that standard input asks for.
 
 A process of its own keeps their import and their Python loops from holding up the sweep.
 """
@@ -10,66 +10,96 @@ from typing import Any
 
 import numpy as np
 
-MOST_LEVELS = 255  # of a column, which is the most that boosting takes
+from knnexp.data.folds import Fold
+from knnexp.data.table import Table
+from knnexp.model.cross_validation import Learner, Predict, cross_validate
+from knnexp.model.predictions import Predictions
+from knnexp.utils.arrays import Rows
+
+MAX_CATEGORIES = 255  # of a column, which is the most that boosting takes
+
+# Each model's held-out predictions by its name, or else why it has none.
+ReferencePredictions = dict[str, Predictions | str]
 
 
-def make_model(name: str, categorical: Any, kind: str, classes: int, seed: int) -> Any:
-    from sklearn import compose, ensemble, impute, linear_model, pipeline, preprocessing
+def make_pipeline(name: str, table: Table, seed: int) -> Any:
+    """Make the named model, behind the encoding that the table's kind of row needs."""
+    from sklearn import compose, impute, pipeline, preprocessing
+    from sklearn.feature_extraction.text import TfidfVectorizer
 
+    estimator = _make_estimator(name, table, seed)
+    if table.kind == "text":
+        to_texts = preprocessing.FunctionTransformer(np.ravel)
+        return pipeline.make_pipeline(to_texts, TfidfVectorizer(), estimator)
+    if table.kind == "sparse":
+        return estimator
     if name == "linear":
-        model = linear_model.LogisticRegression(max_iter=1000) if classes else linear_model.Ridge()
-    elif name == "forest":
-        forest = ensemble.RandomForestClassifier if classes else ensemble.RandomForestRegressor
-        model = forest(random_state=seed)
+        imputer = impute.SimpleImputer(strategy="median")
+        numbers = pipeline.make_pipeline(imputer, preprocessing.StandardScaler())
+        categories = preprocessing.OneHotEncoder(handle_unknown="ignore")
     else:
-        boosting = (
-            ensemble.HistGradientBoostingClassifier
-            if classes
-            else ensemble.HistGradientBoostingRegressor
+        numbers = "passthrough"
+        categories = preprocessing.OrdinalEncoder(
+            handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=MAX_CATEGORIES
         )
-        model = boosting(random_state=seed, categorical_features=np.sort(categorical))
-    if kind == "text":
-        from sklearn.feature_extraction.text import TfidfVectorizer
+    categorical = table.schema.categorical
+    encoder = compose.make_column_transformer((numbers, ~categorical), (categories, categorical))
+    return pipeline.make_pipeline(encoder, estimator)
 
-        return pipeline.make_pipeline(
-            preprocessing.FunctionTransformer(np.ravel), TfidfVectorizer(), model
-        )
-    if kind == "sparse":
-        return model
-    numbers: Any = "passthrough"
+
+def _make_estimator(name: str, table: Table, seed: int) -> Any:
+    from sklearn import ensemble, linear_model
+
+    if name == "linear" and table.classes:
+        return linear_model.LogisticRegression(max_iter=1000)
     if name == "linear":
-        filled = impute.SimpleImputer(strategy="median")
-        numbers = pipeline.make_pipeline(filled, preprocessing.StandardScaler())
-        levels = preprocessing.OneHotEncoder(handle_unknown="ignore")
-    else:
-        unknown = {"handle_unknown": "use_encoded_value", "unknown_value": np.nan}
-        levels = preprocessing.OrdinalEncoder(**unknown, max_categories=MOST_LEVELS)
-    columns = compose.make_column_transformer((numbers, ~categorical), (levels, categorical))
-    return pipeline.make_pipeline(columns, model)
+        return linear_model.Ridge()
+    if name == "forest" and table.classes:
+        return ensemble.RandomForestClassifier(random_state=seed)
+    if name == "forest":
+        return ensemble.RandomForestRegressor(random_state=seed)
+    categorical = np.sort(table.schema.categorical)  # the encoder puts the categories last
+    boosting = ensemble.HistGradientBoostingRegressor
+    if table.classes:
+        boosting = ensemble.HistGradientBoostingClassifier
+    return boosting(random_state=seed, categorical_features=categorical)
 
 
-def held_out_answers(job: dict[str, Any], name: str, train: Any, held_out: Any) -> Any:
-    """A regression's values, or rows × classes."""
-    features, target, classes = job["features"], job["target"], job["classes"]
-    model = make_model(name, job["categorical"], job["kind"], classes, job["seed"])
-    if not classes:
-        return model.fit(features[train], target[train]).predict(features[held_out])
-    shares, seen = np.zeros((len(held_out), classes)), np.unique(target[train])
-    fitted = len(seen) > 1 and model.fit(features[train], target[train])
-    shares[:, seen] = fitted.predict_proba(features[held_out]) if fitted else 1
-    return shares
+def reference_learner(name: str, table: Table, seed: int) -> Learner:
+    """Make the named model into what `cross_validate` takes."""
+
+    def fit(fold: Fold) -> Predict:
+        pipeline = make_pipeline(name, table, seed)
+        target = table.target[fold.train]
+        seen_classes = np.unique(target)
+        if len(seen_classes) > 1 or not table.classes:
+            pipeline.fit(table.features[fold.train], target)
+
+        def predict(features: Rows) -> Predictions:
+            if not table.classes:
+                return Predictions(values=pipeline.predict(features))
+            shares = np.zeros((features.shape[0], table.classes))
+            is_trivial = len(seen_classes) == 1
+            shares[:, seen_classes] = 1 if is_trivial else pipeline.predict_proba(features)
+            return Predictions(shares=shares)
+
+        return predict
+
+    return fit
 
 
 def main() -> None:
-    job = pickle.load(sys.stdin.buffer)
-    answers: dict[str, Any] = {}
+    """Read a pickled job from standard input, and write the predictions to standard output."""
+    table, folds, n_folds, seed = pickle.load(sys.stdin.buffer)
+    predictions: ReferencePredictions = {}
     warnings.simplefilter("ignore")
-    for name, count in job["folds_of"].items():
+    for name, count in n_folds.items():
         try:
-            answers[name] = [held_out_answers(job, name, *fold) for fold in job["folds"][:count]]
+            learner = reference_learner(name, table, seed)
+            predictions[name] = cross_validate(learner, table, folds, max_folds=count)
         except (ValueError, TypeError) as error:
-            answers[name] = str(error).splitlines()[0]
-    pickle.dump(answers, sys.stdout.buffer)
+            predictions[name] = str(error).splitlines()[0]
+    pickle.dump(predictions, sys.stdout.buffer)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Starts the other models, and sets their held-out answers against ours."""
+"""Fits other kinds of model on the same folds, to tell whether kNN is the right one at all."""
 
 import math
 import pickle
@@ -7,142 +7,135 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from subprocess import PIPE
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from knnexp.experiment.inspection import reference_models as models
-from knnexp.experiment.sweep.held_out import Answered
+from knnexp.data.table import Table
+from knnexp.experiment.inspection import reference_models
+from knnexp.experiment.inspection.reference_models import ReferencePredictions
+from knnexp.experiment.selection.select_model import Candidate
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.messages import Notice
-from knnexp.model.scoring.evaluation import Evaluation, HeldOut, evaluate
-from knnexp.model.scoring.predicted import Predicted
-from knnexp.model.scoring.shares import ShareCells
-from knnexp.results.compare.significance import LEVEL, Contestant, gap_on_rows
-from knnexp.results.format.manifest import Recommendation, Reference, Splits
+from knnexp.model.predictions import Predictions
+from knnexp.model.scoring.evaluation import evaluate
+from knnexp.results.compare.significance import LEVEL, gap_on_rows
+from knnexp.results.format.manifest import Reference
 from knnexp.utils.child_process import start_module
 
-# `auto` may spend about so many seconds of one core, by the sizes alone, so that a run repeats.
-SECONDS_AT_LEAST, SECONDS_FOR_A_SEARCHED_ROW = 2.0, 2.5e-5
-ENOUGH_HELD_OUT = 30_000  # rows, which tell apart any gap that matters
-Fitted = dict[str, list[Any] | str]  # each model's answers for each fold, or why it has none
+# `auto` may spend about so many seconds of one core. Only sizes decide, so that a run repeats.
+MIN_SECONDS = 2.0
+SECONDS_PER_SEARCHED_ROW = 2.5e-5
+ENOUGH_HELD_OUT_ROWS = 30_000  # they tell apart any gap that matters
+TERMS_PER_TEXT = 100
 
 
 def folds_to_fit(plan: Plan, asked: Sequence[str] | Literal["auto"]) -> dict[str, int]:
-    """How many of the folds each model gets."""
+    """Decide on how many of the folds each reference model is fitted."""
     if not isinstance(asked, str):
         return dict.fromkeys(asked, len(plan.folds))
     table = plan.table
     if table.kind == "distances":
         return {}
-    seconds = SECONDS_AT_LEAST + SECONDS_FOR_A_SEARCHED_ROW * len(table) * len(plan.searches)
-    rows, outputs = plan.fold_sizes[0], table.classes if table.classes > 2 else 1
-    columns = table.features.size / len(table) if table.kind != "text" else 100
-    costs = {"linear": 0.01 + 3e-8 * rows * (columns + 10) * outputs}
+    seconds = MIN_SECONDS + SECONDS_PER_SEARCHED_ROW * len(table) * len(plan.searches)
+    n_rows, n_held_out = plan.fold_sizes
+    n_outputs = table.classes if table.classes > 2 else 1
+    n_columns = TERMS_PER_TEXT if table.kind == "text" else table.features.size / len(table)
+    linear_seconds = 0.01 + 3e-8 * n_rows * (n_columns + 10) * n_outputs
+    # The linear model seldom comes close, so it gets a quarter of the time.
+    affordable = {"linear": math.ceil(int(seconds / linear_seconds) / 4)}
     if table.kind == "dense":
-        leaves = min(rows / 20, 31)
-        costs["boosting"] = (
-            100 * outputs * (1e-4 + leaves * (1e-5 + 6e-7 * columns) + 4e-9 * rows * (columns + 5))
-        )
-    affordable = {name: int(seconds / cost) for name, cost in costs.items()}
-    affordable["linear"] = -(-affordable["linear"] // 4)  # it seldom comes close, so it gets less
-    enough = min(math.ceil(ENOUGH_HELD_OUT / plan.fold_sizes[1]), plan.folds.per_repeat)
-    return {name: min(count, enough) for name, count in affordable.items()}
+        n_leaves = min(n_rows / 20, 31)
+        tree_seconds = 1e-4 + n_leaves * (1e-5 + 6e-7 * n_columns) + 4e-9 * n_rows * (n_columns + 5)
+        affordable["boosting"] = int(seconds / (100 * n_outputs * tree_seconds))
+    enough = min(math.ceil(ENOUGH_HELD_OUT_ROWS / n_held_out), plan.folds.per_repeat)
+    return {name: min(n_folds, enough) for name, n_folds in affordable.items()}
 
 
 @contextmanager
 def fitting_references(
-    plan: Plan, folds_of: dict[str, int], jobs: int
-) -> Iterator[Callable[[], Fitted]]:
-    """Yields the means to wait for them. With several threads, they run beside the sweep."""
-    table, wanted = plan.table, {name: count for name, count in folds_of.items() if count}
-    if not wanted:
+    plan: Plan, n_folds: dict[str, int], jobs: int
+) -> Iterator[Callable[[], ReferencePredictions]]:
+    """Start the reference models in another process, and yield a function that waits for them.
+
+    With several threads they run beside the sweep.
+    """
+    n_folds = {name: count for name, count in n_folds.items() if count}
+    if not n_folds:
         yield dict
         return
-    folds = [plan.folds[number] for number in range(max(wanted.values()))]
-    job = {
-        "features": table.features,
-        "target": table.target,
-        "classes": table.classes,
-        "categorical": table.schema.categorical,
-        "kind": table.kind,
-        "seed": plan.seed,
-        "folds": [(fold.train, fold.held_out) for fold in folds],
-        "folds_of": wanted,
-    }
-    process = start_module(models.__name__, max(jobs // 2, 1), stdin=PIPE, stdout=PIPE, stderr=PIPE)
+    folds = [plan.folds[number] for number in range(max(n_folds.values()))]
+    table = Table(plan.table.schema, plan.table.features, plan.table.target, np.empty(0))
+    job = (table, folds, n_folds, plan.seed)
+    threads = max(jobs // 2, 1)
+    process = start_module(reference_models.__name__, threads, stdin=PIPE, stdout=PIPE, stderr=PIPE)
 
-    def answers() -> Fitted:
+    def communicate() -> ReferencePredictions:
         output, errors = process.communicate(pickle.dumps(job))
         if process.returncode:
-            last = errors.decode(errors="replace").strip().rpartition("\n")[2]
-            return dict.fromkeys(wanted, last or "its process was ended")
-        fitted: Fitted = pickle.loads(output)
-        return fitted
+            last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
+            return dict.fromkeys(n_folds, last_line or "its process was ended")
+        predictions: ReferencePredictions = pickle.loads(output)
+        return predictions
 
     with process, ThreadPoolExecutor(1) as waiter:
         try:
-            yield waiter.submit(answers).result if jobs > 1 else answers
+            yield waiter.submit(communicate).result if jobs > 1 else communicate
         finally:
             process.kill()
 
 
-def judge(
+def compare_with_references(
     plan: Plan,
-    fitted: Fitted,
-    folds_of: dict[str, int],
-    ours: Sequence[Answered],
-    best: Recommendation,
-    splits: Splits,
+    fitted: ReferencePredictions,
+    n_folds: dict[str, int],
+    knn_repeats: Sequence[Predictions],
+    knn: Candidate,
 ) -> tuple[list[Reference], list[Notice]]:
-    references, notices = [], []
-    for name in folds_of:
-        slow = f"it would slow the run. Ask for it with `references: [{name}]`"
-        if isinstance(answers := fitted.get(name, slow), str):
-            notices.append(Notice(f"The {name} model was not scored: {answers.rstrip('.')}."))
-        elif reference := _reference(plan, name, answers, ours, best, splits):
+    """Set kNN against each reference model, and give a notice for each that was not scored."""
+    references = []
+    notices = []
+    for name, count in n_folds.items():
+        too_slow = f"it would slow the run. Ask for it with `references: [{name}]`"
+        predictions = fitted.get(name, too_slow)
+        if isinstance(predictions, str):
+            notices.append(Notice(f"The {name} model was not scored: {predictions.rstrip('.')}."))
+        elif reference := _compare(plan, name, count, predictions, knn_repeats, knn):
             references.append(reference)
     return references, notices
 
 
-def _reference(
+def _compare(
     plan: Plan,
     name: str,
-    answers: list[Any],
-    ours: Sequence[Answered],
-    best: Recommendation,
-    splits: Splits,
+    n_folds: int,
+    predictions: Predictions,
+    knn_repeats: Sequence[Predictions],
+    knn: Candidate,
 ) -> Reference | None:
-    scorer, per_repeat, theirs, own = plan.scores[0], plan.folds.per_repeat, [], []
-    for first in range(0, len(answers), per_repeat):
-        numbers = range(first, min(first + per_repeat, len(answers)))
-        rows = np.concatenate([plan.folds[number].held_out for number in numbers])
-        values = np.concatenate([answers[number] for number in numbers])
-        given = ShareCells.of(values) if plan.table.classes else values
-        theirs.append(
-            HeldOut(rows, Predicted(plan.table.target[rows], given, plan.ties, plan.costs))
-        )
-        mine = ours[first // per_repeat]
-        same = np.isin(mine.rows, rows)
-        own.append(HeldOut(mine.rows[same], replace(mine.predicted[same], costs=plan.costs)))
-
-    def contestant(repeats: list[HeldOut]) -> Contestant:
-        found: Evaluation = evaluate(repeats, [scorer], plan.folds, plan.kept, plan.positive)
-        return Contestant(
-            found.validation[scorer.name], found.folds.get(scorer.name), found.outcomes, scorer
-        )
-
-    a, b = contestant(own), contestant(theirs)
-    if not np.isfinite([a.validation, b.validation]).all():
+    """Test one reference model against kNN, on the rows that both predicted."""
+    scorer = plan.scores[0]
+    their_repeats = replace(predictions, ties=plan.ties, costs=plan.costs).by_repeat()
+    our_repeats = [
+        replace(ours.subset(np.isin(ours.rows, theirs.rows)), costs=plan.costs)
+        for ours, theirs in zip(knn_repeats, their_repeats, strict=False)
+    ]
+    ours = evaluate(our_repeats, [scorer], plan.folds, plan.kept, plan.positive)
+    theirs = evaluate(their_repeats, [scorer], plan.folds, plan.kept, plan.positive)
+    our_score = ours.validation[scorer.name]
+    their_score = theirs.validation[scorer.name]
+    if not np.isfinite([our_score, their_score]).all():
         return None
-    # Ours was picked on these very rows, and theirs was not.
-    model = best.model
+    # Our model was picked on these very rows, and theirs was not.
+    optimism = knn.validation - knn.expected
+    n_train, n_held_out = plan.fold_sizes
+    overlap = plan.folds.per_repeat * n_held_out / n_train
+    gap = gap_on_rows((our_score, their_score), (ours.outcomes, theirs.outcomes), scorer, overlap)
     lead: Literal["theirs", "ours", "neither"] = "neither"
-    optimism = 0.0 if model.corrected is None else model.validation - model.corrected
-    if gap := gap_on_rows(a, b, splits):
-        is_behind = scorer.sign * gap.mean > 0
-        if gap.p_value(0.0 if is_behind else abs(optimism)) < LEVEL:
-            lead = "theirs" if is_behind else "ours"
+    if gap and scorer.sign * gap.mean > 0:
+        lead = "theirs" if gap.p_value() < LEVEL else "neither"
+    elif gap and gap.p_value(allowance=abs(optimism)) < LEVEL:
+        lead = "ours"
     return Reference(
-        name=name, score=b.validation, ours=a.validation - optimism, folds=len(answers), lead=lead
+        name=name, score=their_score, ours=our_score - optimism, folds=n_folds, lead=lead
     )

@@ -3,16 +3,16 @@
 import numpy as np
 
 from knnexp.experiment.sweep.plan import Plan
-from knnexp.model.scoring.costs import THRESHOLDS, summed_costs
-from knnexp.model.scoring.predicted import Predicted
+from knnexp.model.predictions import Predictions
+from knnexp.model.scoring.costs import THRESHOLDS, costs_by_threshold
 from knnexp.results.format.diagnostics import ThresholdCurves
 
 POINTS, BINS = 200, 10
 
 
-def threshold_curves(answers: Predicted, plan: Plan) -> ThresholdCurves:
+def threshold_curves(answers: Predictions, plan: Plan) -> ThresholdCurves:
     assert plan.positive is not None
-    shares, is_positive = answers.answers.of_class(plan.positive), answers.truth == plan.positive
+    shares, is_positive = answers.share_of(plan.positive), answers.truth == plan.positive
     _, level = np.unique(-shares.astype(np.float32), return_inverse=True)
     called, found = np.bincount(level).cumsum(), np.bincount(level, is_positive).cumsum()
     kept = np.unique(np.searchsorted(called, np.linspace(1, len(shares), POINTS)))
@@ -28,6 +28,6 @@ def threshold_curves(answers: Predicted, plan: Plan) -> ThresholdCurves:
             observed=(np.bincount(bins, is_positive) / np.bincount(bins)).tolist(),
             thresholds=THRESHOLDS.tolist(),
             cost=(
-                summed_costs(shares, answers.truth, costs, plan.positive)[0] / len(shares)
+                costs_by_threshold(shares, answers.truth, costs, plan.positive)[0] / len(shares)
             ).tolist(),
         )

@@ -1,43 +1,45 @@
 """An honest score for the winner: bootstrap bias correction (BBC-CV, Tsamardinos et al. 2018).
 
-Each draw takes whole units with replacement, chooses a setting on the drawn rows, and scores it on
-the others. The recommended setting is scored on those same rows, and the mean gap between the two
-is the optimism. In expectation that is the paper's mean; it needs far fewer draws, and leaves the
-score of a sweep with one setting as it is.
+Each draw takes whole units with replacement, repeats the choice of the model on the drawn rows, and
+scores that choice on the others. The real choice is scored on those same rows, and the mean gap
+between the two is the optimism. In expectation that is the paper's figure. It needs far fewer
+draws, and leaves the score of a sweep with one setting as it is.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from knnexp.experiment.selection.bootstrap import Draws, resample
 from knnexp.model.scoring.out_of_fold import OutOfFold
-from knnexp.model.scoring.ranking import among_best, as_merit, tolerance
+from knnexp.model.scoring.ranking import tolerance
 from knnexp.model.scoring.scorer import Scorer
 from knnexp.model.scoring.uncertainty import nan_std
-from knnexp.results.best_settings import best_setting
-from knnexp.results.format.manifest import Select
-from knnexp.utils.arrays import TIE_TOLERANCE, Floats, Ints, Mask
+from knnexp.utils.arrays import TIE_TOLERANCE, Floats
 
-FEWEST_UNITS = 5
-FEWEST_DRAWS, MOST_DRAWS, TRIAL_DRAWS = 100, 1000, 30
-WEIGHTS_IN_ALL = 1_000_000  # draws × rows or blocks
-SCORES_IN_ALL = 3_000_000  # draws × settings
-PRUNE_ABOVE = 200_000  # settings × rows or blocks
-OUT_OF_REACH = 4.5  # deviations of the gap to the best
+MIN_UNITS = 5
+MIN_USABLE_DRAWS = 0.25  # as a share of all the draws
+
+
+@dataclass(frozen=True)
+class RepeatedChoice:
+    """The choice of a model, repeated on bootstrap draws and scored on the rows that each left."""
+
+    chosen_merits: Floats  # of the model that was really chosen; not finite where undefined
+    repeated_merits: Floats  # of each draw's own choice
+    description: str | None  # as in "picking the best of 40 settings"; None if there was no choice
 
 
 @dataclass(frozen=True)
 class Correction:
+    """The score to expect on new data, its 95% interval, and a note on how they were found."""
+
     corrected: float | None
     interval: tuple[float, float] | None
     note: str
 
 
-TOO_FEW = Correction(
-    None, None, f"No corrected score: it needs {FEWEST_UNITS} independent held-out rows or groups."
+TOO_FEW_UNITS = Correction(
+    None, None, f"No corrected score: it needs {MIN_UNITS} independent held-out rows or groups."
 )
 UNDEFINED = Correction(
     None, None, "No corrected score: on most resamples of these rows the score is undefined."
@@ -45,122 +47,70 @@ UNDEFINED = Correction(
 
 
 def correct(
-    results: pd.DataFrame,
-    outcomes: OutOfFold,
-    score: Scorer,
-    chosen: int,
-    select: Select,
-    seed: int,
-) -> tuple[Correction, Mask]:
-    """`results` has a row for each setting of `outcomes`, and `chosen` is the recommended one.
-
-    Also returns, for each setting, whether it cannot be told from the best.
-    """
-    merits = as_merit(results["validation"], score)
-    best = best_setting(results, score)
-    like_winner = among_best(merits)
-    draws = resample(outcomes, score, seed)
-    if draws.units < FEWEST_UNITS:
-        return TOO_FEW, like_winner
-    # On a sample, luck is larger than on all the rows by 1/√coverage.
-    shrink = float(np.sqrt(outcomes.coverage))
-    slack = float(np.nan_to_num(results["se"].iat[best])) / shrink if select == "one_se" else None
-    kept = _in_reach(draws, merits, best, slack or 0.0, chosen)
-    affordable = max(SCORES_IN_ALL // len(kept), FEWEST_DRAWS)
-    count = min(WEIGHTS_IN_ALL // draws.width, affordable, MOST_DRAWS)
-    drawn, others = draws.merits(kept, count, others=True)
-    usable = np.isfinite(drawn).all(axis=1) & np.isfinite(others).all(axis=1)
-    if usable.sum() < count / 4:
-        return UNDEFINED, like_winner
-    drawn, others = drawn[usable], others[usable]
-
-    ks = results["k"].to_numpy()[kept]
-    picked = _picks(drawn, ks, slack)
-    fresh = (others * picked).sum(axis=1) / picked.sum(axis=1)
-    winner = int(np.searchsorted(kept, chosen))
-    if outcomes.coverage < 1:  # the sample has a lucky winner of its own
-        winner = int(_picks(draws.whole(kept), ks, slack).argmax())
-    leads = drawn[:, [np.searchsorted(kept, best)]] - drawn
-    like_winner[kept] |= merits[best] - merits[kept] <= _margins(leads) * shrink
-    choice = f"picking the best of {len(merits):,} settings" if len(merits) > 1 else None
-    return conclude(merits[chosen], others[:, winner], fresh, outcomes, score, choice), like_winner
-
-
-def conclude(
-    merit: float, own: Floats, fresh: Floats, outcomes: OutOfFold, score: Scorer, choice: str | None
+    validation: float, choice: RepeatedChoice, outcomes: OutOfFold, scorer: Scorer
 ) -> Correction:
-    """Merits on the rows that each draw left: the model's `own`, and that of the draw's choice."""
-    shrink, units = float(np.sqrt(outcomes.coverage)), len(np.unique(outcomes.units))
-    optimism = max(float((own - fresh).mean()), 0.0) * shrink
-    centre = merit - (optimism if optimism > tolerance(np.append(own, merit)) else 0.0)
-    ends = centre + (np.percentile(fresh, [2.5, 97.5]) - fresh.mean()) * shrink
-    corrected = float(score.sign * centre)
-    # Resampling rows that are all right finds no doubt. The exact binomial bound does.
-    bound = [0.025 ** (outcomes.coverage / units)] * score.choice.component.is_rate
-    interval = _spanning([corrected, *score.sign * ends], score, bound)
-    return Correction(corrected, interval, _note(len(fresh), choice, outcomes))
+    """Take the optimism of the choice off a validation score, and give its interval."""
+    n_units = len(np.unique(outcomes.units))
+    if n_units < MIN_UNITS:
+        return TOO_FEW_UNITS
+    is_usable = np.isfinite(choice.chosen_merits) & np.isfinite(choice.repeated_merits)
+    if is_usable.mean() < MIN_USABLE_DRAWS:
+        return UNDEFINED
+    chosen = choice.chosen_merits[is_usable]
+    repeated = choice.repeated_merits[is_usable]
+    # On a sample of the rows, luck is larger than on all of them by 1/√coverage.
+    shrinkage = float(np.sqrt(outcomes.coverage))
+    merit = scorer.sign * validation
+    optimism = float((chosen - repeated).mean()) * shrinkage
+    if optimism > tolerance(np.append(chosen, merit)):
+        merit -= optimism
+    end_merits = merit + (np.percentile(repeated, [2.5, 97.5]) - repeated.mean()) * shrinkage
+    corrected = float(scorer.sign * merit)
+    low, high = _span([corrected, *scorer.sign * end_merits], scorer)
+    if scorer.choice.component.is_rate:
+        # Resampling rows that are all right finds no doubt. The exact binomial bound does.
+        low = min(low, 0.025 ** (outcomes.coverage / n_units))
+    return Correction(corrected, (low, high), _note(len(repeated), choice.description, outcomes))
 
 
 def allow_for_drift(
-    correction: Correction, by_fold: Floats, score: Scorer, method: str
+    correction: Correction, fold_scores: Floats, scorer: Scorer, method: str
 ) -> Correction:
-    """Periods differ by more than their rows do, and new data is one more period."""
-    by_fold = by_fold[np.isfinite(by_fold)]
-    if method not in ("time", "blocks") or len(by_fold) < 2 or not correction.interval:
+    """Widen the interval of time or block folds, as periods differ by more than their rows do."""
+    fold_scores = fold_scores[np.isfinite(fold_scores)]
+    n_folds = len(fold_scores)
+    if method not in ("time", "blocks") or n_folds < 2 or not correction.interval:
         return correction
     from scipy.special import stdtrit
 
-    assert correction.corrected is not None
-    count = len(by_fold)
-    half = stdtrit(count - 1, 0.975) * nan_std(by_fold) * np.sqrt((method == "time") + 1 / count)
-    ends = [*correction.interval, correction.corrected - half, correction.corrected + half]
-    note = f"{correction.note} The interval allows for how much the {count} folds differ."
-    return Correction(correction.corrected, _spanning(ends, score), note)
+    corrected = correction.corrected
+    assert corrected is not None
+    variance_factor = 1 / n_folds
+    if method == "time":  # new data is one more period, with a level of its own
+        variance_factor += 1
+    half_width = stdtrit(n_folds - 1, 0.975) * nan_std(fold_scores) * np.sqrt(variance_factor)
+    ends = [*correction.interval, corrected - half_width, corrected + half_width]
+    note = f"{correction.note} The interval allows for how much the {n_folds} folds differ."
+    return Correction(corrected, _span(ends, scorer), note)
 
 
-def _in_reach(draws: Draws, merits: Floats, best: int, slack: float, chosen: int) -> Ints:
-    """The settings that might win a draw. On a big job a few trial draws rule out the rest."""
-    defined = np.flatnonzero(np.isfinite(merits))
-    if len(defined) * draws.width <= PRUNE_ABOVE:
-        return defined
-    (trial,) = draws.merits(defined, TRIAL_DRAWS)
-    trial = trial[np.isfinite(trial).all(axis=1)]
-    if len(trial) < TRIAL_DRAWS / 2:
-        return defined
-    leads = trial[:, [np.searchsorted(defined, best)]] - trial
-    reach = OUT_OF_REACH * nan_std(leads) + slack + tolerance(merits)
-    close = np.minimum(merits[best] - merits[defined], leads.mean(axis=0)) <= reach
-    return np.union1d(defined[close], [chosen])
+def _span(ends: list[float], scorer: Scorer) -> tuple[float, float]:
+    """Return the interval that holds all the ends, within the limits of the score."""
+    floor, ceiling = scorer.choice.component.limits
+    low = max(min(ends), floor)
+    high = max(ends)
+    if high > ceiling * (1 - TIE_TOLERANCE):
+        high = ceiling
+    return float(low), float(high)
 
 
-def _picks(merits: Floats, ks: Ints, slack: float | None) -> Mask:
-    """What each draw would recommend. Equals are all picked, so that no name or order decides."""
-    if slack is None:
-        return among_best(merits)
-    close = merits >= merits.max(axis=1, keepdims=True) - slack - tolerance(merits)
-    largest = np.where(close, ks, 0).max(axis=1, keepdims=True)
-    return among_best(np.where(close & (ks == largest), merits, -np.inf))
-
-
-def _margins(leads: Floats) -> Floats:
-    """How far each setting may trail the best by luck, at 95% for all of them together."""
-    spread = nan_std(leads)
-    standard = (leads - leads.mean(axis=0)) / np.where(spread > 0, spread, 1.0)
-    return np.asarray(spread * np.percentile(standard.max(axis=1), 95))
-
-
-def _spanning(ends: list[float], score: Scorer, lows: Sequence[float] = ()) -> tuple[float, float]:
-    floor, ceiling = score.choice.component.limits
-    low, high = max(min([*ends, *lows]), floor), max(ends)
-    return float(low), float(ceiling if high > ceiling * (1 - TIE_TOLERANCE) else high)
-
-
-def _note(draws: int, choice: str | None, outcomes: OutOfFold) -> str:
-    note = (
-        f"Corrected for {choice}, by {draws:,} bootstrap draws of the held-out results (BBC-CV)."
-        if choice
-        else f"One setting needs no correction. The interval is from {draws:,} bootstrap draws."
-    )
+def _note(n_draws: int, choice: str | None, outcomes: OutOfFold) -> str:
+    note = f"One setting needs no correction. The interval is from {n_draws:,} bootstrap draws."
+    if choice:
+        note = (
+            f"Corrected for {choice}, by {n_draws:,} bootstrap draws of the held-out results "
+            "(BBC-CV)."
+        )
     if outcomes.coverage < 1:
         note += (
             f" The draws used a sample of {100 * outcomes.coverage:.2g}% of the held-out rows, "

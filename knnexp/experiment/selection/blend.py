@@ -1,8 +1,8 @@
-"""Choices that go by the held-out answers themselves: a blend's members, and a threshold.
+"""Choices that go by the held-out shares themselves: a blend's members, and a threshold.
 
 A blend grows by adding, again and again, the setting that most lowers the squared error of the
 mean answer (Caruana et al. 2004). That needs only the inner products of the settings' errors.
-They are kept for each of some lots of rows, so that a bootstrap can repeat the choice at no cost.
+They are kept for each lot of rows, so that a bootstrap can repeat the choice at little cost.
 """
 
 from dataclasses import dataclass
@@ -10,155 +10,160 @@ from functools import cached_property
 
 import numpy as np
 
-from knnexp.experiment.selection.bias_correction import (
-    FEWEST_UNITS,
-    TOO_FEW,
-    UNDEFINED,
-    Correction,
-    conclude,
-)
+from knnexp.experiment.selection.bias_correction import RepeatedChoice
+from knnexp.experiment.selection.bootstrap import Bootstrap
 from knnexp.experiment.sweep.plan import Plan
-from knnexp.model.scoring.costs import cheapest, costs_at, summed_costs
+from knnexp.model.predictions import Predictions
+from knnexp.model.scoring.costs import cheapest_threshold, costs_at, costs_by_threshold
 from knnexp.model.scoring.out_of_fold import OutOfFold
-from knnexp.model.scoring.predicted import Predicted
-from knnexp.model.scoring.shares import ShareCells
 from knnexp.model.scoring.totals import power_of_two_scale
 from knnexp.model.setting import MOST_MEMBERS
-from knnexp.utils.arrays import Array, Floats, Ints
+from knnexp.utils.arrays import Array, Floats, Ints, Mask
 from knnexp.utils.threads import block_slices, map_parallel
 
-STEPS = 10
-MOST_CANDIDATES = 256
-LOTS = 64
-FEWEST_DRAWS, MOST_DRAWS, SHARES_IN_ALL_DRAWS = 50, 200, 6_000_000
-EQUAL = 1e-6  # shares are kept in single precision
+GREEDY_STEPS = 10
+MAX_CANDIDATES = 256
+MAX_LOTS = 64
+MIN_DRAWS = 50
+MAX_DRAWS = 200
+MAX_SHARES_IN_ALL_DRAWS = 6_000_000
+MIN_ROWS_FOR_THREADS = 5000
+EQUAL_ERRORS = 1e-6  # relative; shares are kept in single precision
 
 
 @dataclass
-class Chooser:
+class Blender:
+    """Chooses a blend or a threshold from the held-out outcomes of every setting."""
+
     plan: Plan
-    outcomes: OutOfFold  # of every setting, with shares
+    outcomes: OutOfFold  # with shares
     jobs: int = 1
 
     def blend(self) -> dict[int, float]:
-        """Each member's weight, by the number of its setting."""
-        (weights,) = self._blends(np.ones((1, len(self._members))))
+        """Choose the blend, and return each member's weight by the number of its setting."""
+        (weights,) = self._greedy_weights(np.ones((1, self._bootstrap.n_lots)))
         return {int(number): float(weights[number]) for number in np.flatnonzero(weights)}
 
-    def correct(self, validation: float, *, blends: bool) -> Correction:
-        """Repeat the whole choice on bootstrap draws, and score it on the rows that each left."""
-        outcomes, scorer, lots = self.outcomes, self.plan.scores[0], len(self._members)
-        if lots < FEWEST_UNITS:
-            return TOO_FEW
-        count = np.clip(SHARES_IN_ALL_DRAWS // self._answers[0].size, FEWEST_DRAWS, MOST_DRAWS)
-        drawn = np.random.default_rng(self.plan.seed).multinomial(lots, [1 / lots] * lots, count)
-        times = np.vstack([np.ones(lots), drawn[(drawn == 0).any(axis=1)]])
-        weights = self._blends(times) if blends else self._cheapest_settings(times)
-        own = self._predicted(weights[0], times[0])
+    def repeat_choice(self, *, blends: bool) -> RepeatedChoice:
+        """Choose the blend, or else the cheapest setting, and any threshold again on each draw."""
+        scorer = self.plan.scores[0]
+        bootstrap = self._bootstrap
+        n_draws = np.clip(MAX_SHARES_IN_ALL_DRAWS // self._outputs[0].size, MIN_DRAWS, MAX_DRAWS)
+        # The first "draw" takes every lot once, and so makes the real choice.
+        lot_counts = np.vstack([np.ones(bootstrap.n_lots), bootstrap.draw(int(n_draws))])
+        choose = self._greedy_weights if blends else self._cheapest_setting_weights
+        weights = choose(lot_counts)
+        all_rows = np.ones(len(self.outcomes.rows), dtype=np.bool_)
+        chosen = self._predictions(weights[0], lot_counts[0], all_rows)
 
-        def merits(draw: int) -> tuple[float, float]:
-            left = times[draw][self._lots] == 0
-            fresh = self._predicted(weights[draw], times[draw], left)
-            return scorer.sign * scorer.of_rows(own[left]), scorer.sign * scorer.of_rows(fresh)
+        def merits_on_rows_left(draw: int) -> tuple[float, float]:
+            is_left = lot_counts[draw][bootstrap.lot_of_row] == 0
+            repeated = self._predictions(weights[draw], lot_counts[draw], is_left)
+            chosen_score = scorer.of_rows(chosen.subset(is_left))
+            return scorer.sign * chosen_score, scorer.sign * scorer.of_rows(repeated)
 
-        pairs = np.array(
-            map_parallel(merits, range(1, len(times)), self.jobs if own.truth.size > 5000 else 1)
-        )
-        pairs = pairs[np.isfinite(pairs).all(axis=1)]
-        if len(pairs) < count / 4:
-            return UNDEFINED
-        choice = f"choosing {'a blend' if blends else 'the best'} from {len(weights[0]):,} settings"
-        choice += " and a threshold" * self.plan.tunes_threshold
-        return conclude(
-            scorer.sign * validation, pairs[:, 0], pairs[:, 1], outcomes, scorer, choice
-        )
+        jobs = self.jobs if len(all_rows) > MIN_ROWS_FOR_THREADS else 1
+        merits = np.array(map_parallel(merits_on_rows_left, range(1, len(lot_counts)), jobs))
+        winner = "a blend" if blends else "the best"
+        description = f"choosing {winner} from {len(self._outputs):,} settings"
+        if self.plan.tunes_threshold:
+            description += " and a threshold"
+        return RepeatedChoice(merits[:, 0], merits[:, 1], description)
 
     @cached_property
-    def _answers(self) -> Array:
-        """Settings × entries × classes, or × 1."""
-        return (
-            self.outcomes.value[:, :, None]
-            if self.outcomes.shares is None
-            else self.outcomes.shares
-        )
+    def _bootstrap(self) -> Bootstrap:
+        return Bootstrap(self.outcomes.units, self.plan.seed, MAX_LOTS)
 
     @cached_property
-    def _lots(self) -> Ints:
-        units = np.unique(self.outcomes.units, return_inverse=True)[1]
-        return np.asarray(
-            np.random.default_rng(self.plan.seed).permutation(units.max() + 1)[units] % LOTS
-        )
+    def _outputs(self) -> Array:
+        """The shares as settings × entries × classes, or the values as settings × entries × 1."""
+        if self.outcomes.shares is None:
+            return self.outcomes.value[:, :, None]
+        return self.outcomes.shares
 
-    @cached_property
-    def _members(self) -> list[Ints]:
-        return [np.flatnonzero(self._lots == lot) for lot in range(self._lots.max() + 1)]
-
-    def _errors(self, settings: Ints | slice, entries: Ints) -> Floats:
-        truth, answers = self.outcomes.truth, self._answers[settings].take(entries, axis=1)
+    def _residuals(self, settings: Ints | slice, entries: Ints) -> Floats:
+        """Return a flat row of residuals for each setting."""
+        truth = self.outcomes.truth
+        outputs = self._outputs[settings].take(entries, axis=1)
         if not self.outcomes.classes:
-            return np.asarray((answers[:, :, 0] - truth[entries]) / power_of_two_scale(truth))
-        errors = answers.astype(np.float64)
-        errors[:, np.arange(len(entries)), truth[entries]] -= 1
-        if self.plan.scores[0].choice.component.classwise:
-            errors /= np.sqrt(np.bincount(truth)[truth[entries]])[:, None]
-        return errors.reshape(len(errors), -1)
+            return np.asarray((outputs[:, :, 0] - truth[entries]) / power_of_two_scale(truth))
+        residuals = outputs.astype(np.float64)
+        residuals[:, np.arange(len(entries)), truth[entries]] -= 1
+        if self.plan.scores[0].choice.component.classwise:  # every class then counts alike
+            residuals /= np.sqrt(np.bincount(truth)[truth[entries]])[:, None]
+        return residuals.reshape(len(residuals), -1)
 
     @cached_property
     def _candidates(self) -> Ints:
-        count, entries = self._answers.shape[:2]
-        if count <= MOST_CANDIDATES:
-            return np.arange(count)
-        errors = (self._errors(span, np.arange(entries)) for span in block_slices(count, 16))
-        sizes = np.concatenate([np.square(own).sum(axis=1) for own in errors])
-        return np.sort(np.argsort(sizes, kind="stable")[:MOST_CANDIDATES])
+        """The settings that may join a blend: those with the least squared error."""
+        n_settings, n_entries = self._outputs.shape[:2]
+        if n_settings <= MAX_CANDIDATES:
+            return np.arange(n_settings)
+        squared_errors = [
+            np.square(self._residuals(block, np.arange(n_entries))).sum(axis=1)
+            for block in block_slices(n_settings, 16)
+        ]
+        best_first = np.argsort(np.concatenate(squared_errors), kind="stable")
+        return np.sort(best_first[:MAX_CANDIDATES])
 
     @cached_property
-    def _products(self) -> Floats:
-        """Candidates × lots × candidates."""
-        every = len(self._candidates) == len(self._answers)
+    def _inner_products(self) -> Floats:
+        """The inner products of the residuals, as candidates × lots × candidates."""
 
-        def of_lot(entries: Ints) -> Floats:
-            errors = self._errors(slice(None), entries)
-            errors = errors if every else errors[self._candidates]
-            return errors @ errors.T
+        def of_lot(lot: int) -> Floats:
+            entries = np.flatnonzero(self._bootstrap.lot_of_row == lot)
+            residuals = self._residuals(slice(None), entries)
+            if len(self._candidates) < len(residuals):
+                residuals = residuals[self._candidates]
+            return residuals @ residuals.T
 
-        return np.stack(map_parallel(of_lot, self._members, self.jobs), axis=1)
+        return np.stack(map_parallel(of_lot, range(self._bootstrap.n_lots), self.jobs), axis=1)
 
-    def _blends(self, times: Floats) -> Floats:
-        """Draws × settings, given how often each draw takes each lot."""
-        products, draws = self._products, np.arange(len(times))
-        added = times @ np.einsum("ili->li", products)  # the growth of the sum's squared error
-        counts = np.zeros(added.shape)
-        for _ in range(STEPS):
-            is_full = np.count_nonzero(counts, axis=1)[:, None] == MOST_MEMBERS
-            allowed = np.where(is_full & (counts == 0), np.inf, added)
-            least = allowed.min(axis=1, keepdims=True)
-            best = (allowed <= least + EQUAL * np.abs(least)).argmax(axis=1)
-            counts[draws, best] += 1
-            added += 2 * (times[:, None] @ products[best])[:, 0]
-        weights = np.zeros((len(times), len(self._answers)))
-        weights[:, self._candidates] = counts / STEPS
+    def _greedy_weights(self, lot_counts: Floats) -> Floats:
+        """Grow a blend on each draw, and return the weights as draws × settings."""
+        products = self._inner_products
+        draws = np.arange(len(lot_counts))
+        # How much each candidate would add to the squared error of the members' summed residuals.
+        error_growth = lot_counts @ np.einsum("ili->li", products)
+        times_added = np.zeros(error_growth.shape)
+        for _ in range(GREEDY_STEPS):
+            is_full = np.count_nonzero(times_added, axis=1)[:, None] == MOST_MEMBERS
+            allowed_growth = np.where(is_full & (times_added == 0), np.inf, error_growth)
+            least = allowed_growth.min(axis=1, keepdims=True)
+            best = (allowed_growth <= least + EQUAL_ERRORS * np.abs(least)).argmax(axis=1)
+            times_added[draws, best] += 1
+            error_growth += 2 * (lot_counts[:, None] @ products[best])[:, 0]
+        weights = np.zeros((len(lot_counts), len(self._outputs)))
+        weights[:, self._candidates] = times_added / GREEDY_STEPS
         return weights
 
-    def _summed_costs(self, shares: Array) -> Floats:
-        costs, positive = self.plan.costs, self.plan.positive
-        assert costs is not None and positive is not None
-        return summed_costs(shares[:, positive], self.outcomes.truth, costs, positive, self._lots)
+    def _cheapest_setting_weights(self, lot_counts: Floats) -> Floats:
+        """Return draws × settings, with 1 for the setting whose best threshold costs least."""
+        least_costs = [
+            (lot_counts @ self._costs_by_lot(shares)).min(axis=1) for shares in self._outputs
+        ]
+        cheapest = np.argmin(least_costs, axis=0)
+        return np.asarray(1.0 * (cheapest[:, None] == np.arange(len(least_costs))))
 
-    def _cheapest_settings(self, times: Floats) -> Floats:
-        least = [(times @ self._summed_costs(shares)).min(axis=1) for shares in self._answers]
-        return np.asarray(1.0 * (np.argmin(least, axis=0)[:, None] == np.arange(len(least))))
+    def _costs_by_lot(self, shares: Array) -> Floats:
+        plan = self.plan
+        assert plan.costs is not None and plan.positive is not None
+        lots = self._bootstrap.lot_of_row
+        truth = self.outcomes.truth
+        return costs_by_threshold(shares[:, plan.positive], truth, plan.costs, plan.positive, lots)
 
-    def _predicted(
-        self, weights: Floats, times: Floats, rows: Array | slice = slice(None)
-    ) -> Predicted:
-        plan, costs = self.plan, self.plan.costs
+    def _predictions(self, weights: Floats, lot_counts: Floats, is_asked: Mask) -> Predictions:
+        """Blend the settings' answers for some entries, with a threshold chosen on a draw."""
+        plan = self.plan
         members = np.flatnonzero(weights)
-        mean = np.tensordot(weights[members], self._answers[members], 1)
+        mean = np.tensordot(weights[members], self._outputs[members], 1)
+        truth = self.outcomes.truth[is_asked]
+        if not self.outcomes.classes:
+            return Predictions(values=mean[is_asked, 0], truth=truth)
+        costs = plan.costs
         if plan.tunes_threshold:
             assert plan.positive is not None
-            costs = costs_at(cheapest(times @ self._summed_costs(mean)), plan.positive)
-        answers = (
-            ShareCells.of(mean[rows].astype(np.float32)) if self.outcomes.classes else mean[rows, 0]
-        )
-        return Predicted(self.outcomes.truth[rows], answers, plan.ties, costs)
+            threshold = cheapest_threshold(lot_counts @ self._costs_by_lot(mean))
+            costs = costs_at(threshold, plan.positive)
+        shares = mean[is_asked].astype(np.float32)
+        return Predictions(shares=shares, truth=truth, ties=plan.ties, costs=costs)

@@ -6,8 +6,9 @@ from functools import lru_cache
 import numpy as np
 
 from knnexp.data.folds import Fold
-from knnexp.experiment.sweep.batch_scorer import TRAIN, Batch
+from knnexp.experiment.sweep.batch_scorer import Batch
 from knnexp.experiment.sweep.plan import Plan, SweepTask
+from knnexp.experiment.sweep.task_result import TRAIN
 from knnexp.model.fitting.searcher import Searcher, queries_numbered
 from knnexp.model.voting.neighbourhood import block_size
 from knnexp.utils.arrays import Ints, take_rows

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from knnexp.experiment.sweep.batch_scorer import TaskResult
 from knnexp.experiment.sweep.code_version import code_versions, plugin_constants
 from knnexp.experiment.sweep.plan import Plan
+from knnexp.experiment.sweep.task_result import TaskResult
 from knnexp.messages import KnnexpError
 from knnexp.utils.atomic_write import write_whole
 from knnexp.utils.hashing import fingerprint
@@ -29,7 +29,7 @@ class Checkpoints:
             with suppress(Exception), (self._folder / f"{task}.npz").open("rb") as file:
                 stored = dict(np.load(file, allow_pickle=False))
                 if stored.pop("arrays") == len(stored):  # its index has no checksum
-                    return stored
+                    return TaskResult.from_arrays(stored)
         return None
 
     def save(self, task: int, result: TaskResult) -> None:
@@ -37,7 +37,8 @@ class Checkpoints:
         if not self._folder:
             return
         content = io.BytesIO()  # so that a failed write leaves no archive half open
-        np.savez(content, **{"arrays": np.array(len(result)), **result})  # type: ignore[arg-type]
+        arrays = result.to_arrays()
+        np.savez(content, **{"arrays": np.array(len(arrays)), **arrays})  # type: ignore[arg-type]
         try:
             write_whole(self._folder / f"{task}.npz", content.getvalue())
         except (FileNotFoundError, FileExistsError):

@@ -6,10 +6,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from knnexp.experiment.sweep.batch_scorer import TaskResult
 from knnexp.experiment.sweep.checkpoint import Checkpoints
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.experiment.sweep.result import SweepResult, assemble, summarise
+from knnexp.experiment.sweep.task_result import TaskResult
 from knnexp.experiment.sweep.worker import Worker
 from knnexp.model.fitting.searcher import SharedCache
 from knnexp.utils.blas import one_blas_thread

@@ -97,6 +97,12 @@ class Plan:
     def searches(self) -> list[Space]:
         return list(dict.fromkeys(self.spaces))
 
+    @property
+    def unscaled_metrics(self) -> list[str]:
+        """The labels of the metrics for which the scaler plays no part."""
+        scaled = {space.metric for space in self.searches if space.scaler and not space.sampler}
+        return [metric.label for metric in self.metrics if metric not in scaled]
+
     def setting(self, number: int) -> Setting:
         entry, place = divmod(number, self.per_search)
         scaler, metric, sampler = self.grid[entry]

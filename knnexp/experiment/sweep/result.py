@@ -1,27 +1,27 @@
-"""From finished tasks to curves."""
+"""Turns a sweep's finished tasks into curves and held-out outcomes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from knnexp.experiment.sweep.batch_scorer import HELD_OUT, TRAIN, TaskResult, combine, totals_of
 from knnexp.experiment.sweep.plan import Plan, SweepTask
-from knnexp.model.scoring.evaluation import Evaluation, HeldOut, evaluate, fold_error
+from knnexp.experiment.sweep.task_result import HELD_OUT, TRAIN, TaskResult
+from knnexp.model.predictions import Predictions
+from knnexp.model.scoring.evaluation import evaluate, standard_error_of_folds
 from knnexp.model.scoring.out_of_fold import OutOfFold
-from knnexp.model.scoring.predicted import Predicted
 from knnexp.model.scoring.scorer import Scorer
-from knnexp.model.scoring.shares import ShareCells
 from knnexp.model.scoring.totals import power_of_two_scale
 from knnexp.model.scoring.uncertainty import standard_error
-from knnexp.utils.arrays import Array, Floats
+from knnexp.utils.arrays import Array, Floats, Mask
+from knnexp.utils.threads import block_slices
 
 
 class Curve(NamedTuple):
-    """One score, for each setting."""
+    """One score, with an entry for each setting."""
 
     train: Floats  # NaN where no training row was scored
     validation: Floats
@@ -31,35 +31,40 @@ class Curve(NamedTuple):
 
 @dataclass(frozen=True)
 class SweepResult:
-    """Of a whole plan, or of the votes × k that one search serves."""
+    """The results of a whole plan, or of the votes and k that one search serves."""
 
-    curves: dict[str, Curve]
+    curves: dict[str, Curve]  # by the score's name
     out_of_fold: OutOfFold
 
 
 def summarise(plan: Plan, finished: Sequence[tuple[SweepTask, TaskResult]]) -> SweepResult:
-    """One search's tasks, in the plan's order."""
-    loo = plan.folds.leave_one_out
-    by_fold = groupby(finished, key=lambda pair: 0 if loo else pair[0].folds.start)
-    folds = [combine([result for _, result in pairs]) for _, pairs in by_fold]
-    per_repeat = len(folds) // plan.folds.repeats
-    repeats = [combine(folds[at : at + per_repeat]) for at in range(0, len(folds), per_repeat)]
+    """Merge the tasks of one search, given in the plan's order, and compute its curves."""
+    parts_by_fold = defaultdict(list)
+    for task, task_result in finished:
+        parts_by_fold[0 if plan.folds.leave_one_out else task.folds.start].append(task_result)
+    folds = [TaskResult.over_rows(parts) for parts in parts_by_fold.values()]
+    repeat_slices = block_slices(len(folds), len(folds) // plan.folds.repeats)
+    repeats = [TaskResult.over_rows(folds[repeat]) for repeat in repeat_slices]
     outcomes = _outcomes(plan, repeats)
     curves: dict[str, Curve] = {}
     # With costs, the answers are not those that the engine counted.
-    by_rows = [scorer for scorer in plan.scores if plan.costs is not None or not scorer.streams]
-    if by_rows:
-        curves, outcomes = _from_answers(plan, by_rows, repeats, outcomes)
+    row_scorers = [scorer for scorer in plan.scores if plan.costs is not None or not scorer.streams]
+    if row_scorers:
+        curves, outcomes = _curves_from_answers(plan, row_scorers, repeats, outcomes)
     for scorer in plan.scores:
-        if scorer not in by_rows:
-            curves[scorer.name] = _from_totals(plan, scorer, folds, repeats, outcomes)
-    trained = np.concatenate([[plan.has_train_curve(vote)] * len(ks) for vote, ks in plan.vote_ks])
+        if scorer not in row_scorers:
+            curves[scorer.name] = _curve_from_totals(plan, scorer, folds, repeats, outcomes)
     for curve in curves.values():
-        curve.train[~trained] = np.nan
+        curve.train[~_has_train_score(plan)] = np.nan
     return SweepResult(curves, outcomes)
 
 
-def _from_totals(
+def _has_train_score(plan: Plan) -> Mask:
+    """Say for each setting of one search whether training rows were scored."""
+    return np.array([plan.has_train_curve(vote) for vote, ks in plan.vote_ks for _ in ks])
+
+
+def _curve_from_totals(
     plan: Plan,
     scorer: Scorer,
     folds: list[TaskResult],
@@ -67,109 +72,125 @@ def _from_totals(
     outcomes: OutOfFold,
 ) -> Curve:
     unit = {"unit": power_of_two_scale(plan.table.target)}
-    pooled = np.mean([scorer.of_totals(totals_of(repeat) | unit) for repeat in repeats], axis=0)
-    each = np.stack([scorer.of_totals(totals_of(fold) | unit)[HELD_OUT] for fold in folds], axis=1)
-    se = fold_error(each, len(repeats)) if len(folds) > 1 else standard_error(outcomes, scorer)
-    return Curve(pooled[TRAIN], pooled[HELD_OUT], se, None if plan.folds.leave_one_out else each)
+    pooled = np.mean([scorer.of_totals(repeat.totals | unit) for repeat in repeats], axis=0)
+    by_fold = np.stack([scorer.of_totals(fold.totals | unit)[HELD_OUT] for fold in folds], axis=1)
+    if len(folds) > 1:
+        se = standard_error_of_folds(by_fold, len(repeats))
+    else:
+        se = standard_error(outcomes, scorer)
+    return Curve(pooled[TRAIN], pooled[HELD_OUT], se, None if plan.folds.leave_one_out else by_fold)
 
 
-def _from_answers(
+def _curves_from_answers(
     plan: Plan, scorers: list[Scorer], repeats: list[TaskResult], counted: OutOfFold
 ) -> tuple[dict[str, Curve], OutOfFold]:
-    """One setting at a time, so that only its own shares are spelt out."""
-    sides = [[_Side(plan, repeat, side) for repeat in repeats] for side in (HELD_OUT, TRAIN)]
-    trained = [plan.has_train_curve(vote) for vote, ks in plan.vote_ks for _ in ks]
-    evaluations: list[Evaluation] = []
-    train = np.full((len(scorers), plan.per_search), np.nan)
-    for setting in range(plan.per_search):
-        held_out = [HeldOut(side.rows, side.predicted(setting)) for side in sides[HELD_OUT]]
-        evaluations.append(evaluate(held_out, scorers, plan.folds, plan.kept, plan.positive))
-        for place, scorer in enumerate(scorers if trained[setting] else []):
-            own = (replace(s.predicted(setting), costs=evaluations[-1].costs) for s in sides[TRAIN])
-            train[place, setting] = np.mean([scorer.of_rows(predicted) for predicted in own])
-    curves = {
-        scorer.name: Curve(
-            own,
-            np.array([e.validation[scorer.name] for e in evaluations]),
-            np.array([e.se[scorer.name] for e in evaluations]),
-            None
-            if plan.folds.leave_one_out
-            else np.array([e.folds[scorer.name] for e in evaluations]),
-        )
-        for scorer, own in zip(scorers, train, strict=True)
-    }
+    """Score each setting's predictions in turn, so that only its own shares are spelt out."""
+    held_out_answers = [_Answers(plan, repeat, is_held_out=True) for repeat in repeats]
+    training_answers = [_Answers(plan, repeat, is_held_out=False) for repeat in repeats]
+    evaluations = []
+    train_scores = {scorer.name: np.full(plan.per_search, np.nan) for scorer in scorers}
+    for setting, has_train_score in enumerate(_has_train_score(plan)):
+        held_out = [answers.predictions(setting) for answers in held_out_answers]
+        evaluation = evaluate(held_out, scorers, plan.folds, plan.kept, plan.positive)
+        evaluations.append(evaluation)
+        if has_train_score:
+            trained = [answers.predictions(setting) for answers in training_answers]
+            trained = [replace(repeat, costs=evaluation.costs) for repeat in trained]
+            for scorer in scorers:
+                train_scores[scorer.name][setting] = np.mean(list(map(scorer.of_rows, trained)))
+    curves = {}
+    for name, train in train_scores.items():
+        validation = np.array([evaluation.validation[name] for evaluation in evaluations])
+        se = np.array([evaluation.se[name] for evaluation in evaluations])
+        by_fold = None
+        if not plan.folds.leave_one_out:
+            by_fold = np.array([evaluation.fold_scores[name] for evaluation in evaluations])
+        curves[name] = Curve(train, validation, se, by_fold)
     outcomes = OutOfFold.stack([evaluation.outcomes for evaluation in evaluations])
     return curves, replace(outcomes, by_row=counted.by_row | outcomes.by_row, shares=counted.shares)
 
 
-class _Side:
-    """Every answer of one repeat, for the held-out rows or for the training rows."""
+class _Answers:
+    """Every setting's answers in one repeat, for the held-out rows or for the training rows."""
 
-    def __init__(self, plan: Plan, result: TaskResult, side: int) -> None:
-        asked = result["all_held_out"] == (side == HELD_OUT)
-        self._plan, self._answers, self.rows = (
-            plan,
-            result["all_answers"],
-            result["all_rows"][asked],
+    def __init__(self, plan: Plan, repeat: TaskResult, is_held_out: bool) -> None:
+        answers = repeat.answers
+        is_wanted = answers["is_held_out"] == is_held_out
+        self._plan = plan
+        self._outputs = answers["outputs"]
+        self._rows = answers["rows"][is_wanted]
+        self._cells = np.flatnonzero(is_wanted.repeat(answers.get("counts", 1)))
+        if plan.table.classes:
+            self._row_starts = np.append(0, answers["counts"][is_wanted].cumsum())
+            self._cell_classes = answers["classes"][self._cells]
+
+    def predictions(self, setting: int) -> Predictions:
+        """Return one setting's answers."""
+        from scipy.sparse import csr_array
+
+        plan = self._plan
+        outputs = self._outputs[setting, self._cells]
+        truth = plan.table.target[self._rows]
+        if not plan.table.classes:
+            return Predictions(values=outputs, truth=truth, rows=self._rows)
+        cells = (outputs, self._cell_classes, self._row_starts)
+        shares = csr_array(cells, shape=(len(self._rows), plan.table.classes), copy=True)
+        shares.eliminate_zeros()
+        return Predictions(
+            shares=shares, truth=truth, rows=self._rows, ties=plan.ties, costs=plan.costs
         )
-        self._cells = np.flatnonzero(asked.repeat(result.get("all_counts", 1)))
-        if plan.table.classes:
-            self._cell_rows = np.arange(len(self.rows)).repeat(result["all_counts"][asked])
-            self._cell_classes = result["all_classes"][self._cells].astype(np.int64)
-
-    def predicted(self, setting: int) -> Predicted:
-        plan, values = self._plan, self._answers[setting, self._cells]
-        if plan.table.classes:
-            cast, shape = np.flatnonzero(values), (len(self.rows), plan.table.classes)
-            values = ShareCells(
-                self._cell_rows[cast], self._cell_classes[cast], values[cast], shape
-            )
-        return Predicted(plan.table.target[self.rows], values, plan.ties, plan.costs)
 
 
 def _outcomes(plan: Plan, repeats: list[TaskResult]) -> OutOfFold:
-    table, folds = plan.table, plan.folds
-    rows = np.concatenate([repeat["rows"] for repeat in repeats])
-    numbers = np.repeat(np.arange(len(repeats)), [len(repeat["rows"]) for repeat in repeats])
-    order = np.lexsort([rows, numbers])
+    """Gather the kept outcomes of all repeats, sorted by repeat and row."""
+    rows_by_repeat = [repeat.outcomes["rows"] for repeat in repeats]
+    rows = np.concatenate(rows_by_repeat)
+    repeat_numbers = np.repeat(np.arange(len(repeats)), list(map(len, rows_by_repeat)))
+    order = np.lexsort([rows, repeat_numbers])
 
-    def joined(name: str, *shape: int) -> Array | None:
-        if name not in repeats[0]:
+    def gathered(name: str, *trailing_shape: int) -> Array | None:
+        if name not in repeats[0].outcomes:
             return None
-        values = np.concatenate([repeat[name] for repeat in repeats], axis=1)
-        return values.reshape(len(values), len(rows), *shape).take(order, axis=1)
+        values = np.concatenate([repeat.outcomes[name] for repeat in repeats], axis=1)
+        return values.reshape(len(values), len(rows), *trailing_shape).take(order, axis=1)
 
-    value, share_error = joined("value"), joined("share_error")
-    assert value is not None
+    values = gathered("value")
+    assert values is not None
+    share_errors = gathered("share_error")
     return OutOfFold(
-        rows[order],
-        folds.units[rows[order]],
-        numbers[order],
-        table.target[rows[order]],
-        table.classes,
-        value,
-        joined("guess"),
-        joined("tied"),
-        {} if share_error is None else {"share_error": share_error},
-        len(rows) / np.count_nonzero(folds.assignment >= 0),
-        joined("shares", table.classes),
+        rows=rows[order],
+        units=plan.folds.units[rows[order]],
+        repeats=repeat_numbers[order],
+        truth=plan.table.target[rows[order]],
+        classes=plan.table.classes,
+        value=values,
+        guess=gathered("guess"),
+        tied=gathered("tied"),
+        by_row={} if share_errors is None else {"share_error": share_errors},
+        coverage=len(rows) / np.count_nonzero(plan.folds.assignment >= 0),
+        shares=gathered("shares", plan.table.classes),
     )
 
 
-def assemble(plan: Plan, searched: Sequence[SweepResult]) -> SweepResult:
-    """A search that serves several scalers is listed under each."""
-    by_space = dict(zip(plan.searches, searched, strict=True))
-    parts, curves = [by_space[space] for space in plan.spaces], {}
-    for name in (scorer.name for scorer in plan.scores):
-        train, validation, se, folds = zip(*(part.curves[name] for part in parts), strict=True)
-        by_fold = None if folds[0] is None else np.concatenate(folds)
-        curves[name] = Curve._make([*map(np.concatenate, (train, validation, se)), by_fold])
-    outcomes = OutOfFold.stack([part.out_of_fold for part in parts])
-    return SweepResult(curves, outcomes)
+def assemble(plan: Plan, by_search: Sequence[SweepResult]) -> SweepResult:
+    """Join the results of all searches. One that serves several scalers is listed under each."""
+    by_space = dict(zip(plan.searches, by_search, strict=True))
+    parts = [by_space[space] for space in plan.spaces]
+    curves = {}
+    for scorer in plan.scores:
+        pieces = [part.curves[scorer.name] for part in parts]
+        by_fold = [piece.folds for piece in pieces if piece.folds is not None]
+        curves[scorer.name] = Curve(
+            train=np.concatenate([piece.train for piece in pieces]),
+            validation=np.concatenate([piece.validation for piece in pieces]),
+            se=np.concatenate([piece.se for piece in pieces]),
+            folds=np.concatenate(by_fold) if by_fold else None,
+        )
+    return SweepResult(curves, OutOfFold.stack([part.out_of_fold for part in parts]))
 
 
 def score_table(plan: Plan, sweep: SweepResult, score: str) -> pd.DataFrame:
-    """A row for each setting, by its labels."""
+    """Tabulate one score, with a row for each setting."""
     settings = [
         (scaler.label, metric.label, vote.label, k, sampler.label)
         for scaler, metric, sampler in plan.grid

@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from knnexp.experiment.sweep.batch_scorer import BatchScorer, TaskResult, combine
+from knnexp.experiment.sweep.batch_scorer import BatchScorer
 from knnexp.experiment.sweep.batches import fold_batch, leave_one_out_batches
 from knnexp.experiment.sweep.plan import Plan, SweepTask
+from knnexp.experiment.sweep.task_result import TaskResult
 from knnexp.model.fitting.searcher import Searcher, SharedCache, fit_searcher, naming_rows
 from knnexp.utils.arrays import Ints
 from knnexp.utils.threads import check_stop
@@ -31,7 +32,7 @@ class Worker:
                     fold = plan.folds[number]
                     searcher = self._searcher(task, number, fold.train)
                     parts.append(self._scorer.score(searcher, fold_batch(plan, task, number, fold)))
-        return combine(parts)
+        return TaskResult.over_rows(parts)
 
     def _searcher(self, task: SweepTask, fold: int | None, train: Ints | None) -> Searcher:
         plan = self._plan

@@ -1,115 +1,132 @@
-"""Every figure of one model, from its answers for the held-out rows."""
+"""Computes every figure of one model from its predictions for the held-out rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from knnexp.data.folds import Folds
-from knnexp.model.scoring.costs import cheapest, costs_at, summed_costs
+from knnexp.model.predictions import Predictions
+from knnexp.model.scoring.costs import cheapest_threshold, costs_at, costs_by_threshold
 from knnexp.model.scoring.out_of_fold import OutOfFold
-from knnexp.model.scoring.predicted import Predicted
 from knnexp.model.scoring.scorer import Scorer
 from knnexp.model.scoring.totals import power_of_two_scale
 from knnexp.model.scoring.uncertainty import standard_error
-from knnexp.utils.arrays import Array, Floats, Ints, Mask
+from knnexp.utils.arrays import Array, Floats, Mask
 
-# The sets of rows that a jackknife leaves out: more where the standard error rests on it alone.
-GROUPS_BESIDE_FOLDS, GROUPS_ALONE = 32, 200
-
-
-class HeldOut(NamedTuple):
-    """The answers of one repeat."""
-
-    rows: Ints
-    predicted: Predicted
+# How many sets of rows a jackknife leaves out: more where the standard error rests on it alone.
+JACKKNIFE_GROUPS_WITH_FOLDS = 32
+JACKKNIFE_GROUPS_WITHOUT_FOLDS = 200
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """One model's cross-validated figures. Each dict has an entry for each score."""
+
     validation: dict[str, float]
     se: dict[str, float]
-    folds: dict[str, Floats]  # empty under leave-one-out
+    fold_scores: dict[str, Floats]  # empty under leave-one-out
     outcomes: OutOfFold  # as of one setting
     threshold: float | None  # between two classes with costs
     costs: Floats | None  # those that name the answer: the threshold's, if there is one
 
 
-def fold_error(by_fold: Floats, repeats: int) -> Floats:
-    """The standard error of each setting, from settings × folds."""
-    unit = power_of_two_scale(by_fold)
-    spread = unit * pd.DataFrame(by_fold / unit).std(axis=1).to_numpy()
-    return np.asarray(spread / np.sqrt(by_fold.shape[1] // repeats))
+def standard_error_of_folds(fold_scores: Floats, repeats: int) -> Floats:
+    """Return each setting's standard error, given its scores as settings × folds."""
+    unit = power_of_two_scale(fold_scores)
+    spread = unit * pd.DataFrame(fold_scores / unit).std(axis=1).to_numpy()
+    return np.asarray(spread / np.sqrt(fold_scores.shape[1] // repeats))
 
 
 def evaluate(
-    repeats: Sequence[HeldOut],
+    repeats: Sequence[Predictions],
     scorers: Sequence[Scorer],
     folds: Folds,
-    kept: Mask,
+    kept_rows: Mask,
     positive: int | None,
 ) -> Evaluation:
-    """`kept` says which of the table's rows go into the outcomes."""
-    costs, threshold = repeats[0].predicted.costs, None
+    """Score a model's held-out predictions, given for each repeat.
+
+    With costs and two classes, the cheapest threshold is chosen first. `kept_rows` marks the rows
+    of the table whose outcomes are kept.
+    """
+    costs = repeats[0].costs
+    threshold = None
     if costs is not None and len(costs) == 2:
         assert positive is not None
-        shares = np.concatenate([own.answers.of_class(positive) for _, own in repeats])
-        truth = np.concatenate([own.truth for _, own in repeats])
-        threshold = cheapest(summed_costs(shares, truth, costs, positive)[0])
+        shares = np.concatenate([repeat.share_of(positive) for repeat in repeats])
+        truth = np.concatenate([repeat.truth for repeat in repeats])
+        threshold = cheapest_threshold(costs_by_threshold(shares, truth, costs, positive)[0])
         costs = costs_at(threshold, positive)
-        repeats = [HeldOut(rows, replace(own, costs=costs)) for rows, own in repeats]
+        repeats = [replace(repeat, costs=costs) for repeat in repeats]
     has_folds = len(folds) > 1 and not folds.leave_one_out
-    outcomes = outcomes_of(
-        repeats, scorers, folds, kept, GROUPS_BESIDE_FOLDS if has_folds else GROUPS_ALONE
-    )
-    validation = {s.name: float(np.mean([s.of_rows(own) for _, own in repeats])) for s in scorers}
-    if not has_folds:
-        se = {s.name: float(standard_error(outcomes, s)[0]) for s in scorers}
-        one = {} if folds.leave_one_out else {name: np.array([v]) for name, v in validation.items()}
-        return Evaluation(validation, se, one, outcomes, threshold, costs)
-    parts = [
-        own[assignment[rows] == fold]
-        for (rows, own), assignment in zip(repeats, folds.assignment, strict=False)
+    groups = JACKKNIFE_GROUPS_WITH_FOLDS if has_folds else JACKKNIFE_GROUPS_WITHOUT_FOLDS
+    outcomes = outcomes_of(repeats, scorers, folds, kept_rows, groups)
+    by_fold = _split_by_fold(repeats, folds) if has_folds else []
+    validation = {}
+    se = {}
+    fold_scores = {}
+    for scorer in scorers:
+        name = scorer.name
+        validation[name] = float(np.mean([scorer.of_rows(repeat) for repeat in repeats]))
+        if has_folds:
+            fold_scores[name] = np.array([scorer.of_rows(fold) for fold in by_fold])
+            se[name] = standard_error_of_folds(fold_scores[name][None], len(repeats)).item()
+        else:
+            se[name] = float(standard_error(outcomes, scorer)[0])
+            if not folds.leave_one_out:
+                fold_scores[name] = np.array([validation[name]])
+    return Evaluation(validation, se, fold_scores, outcomes, threshold, costs)
+
+
+def _split_by_fold(repeats: Sequence[Predictions], folds: Folds) -> list[Predictions]:
+    return [
+        repeat.subset(fold_of_row[repeat.rows] == fold)
+        for repeat, fold_of_row in zip(repeats, folds.assignment, strict=False)
         for fold in range(folds.per_repeat)
     ]
-    by_fold = {s.name: np.array([s.of_rows(part) for part in parts]) for s in scorers}
-    se = {name: fold_error(own[None], len(repeats)).item() for name, own in by_fold.items()}
-    return Evaluation(validation, se, by_fold, outcomes, threshold, costs)
 
 
 def outcomes_of(
-    repeats: Sequence[HeldOut],
+    repeats: Sequence[Predictions],
     scorers: Sequence[Scorer],
     folds: Folds,
-    kept: Mask,
-    groups: int = GROUPS_BESIDE_FOLDS,
+    kept_rows: Mask,
+    jackknife_groups: int = JACKKNIFE_GROUPS_WITH_FOLDS,
 ) -> OutOfFold:
-    entries: list[dict[str, Array]] = []
-    by_row: list[dict[str, Array]] = []
-    for number, (rows, predicted) in enumerate(repeats):
-        order = np.argsort(rows)[kept[np.sort(rows)]]
-        own = {"rows": rows, "repeats": np.full(len(rows), number), "truth": predicted.truth}
-        entries.append({name: v[order] for name, v in (own | predicted.outcomes()).items()})
-        values = {}
+    """Reduce each repeat's predictions to the outcomes that a bootstrap or a test needs."""
+    fields_by_repeat = []
+    row_scores_by_repeat = []
+    for number, predictions in enumerate(repeats):
+        rows = predictions.rows
+        order = np.argsort(rows)[kept_rows[np.sort(rows)]]
+        fields = {"rows": rows, "repeats": np.full(len(rows), number), "truth": predictions.truth}
+        fields |= predictions.outcomes()
+        row_scores = {}
         for scorer in scorers:
             if "share_error" in scorer.needs:
-                values["share_error"] = predicted.share_errors()
+                row_scores["share_error"] = predictions.squared_share_errors()
             elif not scorer.streams:
-                values[scorer.name] = scorer.by_row(predicted, folds.units[rows], groups)
-        by_row.append({name: v[order] for name, v in values.items()})
-    joined = {name: np.concatenate([own[name] for own in entries]) for name in entries[0]}
-    classes = repeats[0].predicted.classes
+                units = folds.units[rows]
+                row_scores[scorer.name] = scorer.by_row(predictions, units, jackknife_groups)
+        fields_by_repeat.append({name: array[order] for name, array in fields.items()})
+        row_scores_by_repeat.append({name: array[order] for name, array in row_scores.items()})
+    fields = _concatenated(fields_by_repeat)
+    n_classes = repeats[0].n_classes
     return OutOfFold(
-        joined["rows"],
-        folds.units[joined["rows"]],
-        joined["repeats"],
-        joined["truth"],
-        classes,
-        joined["value"][None].astype(np.float32 if classes else np.float64),
-        joined["guess"][None].astype(np.min_scalar_type(classes)) if classes else None,
-        joined["tied"][None] if classes else None,
-        {name: np.concatenate([own[name] for own in by_row])[None] for name in by_row[0]},
-        len(joined["rows"]) / sum(len(rows) for rows, _ in repeats),
+        rows=fields["rows"],
+        units=folds.units[fields["rows"]],
+        repeats=fields["repeats"],
+        truth=fields["truth"],
+        classes=n_classes,
+        value=fields["value"][None].astype(np.float32 if n_classes else np.float64),
+        guess=fields["guess"][None].astype(np.min_scalar_type(n_classes)) if n_classes else None,
+        tied=fields["tied"][None] if n_classes else None,
+        by_row={name: array[None] for name, array in _concatenated(row_scores_by_repeat).items()},
+        coverage=len(fields["rows"]) / sum(len(repeat.rows) for repeat in repeats),
     )
+
+
+def _concatenated(parts: list[dict[str, Array]]) -> dict[str, Array]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from knnexp.messages import KnnexpError
-from knnexp.model.scoring.predicted import Predicted
+from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.totals import TOTALS
 from knnexp.plugins.choice import Choice, asked_names
 from knnexp.plugins.components import Score
@@ -79,41 +79,41 @@ class Scorer(ScoreInfo):
         scores = self.call(self.choice.component.function, totals)
         return np.where(np.isfinite(scores), scores, np.nan)
 
-    def of_rows(self, predicted: Predicted) -> float:
-        if not len(predicted.truth):
+    def of_rows(self, predictions: Predictions) -> float:
+        if not len(predictions.truth):
             return np.nan
         if self.streams:
-            return float(self.of_totals(predicted.totals).item())
-        turns = self._inputs(predicted)
+            return float(self.of_totals(predictions.totals).item())
+        turns = self._inputs(predictions)
         score = sum(weight * float(self._values(inputs).mean()) for weight, inputs in turns)
         return score if np.isfinite(score) else np.nan
 
-    def by_row(self, predicted: Predicted, units: Ints, groups: int) -> Floats:
+    def by_row(self, predictions: Predictions, units: Ints, groups: int) -> Floats:
         """Values whose mean is the score, and whose mean in a resample is its score to first order.
 
         A function that returns one number is called again without each of `groups` sets of rows.
         """
         total = np.zeros(len(units))
-        for weight, inputs in self._inputs(predicted):
+        for weight, inputs in self._inputs(predictions):
             values = self._values(inputs | {"by_row": True})
             total += weight * (values if values.ndim else self._jackknife(inputs, units, groups))
         return total
 
-    def _inputs(self, predicted: Predicted) -> Iterator[tuple[float, dict[str, Any]]]:
+    def _inputs(self, predictions: Predictions) -> Iterator[tuple[float, dict[str, Any]]]:
         if asked := self.needs & TOTALS:
             raise KnnexpError(
                 f"The {self.choice.title} asks for the total '{min(asked)}', so it needs an "
                 "`influence`, and may not ask for rows too. Ask for `truth` and `prediction`."
             )
-        inputs: dict[str, Any] = {"truth": read_only(predicted.truth)}
-        if self.of_shares and predicted.classes:
-            inputs["share_cells"] = predicted.answers
+        inputs: dict[str, Any] = {"truth": read_only(predictions.truth)}
+        if self.of_shares and predictions.n_classes:
+            inputs["share_cells"] = predictions.sparse_shares
             if "shares" in self.needs:
-                inputs["shares"] = read_only(predicted.answers.dense())
+                inputs["shares"] = read_only(predictions.dense_shares())
         if "prediction" not in self.needs:
             yield 1.0, inputs
             return
-        for weight, prediction in predicted.turns:
+        for weight, prediction in predictions.tie_draws:
             yield weight, inputs | {"prediction": read_only(prediction)}
 
     def _values(self, inputs: dict[str, Any]) -> Floats:
@@ -130,7 +130,9 @@ class Scorer(ScoreInfo):
         count, whole = len(units), float(self._values(inputs))
 
         def influence(left_out: Array) -> float:
-            rest = self._values({name: values[~left_out] for name, values in inputs.items()})
+            rest = self._values(
+                {name: values[np.flatnonzero(~left_out)] for name, values in inputs.items()}
+            )
             return float(np.nan_to_num(whole - rest)) * (count - np.count_nonzero(left_out))
 
         if count < 2:

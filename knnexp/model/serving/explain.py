@@ -11,6 +11,7 @@ from knnexp.data.table import Queries
 from knnexp.model.fitted_model import Voters
 from knnexp.model.fitting.index import DenseIndex
 from knnexp.model.fitting.searcher import naming_rows
+from knnexp.model.serving.neighbour import Neighbour
 from knnexp.model.serving.predictor import Predictor
 from knnexp.model.serving.row_names import (
     cell_text,
@@ -19,7 +20,6 @@ from knnexp.model.serving.row_names import (
     row_name,
     target_name,
 )
-from knnexp.results.format.manifest import Neighbour
 from knnexp.utils.arrays import Array, Floats, Ints, Mask, Rows
 
 TRACED_AT_LEAST = 30  # the answer is followed this far, or to twice the k in use
@@ -75,7 +75,7 @@ def explain(predictor: Predictor, queries: Queries, count: int) -> Iterator[Expl
         yield Explanation(
             name,
             predictor.label,
-            target_name(schema, found.value[number]),
+            target_name(schema, found.values[number]),
             bool(found.tied[number]),
             schema.target,
             {
@@ -85,7 +85,9 @@ def explain(predictor: Predictor, queries: Queries, count: int) -> Iterator[Expl
             neighbours,
             len(voters.rows) - len(neighbours) + voters.unlisted,
             {} if others else _parts(predictor, rows[number : number + 1], voters, listed),
-            named_shares(schema, found.shares[number]) if schema.classes else {},
+            named_shares(schema, found.dense_shares(slice(number, number + 1))[0])
+            if schema.classes
+            else {},
             _stretches(predictor, ks, values[number], tied[number]),
         )
 
@@ -142,7 +144,7 @@ def _leading_columns(predictor: Predictor, rows: Rows, heard: list[Voters]) -> l
 def _parts(predictor: Predictor, row: Rows, voters: Voters, listed: int) -> dict[str, list[float]]:
     """Each column's share of the distance, where the metric adds up the table's own columns."""
     searcher, table = predictor.fitted.leading, predictor.table
-    index, rows = searcher.index, voters.rows[voters.loudest(listed)]
+    index, rows = searcher.index, voters.rows[voters.largest_shares(listed)]
     if not isinstance(index, DenseIndex) or index.metric.origins is None or (rows < 0).any():
         return {}
     formula = index.kernel.formula

@@ -1,71 +1,92 @@
-"""Which new rows are unlike those that the score was measured on."""
+"""Finds the new rows that are unlike those on which the score was measured."""
 
 import numpy as np
 
+from knnexp.data.folds import Fold
 from knnexp.data.table import Table
 from knnexp.messages import Notice, counted, joined
+from knnexp.model.cross_validation import Predict, cross_validate
 from knnexp.model.fitted_model import FittedModel
-from knnexp.utils.arrays import Array, Floats, Mask, Rows, take_rows
+from knnexp.model.predictions import Predictions
+from knnexp.utils.arrays import Array, Mask, Rows
 
-NEARLY_ALL = 0.99
-MEASURED_ROWS, MOST_FOLDS = 500, 10
-USUAL_GAPS = 0.01  # a column with a smaller share of gaps in training is expected to have a value
+USUAL_QUANTILE = 0.99
+MEASURED_ROWS = 500
+MAX_FOLDS = 10
+USUAL_MISSING_SHARE = 0.01  # a column with fewer missing values is expected to have a value
 
 
-def at_most(count: int, fold_of_row: Array | None, rows: int) -> Array:
-    """The run's folds, merged to so many. Without any, each row is its own, as in leave-one-out."""
+def merge_folds(max_folds: int, fold_of_row: Array | None, n_rows: int) -> Array:
+    """Merge a run's folds into at most so many. Without any, each row starts as its own fold."""
     if fold_of_row is None or np.ptp(fold_of_row) == 0:
-        fold_of_row = np.arange(rows)
-    if (last := int(fold_of_row.max())) < count:
+        fold_of_row = np.arange(n_rows)
+    last_fold = int(fold_of_row.max())
+    if last_fold < max_folds:
         return fold_of_row
-    return np.random.default_rng(0).permutation(last + 2)[fold_of_row] % count
+    return np.random.default_rng(0).permutation(last_fold + 2)[fold_of_row] % max_folds
 
 
 def usual_distance(fitted: FittedModel, fold_of_row: Array | None) -> float:
-    """How far nearly all held-out rows were from their fold's training rows, at most."""
-    searcher, random = fitted.leading, np.random.default_rng(0)
-    fold_of_row = at_most(MOST_FOLDS, fold_of_row, len(fitted.table))
-    queries, folds = fitted.table.features, fold_of_row[searcher.rows]
-    found: list[Floats] = []
-    for fold in np.unique(fold_of_row[fold_of_row >= 0])[::-1]:  # by time, the latest first
-        held_out = random.permutation(np.flatnonzero(fold_of_row == fold))[:MEASURED_ROWS]
-        if len(others := np.flatnonzero((folds != fold) & (searcher.rows >= 0))):
-            prepared = searcher.transform(take_rows(queries, held_out))
-            nearest = searcher.index.subset(others).search(prepared, 1, None, searcher.jobs, False)
-            found.append(nearest.distances[:, 0])
-        if sum(map(len, found)) >= MEASURED_ROWS:
+    """Return the distance within which nearly all held-out rows had a training row."""
+    searcher = fitted.leading
+    random = np.random.default_rng(0)
+    fold_of_row = merge_folds(MAX_FOLDS, fold_of_row, len(fitted.table))
+    folds: list[Fold] = []
+    for number in np.unique(fold_of_row[fold_of_row >= 0])[::-1]:  # by time, the latest first
+        held_out = random.permutation(np.flatnonzero(fold_of_row == number))[:MEASURED_ROWS]
+        train = np.flatnonzero(fold_of_row != number)
+        if np.isin(train, searcher.rows).any():  # a sampler may have dropped them all
+            folds.append(Fold(train, held_out, 0))
+        if sum(len(fold.held_out) for fold in folds) >= MEASURED_ROWS:
             break
-    distances = np.concatenate([[0.0], *found])
-    return float(np.quantile(distances[np.isfinite(distances)], NEARLY_ALL, method="higher"))
+
+    def nearest_row_finder(fold: Fold) -> Predict:
+        index = searcher.index.subset(np.flatnonzero(np.isin(searcher.rows, fold.train)))
+
+        def predict(features: Rows) -> Predictions:
+            neighbours = index.search(searcher.transform(features), 1, None, searcher.jobs, False)
+            return Predictions(nearest_distance=neighbours.distances[:, 0])
+
+        return predict
+
+    if not folds:
+        return 0.0
+    distances = cross_validate(nearest_row_finder, fitted.table, folds).nearest_distance
+    distances = np.append(0.0, distances[np.isfinite(distances)])
+    return float(np.quantile(distances, USUAL_QUANTILE, method="higher"))
 
 
-def odd_columns(table: Table, rows: Rows) -> tuple[Mask, list[Notice]]:
-    """Rows with a value far outside the training range, which a metric may well not notice."""
+def rows_with_odd_values(table: Table, rows: Rows) -> tuple[Mask, list[Notice]]:
+    """Mark the rows with a value far outside the training range, which a metric may not notice.
+
+    All rows are marked if they lack a column that the training rows had.
+    """
     if table.kind != "dense":
         return np.zeros(rows.shape[0], dtype=np.bool_), []
     columns = table.schema.features
-    counts = table.schema.weights > 0
-    low, high = np.fmin.reduce(table.features, axis=0), np.fmax.reduce(table.features, axis=0)
-    measured = counts & ~table.schema.categorical & (high > low)
+    is_used = table.schema.weights > 0
+    low = np.fmin.reduce(table.features, axis=0)
+    high = np.fmax.reduce(table.features, axis=0)
+    has_range = is_used & ~table.schema.categorical & (high > low)
     with np.errstate(over="ignore"):
-        beyond = ((rows < low - (high - low)) | (rows > high + (high - low))) & measured
-    gaps = np.array([column.gaps for column in columns]) / len(table)
-    empty = (
-        np.isnan(rows).all(axis=0)
-        & counts
-        & ((gaps < USUAL_GAPS) | (gaps ** len(rows) < USUAL_GAPS**2))
-    )
+        is_far = ((rows < low - (high - low)) | (rows > high + (high - low))) & has_range
+    missing_share = np.array([column.gaps for column in columns]) / len(table)
+    is_seldom_missing = missing_share < USUAL_MISSING_SHARE
+    is_never_all_missing = missing_share ** len(rows) < USUAL_MISSING_SHARE**2
+    is_absent = np.isnan(rows).all(axis=0) & is_used & (is_seldom_missing | is_never_all_missing)
 
-    def names(flags: Mask) -> str:
-        return joined(f"'{columns[place].name}'" for place in np.flatnonzero(flags))
+    def names(mask: Mask) -> str:
+        return joined(f"'{columns[place].name}'" for place in np.flatnonzero(mask))
 
     texts = []
-    if beyond.any():
+    if is_far.any():
         texts.append(
-            f"In {counted(int(beyond.any(axis=1).sum()), 'row')}, {names(beyond.any(axis=0))} "
+            f"In {counted(int(is_far.any(axis=1).sum()), 'row')}, {names(is_far.any(axis=0))} "
             "lies far outside the training range. Are the units the same?"
         )
-    if empty.any():
-        texts.append(f"The new rows have no value at all in {names(empty)}, which training had.")
+    if is_absent.any():
+        texts.append(
+            f"The new rows have no value at all in {names(is_absent)}, which training had."
+        )
     notices = [Notice(f"{text} Such rows are marked `unfamiliar`.", warning=True) for text in texts]
-    return beyond.any(axis=1) | empty.any(), notices
+    return is_far.any(axis=1) | is_absent.any(), notices

@@ -10,14 +10,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from knnexp.data.folds import TINY_ROWS
+from knnexp.data.folds import TINY_ROWS, Fold
 from knnexp.data.table import Table
 from knnexp.messages import KnnexpError
+from knnexp.model.cross_validation import Predict, cross_validate
 from knnexp.model.fitted_model import FittedModel
 from knnexp.model.setting import Model, Setting
 from knnexp.plugins.builtin import builtin
 from knnexp.plugins.components import Metric, Sampler, Vote
-from knnexp.utils.arrays import Floats, Ints, Rows, take_rows
+from knnexp.utils.arrays import Floats, Ints, Rows
 
 MOST_ROWS = 20_000
 NEIGHBOURS, ROWS_FOR_A_NEIGHBOUR = (15, 200), 10
@@ -42,13 +43,20 @@ class Intervals:
             raise KnnexpError("An interval needs more held-out rows.")
         floor, part = FLOOR * float(table.target.mean()), np.arange(len(table)) % PARTS
         model = _error_model(fitted.model, table)
-        halves, ratios = [], []
-        for own in range(PARTS):
-            halves.append(FittedModel.fit(table, np.flatnonzero(part != own), model, fitted.jobs))
-            asked = np.flatnonzero(part == own)
-            expected = halves[-1].predict(take_rows(table.features, asked)).value + floor
-            ratios.append(table.target[asked] / np.where(expected > 0, expected, 1.0))
-        return cls(halves, floor, np.sort(np.concatenate(ratios)))
+        folds = [
+            Fold(np.flatnonzero(part != number), np.flatnonzero(part == number), 0)
+            for number in range(PARTS)
+        ]
+        halves = []
+
+        def fit_half(fold: Fold) -> Predict:
+            halves.append(FittedModel.fit(table, fold.train, model, fitted.jobs))
+            return halves[-1].predict
+
+        predictions = cross_validate(fit_half, table, folds)
+        expected = predictions.values + floor
+        ratios = predictions.truth / np.where(expected > 0, expected, 1.0)
+        return cls(halves, floor, np.sort(ratios))
 
     def half_widths(self, rows: Rows, level: float) -> Floats:
         count = len(self.ratios)
@@ -57,7 +65,7 @@ class Intervals:
             raise KnnexpError(
                 f"An interval of {level:g} needs {needed} held-out rows, not {count}."
             )
-        expected = np.mean([half.predict(rows).value for half in self.halves], axis=0)
+        expected = np.mean([half.predict(rows).values for half in self.halves], axis=0)
         return np.asarray(self.ratios[place - 1] * (expected + self.floor))
 
 

@@ -1,6 +1,6 @@
 """A fitted model, with all that `predict` needs around it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,22 +9,24 @@ import numpy as np
 import pandas as pd
 
 from knnexp.data.arrays import array_queries, is_array, load_array
+from knnexp.data.folds import Fold
 from knnexp.data.options import TableOptions
 from knnexp.data.read.loading import load_queries
 from knnexp.data.schema import Schema
 from knnexp.data.table import Queries, Table
 from knnexp.messages import KnnexpError, Notice, counted, listing
-from knnexp.model.fitted_model import FittedModel
+from knnexp.model.cross_validation import cross_validate
+from knnexp.model.fitted_model import FittedModel, knn_learner
 from knnexp.model.fitting.searcher import SharedCache, naming_rows
-from knnexp.model.serving.familiarity import at_most, odd_columns, usual_distance
+from knnexp.model.serving.familiarity import merge_folds, rows_with_odd_values, usual_distance
 from knnexp.model.serving.intervals import MOST_ROWS, Intervals
-from knnexp.model.serving.row_names import row_name
+from knnexp.model.serving.prediction_table import PredictionTable
+from knnexp.model.serving.row_names import PLAIN_INTEGER, row_name
 from knnexp.model.setting import Model
-from knnexp.results.format.manifest import SettingLabels, StoredSetting
-from knnexp.results.store.storage import PLAIN_INTEGER
-from knnexp.utils.arrays import Array, Floats, Ints, take_rows
+from knnexp.model.setting_words import model_words
+from knnexp.utils.arrays import TIE_TOLERANCE, Array, Floats, Ints
 
-OWN_FOLDS = 5
+ERROR_FOLDS = 5
 NOTABLE_SHARE, NOTABLE_ROWS = 0.2, 5  # of unfamiliar rows
 
 
@@ -49,54 +51,43 @@ class Predictor:
 
     @property
     def label(self) -> str:
-        first, *others = self.model.settings
-        if others:
-            return f"a blend of {len(others) + 1} settings"
-        return SettingLabels(**StoredSetting.keys_of(first, self.table)).label
+        """The model in words."""
+        return model_words(self.model, self.table)
 
     def read(self, rows: Any) -> Queries:
-        """New rows, typed as the training table was."""
+        """Read new rows, typed as the training table was."""
         return read_queries(rows, self.table, self.options)
 
-    def predict(self, queries: Queries, interval: float | None = None) -> Iterator[pd.DataFrame]:
-        """The input's columns and then the answers, in blocks. `queries.notices` gains doubts."""
-        table, classes = self.table, self.table.schema.classes
-        widths = None if interval is None else self._half_widths(queries, interval)
-        odd, notices = odd_columns(table, queries.features)
-        queries.notices += notices
-        named: Array = np.array(self.labels or classes, dtype=object)
-        share_names, answered, far = [f"share_{label}" for label in classes], [], 0
-        with naming_rows(queries, table):
-            for span, found in self.fitted.predict_blocks(queries.features, shares=True):
-                answers = pd.DataFrame({"prediction": found.value})
-                if classes:
-                    answers = pd.DataFrame({"prediction": named[found.value], "tied": found.tied})
-                    answers = answers.join(pd.DataFrame(found.shares, columns=share_names))
-                if widths is not None:
-                    answers = answers.assign(
-                        low=found.value - widths[span], high=found.value + widths[span]
-                    )
-                if not found.answered.all():
-                    answers.loc[~found.answered, answers.columns != "tied"] = np.nan
-                    answers.loc[~found.answered, answers.columns == "tied"] = False
-                is_far = found.nearest > self._usual_distance * (1 + 1e-9)
-                answers = answers.infer_objects().assign(
-                    unfamiliar=odd[span] | is_far | ~found.answered
-                )
-                answered.append(found.answered)
-                far += int(np.count_nonzero(is_far & found.answered & ~odd[span]))
-                given = queries.frame.iloc[span]
-                given = given.rename(columns=_renamed(given.columns, answers.columns))
-                yield pd.concat([given, answers.set_axis(given.index)], axis=1)
-        if len(blank := queries.names[~np.concatenate(answered)]):
-            text = f"No prediction for {listing(map(row_name, blank))}: no feature to compare."
-            queries.notices.append(Notice(text))
-        if far >= max(NOTABLE_SHARE * len(queries), NOTABLE_ROWS):
+    def predict(self, queries: Queries, interval: float | None = None) -> PredictionTable:
+        """Predict new rows. With `interval`, add bounds that hold that share of such rows."""
+        half_widths = None if interval is None else self._half_widths(queries, interval)
+        with naming_rows(queries, self.table):
+            predictions = self.fitted.predict(queries.features)
+        bounds = None
+        if half_widths is not None:
+            bounds = (predictions.values - half_widths, predictions.values + half_widths)
+        is_odd, notices = rows_with_odd_values(self.table, queries.features)
+        is_far = predictions.nearest_distance > self._usual_distance * (1 + TIE_TOLERANCE)
+        blank_names = queries.names[~predictions.answered]
+        if len(blank_names):
+            names = listing(map(row_name, blank_names))
+            notices.append(Notice(f"No prediction for {names}: no feature to compare."))
+        n_far = int(np.count_nonzero(is_far & predictions.answered & ~is_odd))
+        if n_far >= max(NOTABLE_SHARE * len(queries), NOTABLE_ROWS):
             text = (
-                f"{counted(far, 'row')} of {len(queries):,} are `unfamiliar`: further from the "
+                f"{counted(n_far, 'row')} of {len(queries):,} are `unfamiliar`: further from the "
                 "training rows than nearly all held-out rows were. The score may not hold for them."
             )
-            queries.notices.append(Notice(text, warning=True))
+            notices.append(Notice(text, warning=True))
+        return PredictionTable(
+            inputs=queries.frame,
+            predictions=predictions,
+            classes=self.table.schema.classes,
+            labels=self.labels,
+            bounds=bounds,
+            unfamiliar=is_odd | is_far,
+            notices=[*queries.notices, *notices],
+        )
 
     @cached_property
     def _usual_distance(self) -> float:
@@ -113,20 +104,21 @@ class Predictor:
 
     @cached_property
     def _intervals(self) -> Intervals:
-        return Intervals.fit(self.fitted, *self.held_out_errors or self._own_errors())
+        rows, errors = self.held_out_errors or self._cross_validated_errors()
+        return Intervals.fit(self.fitted, rows, errors)
 
-    def _own_errors(self) -> tuple[Ints, Floats]:
-        """For a setting that the run did not keep the errors of."""
-        table, random = self.table, np.random.default_rng(0)
-        folds = at_most(OWN_FOLDS, self.fold_of_row, len(table))
-        rows, errors = [], []
-        for fold in np.unique(folds[folds >= 0]):
-            held_out = folds == fold
-            rows.append(random.permutation(np.flatnonzero(held_out))[: MOST_ROWS // OWN_FOLDS])
-            fitted = FittedModel.fit(table, np.flatnonzero(~held_out), self.model, self.jobs)
-            found = fitted.predict(take_rows(table.features, rows[-1]))
-            errors.append(np.abs(found.value - table.target[rows[-1]]))
-        return np.concatenate(rows), np.concatenate(errors)
+    def _cross_validated_errors(self) -> tuple[Ints, Floats]:
+        """Measure held-out errors, for a model whose errors the run did not keep."""
+        random = np.random.default_rng(0)
+        fold_of_row = merge_folds(ERROR_FOLDS, self.fold_of_row, len(self.table))
+        folds = []
+        for number in np.unique(fold_of_row[fold_of_row >= 0]):
+            held_out = random.permutation(np.flatnonzero(fold_of_row == number))
+            train = np.flatnonzero(fold_of_row != number)
+            folds.append(Fold(train, held_out[: MOST_ROWS // ERROR_FOLDS], 0))
+        learner = knn_learner(self.model, self.table, self.jobs)
+        predictions = cross_validate(learner, self.table, folds)
+        return predictions.rows, np.abs(predictions.values - predictions.truth)
 
 
 def read_queries(rows: Any, table: Table, options: TableOptions) -> Queries:
@@ -157,14 +149,3 @@ def typed_labels(schema: Schema, training: object) -> list[Any]:
         return [spelled.get(label.removesuffix(".0"), label) for label in schema.classes]
     whole = all(PLAIN_INTEGER.fullmatch(label) for label in schema.classes)
     return [int(label) if whole else label for label in schema.classes]
-
-
-def _renamed(given: "pd.Index[Any]", added: "pd.Index[Any]") -> dict[str, str]:
-    """New names for the input columns that an answer would clash with, so that none is lost."""
-    renamed = {}
-    for column in given.intersection(added):
-        name = column
-        while name in given or name in added:
-            name = f"input_{name}"
-        renamed[column] = name
-    return renamed

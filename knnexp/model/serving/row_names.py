@@ -1,15 +1,21 @@
 """Rows, targets and votes by the names that the user knows, in reports and explanations alike."""
 
+import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from knnexp.data.schema import Column, Schema
 from knnexp.data.table import Table
-from knnexp.model.fitted_model import Voters
-from knnexp.results.format.manifest import Neighbour
+from knnexp.model.serving.neighbour import Neighbour
 from knnexp.utils.arrays import Floats
 from knnexp.utils.number_format import finite_or_none
+
+if TYPE_CHECKING:  # opening a stored run needs this module, and should not wait for numba
+    from knnexp.model.fitted_model import Voters
+
+PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # a label that pandas reads as an integer
 
 
 def row_name(name: object) -> str:
@@ -37,15 +43,15 @@ def cell_text(column: Column, value: float | str) -> str:
 
 
 def named_neighbours(
-    table: Table, voters: Voters, most: int, columns: Sequence[int] = ()
+    table: Table, voters: "Voters", most: int, columns: Sequence[int] = ()
 ) -> list[Neighbour]:
-    loudest = voters.loudest(most)
+    loudest = voters.largest_shares(most)
     return [
         Neighbour(
             name=row_name(table.names[row]) if row >= 0 else "(made up)",
             label=target_name(table.schema, voters.targets[at]),
             distance=finite_or_none(voters.distances[at]),
-            share=voters.shares[at],
+            share=float(voters.shares[at]),
             cells=[
                 cell_text(table.schema.features[j], table.features[row, j]) if row >= 0 else ""
                 for j in columns

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from knnexp.model.scoring.out_of_fold import OutOfFold
 from knnexp.model.scoring.ranking import tolerance
-from knnexp.model.scoring.scorer import ScoreInfo
-from knnexp.model.scoring.uncertainty import nan_std
+from knnexp.model.scoring.scorer import ScoreInfo, Scorer
+from knnexp.model.scoring.uncertainty import linearised, nan_std
 from knnexp.results.format.manifest import Splits
 from knnexp.results.result import DatasetResult
-from knnexp.utils.arrays import Floats, Ints
+from knnexp.utils.arrays import Floats
 
 LEVEL = 0.05
-JACKKNIFE_GROUPS = 200
-WEIGHTS_AT_ONCE = 2_000_000
 ON_FOLDS = "corrected t-test on the folds"
 ON_ROWS = "paired test on the rows (approximate)"
 
@@ -79,19 +78,27 @@ def paired_gap(a: Contestant, b: Contestant, splits: Splits) -> PairedGap | None
             overlap = splits.held_out_size / splits.train_size
             se = np.sqrt(1 / len(gaps) + overlap) * nan_std(gaps)
             return PairedGap(snapped(gaps.mean(), equal), float(se), len(gaps) - 1, ON_FOLDS)
-    return gap_on_rows(a, b, splits)
+    overlap = splits.count / splits.repeats * splits.held_out_size / splits.train_size
+    return gap_on_rows((a.validation, b.validation), (a.outcomes, b.outcomes), a.score, overlap)
 
 
-def gap_on_rows(a: Contestant, b: Contestant, splits: Splits) -> PairedGap | None:
-    error, groups = _jackknife_error(a, b)
-    if groups < 2:
+def gap_on_rows(
+    scores: tuple[float, float],
+    outcomes: tuple[OutOfFold, OutOfFold],
+    score: ScoreInfo,
+    overlap: float,
+) -> PairedGap | None:
+    """Test the gap between two models' scores by the differences on their held-out rows.
+
+    `overlap` is the rows held out in one repeat over the training rows of one fold. It gives
+    Nadeau and Bengio's allowance for folds that share their training rows.
+    """
+    se, n_units = _standard_error_of_gap(outcomes, score)
+    if n_units < 2 or not np.isfinite(se):
         return None
-    # Nadeau and Bengio's allowance for the training rows: (1/J + held out/train) against 1/J.
-    per_repeat = splits.count / splits.repeats
-    se = error * np.sqrt(1 + per_repeat * splits.held_out_size / splits.train_size)
-    equal = tolerance(np.array([a.validation, b.validation]))
-    gap = snapped(b.validation - a.validation, equal)
-    return PairedGap(gap, snapped(se, equal), groups - 1, ON_ROWS)
+    equal = tolerance(np.array(scores))
+    gap = snapped(scores[1] - scores[0], equal)
+    return PairedGap(gap, snapped(se * np.sqrt(1 + overlap), equal), n_units - 1, ON_ROWS)
 
 
 def snapped(value: float, equal: float) -> float:
@@ -99,35 +106,35 @@ def snapped(value: float, equal: float) -> float:
     return 0.0 if abs(value) <= equal else float(value)
 
 
-def _jackknife_error(a: Contestant, b: Contestant) -> tuple[float, int]:
-    """The standard error of the gap over the held-out rows, by leaving out whole units in turn.
+def _standard_error_of_gap(
+    outcomes: tuple[OutOfFold, OutOfFold], score: ScoreInfo
+) -> tuple[float, int]:
+    """Return the standard error of the gap, and the number of independent units behind it.
 
-    For a mean of per-row results this is the paired t-test's; it also serves F1, AUC and the rest.
+    For a mean of per-row results this is the paired t-test's. Other scores go by each row's
+    influence on them.
     """
-    # The same choice of units whichever run is named first: the coarser.
-    fine, coarse = sorted((a.outcomes, b.outcomes), key=lambda own: -len(np.unique(own.units)))
-    shared = np.isin(coarse.rows, fine.rows)
-    units, numbers = np.unique(coarse.units[shared], return_inverse=True)
-    groups = min(len(units), JACKKNIFE_GROUPS)
-    if groups < 2:
-        return np.nan, groups
-    group_of_row = np.full(max(fine.rows.max(), coarse.rows.max()) + 1, -1)
-    shuffled = np.random.default_rng(0).permutation(len(units))
-    group_of_row[coarse.rows[shared]] = shuffled[numbers] % groups
-    without_a, without_b = (_without_each(c, group_of_row[c.outcomes.rows], groups) for c in (a, b))
-    gaps = (without_b - without_a)[np.isfinite(without_b - without_a)]
-    if len(gaps) < 2:
-        return np.nan, len(gaps)
-    scale = (len(gaps) - 1) * np.sqrt(coarse.coverage * shared.mean() / len(gaps))
-    return float(scale * nan_std(gaps)), len(gaps)
+    first, second = (_mean_by_row(model, score) for model in outcomes)
+    gaps = (second - first).dropna()
+    # The coarser units count, so that it does not matter which model is named first.
+    coarse = min(outcomes, key=lambda model: len(np.unique(model.units)))
+    unit_of_row = pd.Series(coarse.units).groupby(coarse.rows).first()
+    unit_sums = (gaps - gaps.mean()).groupby(unit_of_row).sum().to_numpy()
+    n_units = len(unit_sums)
+    if n_units < 2:
+        return np.nan, n_units
+    coverage = coarse.coverage * len(gaps) / len(unit_of_row)
+    return float(nan_std(unit_sums) * np.sqrt(n_units * coverage) / len(gaps)), n_units
 
 
-def _without_each(own: Contestant, group: Ints, groups: int) -> Floats:
-    batches = np.array_split(
-        np.arange(groups), min(groups, groups * len(group) // WEIGHTS_AT_ONCE + 1)
-    )
-    kept = (1.0 * ((group >= 0) & (group != batch[:, None])) for batch in batches)
-    return np.concatenate([own.outcomes.score(own.score, rows)[:, 0] for rows in kept])
+def _mean_by_row(outcomes: OutOfFold, score: ScoreInfo) -> "pd.Series[float]":
+    """Return each held-out row's part in one model's score, averaged over the repeats."""
+    if score.name in outcomes.by_row:
+        row_scores = outcomes.by_row[score.name][0]
+    else:
+        assert isinstance(score, Scorer)
+        row_scores = linearised(outcomes, score)[0]
+    return pd.Series(row_scores, dtype=np.float64).groupby(outcomes.rows).mean()
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

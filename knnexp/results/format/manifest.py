@@ -10,7 +10,9 @@ from knnexp.data.schema import Schema
 from knnexp.data.table import Table
 from knnexp.messages import Notice
 from knnexp.model.scoring.scorer import ScoreInfo, Scorer
+from knnexp.model.serving.neighbour import Neighbour
 from knnexp.model.setting import Part, Setting
+from knnexp.model.setting_words import curve_words, scaler_matters
 from knnexp.plugins.builtin import builtin
 from knnexp.plugins.components import Score
 from knnexp.plugins.registry import BUILTIN
@@ -18,10 +20,6 @@ from knnexp.plugins.registry import BUILTIN
 FORMAT = 1
 
 Select = Literal["best", "one_se", "blend"]
-
-
-def scaler_words(scaler: str) -> str:
-    return "no scaling" if scaler == "none" else f"{scaler} scaling"
 
 
 class Stored(BaseModel):
@@ -45,9 +43,9 @@ class CurveLabels(Stored):
 
     @property
     def words(self) -> str:
-        scaler = [scaler_words(self.scaler)] * self.scales
-        sampler = [f"{self.sampler} sampler"] * (self.sampler != "none")
-        return ", ".join([self.metric, *scaler, f"{self.vote} vote", *sampler])
+        return curve_words(
+            self.scaler if self.scales else None, self.metric, self.vote, self.sampler
+        )
 
 
 class SettingLabels(CurveLabels):
@@ -69,7 +67,7 @@ class StoredSetting(SettingLabels):
         parts = setting.parts.items()
         return {part: choice.label for part, choice in parts} | {
             "k": setting.k,
-            "scales": setting.space(table).scaler is not None or setting.scaler.label == "none",
+            "scales": scaler_matters(setting, table),
             "specs": {part: choice.spec for part, choice in parts},
             "providers": {part: choice.provider for part, choice in parts},
         }
@@ -142,15 +140,7 @@ class Reference(Stored):
     lead: Literal["theirs", "ours", "neither"]  # by more than noise
 
 
-class Neighbour(Stored):
-    name: str
-    label: str  # its class, or its value
-    distance: float | None  # None for a row that the leading setting of a blend lacks
-    share: float  # of the vote
-    cells: list[str] = []  # its values in the columns that are shown beside it
-
-
-class Prediction(Stored):
+class ConfigPrediction(Stored):
     """The model's answer for a row of the config's `predict:`."""
 
     name: str
@@ -197,7 +187,7 @@ class DatasetInfo(Stored):
     baseline: dict[str, float | None]  # always answering the commonest class, or the mean
     train_rows: str  # which rows the training curve scored, in words
     notices: list[Notice] = []
-    predictions: list[Prediction] = []  # the first of the `asked` rows
+    predictions: list[ConfigPrediction] = []  # the first of the `asked` rows
     asked: int = 0
     columns: int | None = None  # of the rows, where the schema does not list them
     unscaled: list[str] = []  # the metrics for which the scaler plays no part

@@ -1,7 +1,6 @@
 """A record as the files of a run folder, and back. Reading never runs code: there is no pickle."""
 
 import json
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -16,8 +15,10 @@ from pydantic import ValidationError
 
 from knnexp.messages import KnnexpError
 from knnexp.model.scoring.out_of_fold import OutOfFold
+from knnexp.model.serving.row_names import PLAIN_INTEGER
 from knnexp.results.format.diagnostics import Diagnostics
 from knnexp.results.format.manifest import FORMAT, DatasetInfo, Manifest, Recommendation, Stored
+from knnexp.results.held_out_rows import HeldOutRows
 from knnexp.results.result import FIGURES, SCORE_COLUMNS, DatasetResult, RunResult
 from knnexp.results.store.spreadsheet import as_text, save_csv
 from knnexp.utils.arrays import Array
@@ -29,7 +30,6 @@ ARRAYS = "folds.npz"
 DIAGNOSTICS = "diagnostics.json"
 DATA_FILES = (MANIFEST, SCORES_FILE, ARRAYS, DIAGNOSTICS)
 
-PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 PREDICTIONS_FILE = "predictions.csv"
 
 
@@ -173,9 +173,11 @@ def _reason(error: Exception) -> str:
     return str(error).split(". ")[0].rstrip(".\n")
 
 
-def prediction_frames(result: RunResult, labels: Sequence[Any] = ()) -> Iterator[pd.DataFrame]:
-    """Those of all the datasets, with the same columns."""
-    streams = [(d.name, d.predictions(labels)) for d in result.datasets if d.predictions]
+def prediction_frames(
+    held_out: dict[str, HeldOutRows], labels: Sequence[Any] = ()
+) -> Iterator[pd.DataFrame]:
+    """Yield the held-out rows of all the named datasets in blocks, with the same columns."""
+    streams = [(name, rows.frames(labels)) for name, rows in held_out.items()]
     firsts = [next(frames) for _, frames in streams]
     columns = list(dict.fromkeys(name for first in firsts for name in first.columns))
     columns.sort(key=lambda name: name == "line")

@@ -10,9 +10,9 @@ from pickle import PicklingError
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from knnexp.experiment.sweep.batch_scorer import TaskResult
 from knnexp.experiment.sweep.code_version import code_versions
 from knnexp.experiment.sweep.plan import Plan
+from knnexp.experiment.sweep.task_result import TaskResult
 from knnexp.messages import KnnexpError
 from knnexp.utils.version import VERSION
 
