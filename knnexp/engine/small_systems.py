@@ -9,17 +9,24 @@ _LANES = 32  # systems that go through each step together, in vector registers
 
 
 def solve_symmetric(matrices: Floats, sides: Floats) -> Floats:
-    """For systems × n × n and systems × sides × n. There is no pivoting: it may give NaN."""
-    solved, size = np.array(sides, np.float64, order="C"), matrices.shape[1]
+    """Solve each symmetric system for each of its right-hand sides.
+
+    `matrices` is systems × n × n, and `sides` is systems × sides × n. There is no pivoting, so a
+    solution may be NaN.
+    """
+    solutions = np.array(sides, np.float64, order="C")
+    size = matrices.shape[1]
     work = np.empty((size + 1, size + sides.shape[1], min(_LANES, len(sides))))
-    _solve(np.ascontiguousarray(matrices), solved, work)
-    return solved
+    _solve(np.ascontiguousarray(matrices), solutions, work)
+    return solutions
 
 
 @kernel
 def _solve(matrices: Floats, sides: Floats, work: Floats) -> None:
-    """Elimination on the upper triangle, with the sides as further columns."""
-    size, width, factors = len(work) - 1, work.shape[1], work[-1, 0]
+    """Overwrite `sides` with the solutions, by Gaussian elimination on the upper triangle."""
+    size = len(work) - 1
+    width = work.shape[1]  # the sides are further columns of the matrix
+    factors = work[-1, 0]
     for first in range(0, len(matrices), work.shape[2]):
         lanes = min(work.shape[2], len(matrices) - first)
         for lane in range(lanes):
@@ -35,6 +42,7 @@ def _solve(matrices: Floats, sides: Floats, work: Floats) -> None:
                 for j in range(i, width):
                     for lane in range(lanes):
                         work[i, j, lane] -= factors[lane] * work[pivot, j, lane]
+        # Back substitution.
         for j in range(size, width):
             for pivot in range(size - 1, -1, -1):
                 for lane in range(lanes):

@@ -11,8 +11,7 @@ from knnexp import Bound, KnnexpError, Metric, Scaler, Training
 from knnexp.api.plugin_checks.verdicts import check_choice
 from knnexp.engine.compiler import Kernel
 from knnexp.engine.jit.host import host_features
-from knnexp.engine.search import index as search
-from knnexp.engine.search import precision
+from knnexp.engine.search import precision, scheduling
 from knnexp.engine.search.duplicates import Targets
 from knnexp.engine.search.index import Index
 from knnexp.model.fitting.metric import FittedMetric
@@ -179,7 +178,7 @@ def test_blocks_that_a_step_leaves_alone_keep_their_place():
 
 
 def test_short_rows_of_a_large_table_are_gathered_in_order(monkeypatch):
-    monkeypatch.setattr("knnexp.engine.search.tree._IN_CACHE", 128)
-    monkeypatch.setattr(search, "_QUICK", 0)
+    monkeypatch.setattr("knnexp.engine.search.tree._MAX_SUBTREE_ROWS", 128)
+    monkeypatch.setattr(scheduling, "_MIN_COST_FOR_THREADS", 0)
     rows = np.random.default_rng(8).normal(size=(3000, 2))
     assert_exact(rows[40:], rows[:40], 4, "manhattan")

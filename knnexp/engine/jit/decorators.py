@@ -1,7 +1,10 @@
-"""Compiling with numba: kernels that Python calls, their steps, and entries called by address."""
+"""Decorators that compile functions with numba.
+
+A *kernel* is called from Python. A *step* or a *subroutine* is called only from compiled code. An
+*entry* is called by its address, so a kernel can use it without being compiled again.
+"""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -11,7 +14,6 @@ from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 
 from knnexp.engine.jit.code_cache import CodeCache, function_identity, is_writable
-from knnexp.engine.jit.drafts import POLISHED, drafting
 from knnexp.utils.hashing import digest
 from knnexp.utils.threads import log
 
@@ -29,12 +31,12 @@ def kernel(function: Function) -> Function:
 
 
 def is_compiled(kernel: Any) -> bool:
-    """Whether this process, or one before it, has compiled the kernel."""
+    """Tell whether this process, or an earlier one, has compiled the kernel."""
     return bool(kernel.signatures or kernel._cache.had_code)
 
 
 def step(function: Function) -> Function:
-    """Compile a function that only kernels call. It is inlined there."""
+    """Compile a function that only kernels call, and inline it there."""
     return subroutine(function, forceinline=True)
 
 
@@ -44,8 +46,11 @@ def subroutine(function: Function, **options: bool) -> Function:
 
 
 def inlined(function: Function, tag: str = "", **options: Any) -> Function:
-    """Compile a part of a metric. Machine code is linked by name, so copies each need a `tag`."""
-    function.__qualname__ += f"{POLISHED}_{tag}"
+    """Compile a part of a metric.
+
+    Machine code is linked by name, so each copy of a function needs a different `tag`.
+    """
+    function.__qualname__ += f"_{tag}"
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     # NumPy's error model lets a loop with a division vectorise.
     return cast(Function, numba.njit(function, error_model="numpy", **options))
@@ -56,51 +61,45 @@ def compile_entry(source: str, names: Mapping[str, Any], identity: str = "") -> 
 
     It takes and returns 64-bit integers. `identity` must change whenever `names` does.
     """
-    space = {**names, "__name__": __name__}  # cached code loads only if its module imports
-    exec(compile(source, "<knnexp>", "exec"), space)
-    function, identity = space["entry"], digest(source, identity)
-    function.__qualname__ += f"_{identity}"  # machine code is linked by name
-    return _entry(function, identity)
+    namespace = {**names, "__name__": __name__}  # cached code loads only if its module imports
+    exec(compile(source, "<knnexp>", "exec"), namespace)
+    function = namespace["entry"]
+    full_identity = digest(source, identity)
+    function.__qualname__ += f"_{full_identity}"  # machine code is linked by name
+    return _compile_c_function(function, full_identity)
 
 
 @cache
 def entry_of(function: Callable[..., int]) -> Any:
-    """The same for a function that stands in a file."""
-    return _entry(function, function_identity(function))
+    """Compile a function of a source file, for kernels to call by its address."""
+    return _compile_c_function(function, function_identity(function))
 
 
-def _entry(function: Callable[..., int], identity: str) -> Any:
-    signature = (numba.int64,) * function.__code__.co_argcount, numba.int64
-    entry: Any = CFunc(function, signature, {}, {"error_model": "numpy"})
+def _compile_c_function(function: Callable[..., int], identity: str) -> Any:
+    argument_types = (numba.int64,) * function.__code__.co_argcount
+    entry: Any = CFunc(function, (argument_types, numba.int64), {}, {"error_model": "numpy"})
     entry._cache = CodeCache(identity)
-    with global_compiler_lock, drafting():
+    with global_compiler_lock:
         entry.compile()
     return entry
 
 
 @cache
-def _announce() -> None:
-    later = "later runs reuse it" if is_writable() else "no cache folder is writable"
-    log.info("Compiling for this machine (a few seconds; %s).", later)
+def _announce_once() -> None:
+    outlook = "later runs reuse it" if is_writable() else "no cache folder is writable"
+    log.info("Compiling for this machine (a few seconds; %s).", outlook)
 
 
-class _Compilations(event.Listener):  # type: ignore[misc]
-    """numba holds its lock from each start to its end, and they nest."""
-
-    def __init__(self) -> None:
-        self._open: list[ExitStack] = []
+class _CompileAnnouncer(event.Listener):  # type: ignore[misc]
+    """Explains the wait to the user when numba first compiles a function of knnexp."""
 
     def on_start(self, started: Any) -> None:
-        self._open.append(ExitStack())
-        dispatcher = started.data["dispatcher"]
-        if (dispatcher.py_func.__module__ or "").startswith("knnexp"):
-            _announce()
-        if isinstance(getattr(dispatcher, "_cache", None), CodeCache):
-            self._open[-1].enter_context(drafting())
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("knnexp"):
+            _announce_once()
 
     def on_end(self, ended: Any) -> None:
-        if self._open:  # this module may have been imported in the middle of one
-            self._open.pop().close()
+        """Do nothing. numba requires a listener to have this method."""
 
 
-event.register("numba:compile", _Compilations())
+event.register("numba:compile", _CompileAnnouncer())

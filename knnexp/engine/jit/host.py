@@ -10,7 +10,7 @@ from llvmlite import binding
 
 @cache
 def host_features() -> frozenset[str]:
-    """What it can do, in LLVM's words, with its family: `x86_64`, `aarch64` or another."""
+    """List the processor's features, in LLVM's words, and its family, such as `x86_64`."""
     listed = numba.config.CPU_FEATURES
     if listed is None:
         listed = ""
@@ -20,10 +20,12 @@ def host_features() -> frozenset[str]:
     if not numba.config.ENABLE_AVX:
         features = {feature for feature in features if not feature.startswith("avx")}
     family = binding.get_process_triple().partition("-")[0]
-    return frozenset({*features, "aarch64" if family == "arm64" else family})
+    if family == "arm64":
+        family = "aarch64"
+    return frozenset({*features, family})
 
 
 def host_description() -> str:
-    """Machines that differ in this cannot share compiled code."""
+    """Describe the machine. Machines whose descriptions differ cannot share compiled code."""
     name = numba.config.CPU_NAME or binding.get_host_cpu_name()
     return repr((platform.system(), name, sorted(host_features())))

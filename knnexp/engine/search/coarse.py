@@ -17,13 +17,13 @@ from knnexp.engine.jit.intrinsics import (
     prefetch_bytes,
     signed,
 )
-from knnexp.engine.search.tile import LEAF, STRIP, WHOLE, Precision
+from knnexp.engine.search.tile import INTEGER_PRECISIONS, LEAF, STRIP, Precision
 from knnexp.utils.arrays import Array, Floats
 
 # With integers this small, no total of the tile leaves 32 bits.
-RANGE = {"int8": 127.0, "int16": 16_000.0, "float32": 1e15, "float64": 1e150}
-WHOLE_COLUMNS = 16_384
-_AHEAD = 16  # rows
+MAX_COORDINATE = {"int8": 127.0, "int16": 16_000.0, "float32": 1e15, "float64": 1e150}
+MAX_INTEGER_COLUMNS = 16_384
+_PREFETCH_ROWS = 16
 
 
 class CoarseGrid(NamedTuple):
@@ -39,57 +39,66 @@ class CoarseGrid(NamedTuple):
     bias: int  # what the tile adds to the other side's integers
 
 
-def rounding(precision: Precision, numbers: int, squares: bool) -> tuple[float, float]:
-    """A grid's `relative` and `absolute` errors, with room to spare."""
-    if precision in WHOLE:
-        return 0.0, 2.0 if numbers else 0.0  # the tile halves each row's own part
+def rounding_errors(precision: Precision, n_numeric: int, squares: bool) -> tuple[float, float]:
+    """Give a grid's `relative` and `absolute` errors, with room to spare."""
+    if precision in INTEGER_PRECISIONS:
+        absolute = 2.0 if n_numeric else 0.0  # the tile halves each row's own part
+        return 0.0, absolute
     info = np.finfo(precision)
-    return 2 * float(info.eps), float(info.tiny) ** 0.5 * (numbers + 1)
+    return 2 * float(info.eps), float(info.tiny) ** 0.5 * (n_numeric + 1)
 
 
 @step
 def prefetch_row(rows: Array, row: int) -> None:
-    """The processor follows a long row by itself, once it has seen the start."""
+    """Start to load a row. The processor follows a long one by itself, once it has begun."""
     last = min(rows.shape[1], 5 * CACHE_LINE // rows.itemsize) - 1
     prefetch_bytes(address_of(rows, row * rows.shape[1]), last * rows.itemsize)
     prefetch(rows, row, last)
 
 
 @step
-def _place(row: Array, grid: CoarseGrid, spare: Floats) -> float:
+def _write_coordinates(row: Array, grid: CoarseGrid, coordinates: Floats) -> float:
     """Write a row's clipped coordinates, and return their l2 or l1 length."""
     length = 0.0
     for j in range(len(grid.centre)):
-        value = (row[j] - grid.centre[j]) * grid.scales[j]
-        value = grid.edge if value > grid.edge else value
-        value = -grid.edge if value < -grid.edge else value
-        spare[j] = value
-        part = value * value if grid.squares else abs(value)
-        length = add_in_any_order(length, part if part == part else 0.0)
+        coordinate = (row[j] - grid.centre[j]) * grid.scales[j]
+        coordinate = grid.edge if coordinate > grid.edge else coordinate
+        coordinate = -grid.edge if coordinate < -grid.edge else coordinate
+        coordinates[j] = coordinate
+        part = coordinate * coordinate if grid.squares else abs(coordinate)
+        length = add_in_any_order(length, 0.0 if np.isnan(part) else part)
     return np.sqrt(length) if grid.squares else length
 
 
 @step
-def _code(value: float) -> int:
-    """16 bits, equal for equal values. Small whole numbers keep their order, for the boxes."""
-    bits = np.float64(value + 0.0).view(np.int64)
-    mixed = (bits << 19) * 0x1E3779B97F4A7C15 >> 48  # of the digits that the rest leaves out
-    return int(np.float32(value + 0.0).view(np.int32) >> 16 ^ mixed) if value == value else 0x7FFF
+def _hash_category(category: float) -> int:
+    """Hash a category to 16 bits. Small whole numbers keep their order, for the boxes."""
+    category += 0.0  # -0.0 becomes 0.0
+    bits = np.float64(category).view(np.int64)
+    leading = np.float32(category).view(np.int32) >> 16
+    mixed = (bits << 19) * 0x1E3779B97F4A7C15 >> 48  # of the digits that `leading` leaves out
+    return 0x7FFF if np.isnan(category) else int(leading ^ mixed)
 
 
 @step
-def _round(spare: Floats, shrink: float, grid: CoarseGrid, coarse: Array) -> tuple[int, float]:
-    """Write whole coordinates. Returns their own part of a total, and how far they were moved."""
-    own, plain, moved = np.int32(0), np.int32(0), 0.0
+def _round_coordinates(
+    coordinates: Floats, shrink: float, grid: CoarseGrid, coarse: Array
+) -> tuple[int, float]:
+    """Write integer coordinates. Return the row's part of a total, and how far it was moved."""
+    sum_of_squares = np.int32(0)
+    plain_sum = np.int32(0)
+    moved = 0.0
     for j in range(len(grid.centre)):
-        nearest = np.rint(spare[j] * shrink)
-        error, whole = abs(nearest - spare[j] * shrink), np.int32(nearest)
-        coarse[j] = whole
-        own, plain = np.int32(own + whole * whole), np.int32(plain + whole)
+        nearest = np.rint(coordinates[j] * shrink)
+        error = abs(nearest - coordinates[j] * shrink)
+        rounded = np.int32(nearest)
+        coarse[j] = rounded
+        sum_of_squares = np.int32(sum_of_squares + rounded * rounded)
+        plain_sum = np.int32(plain_sum + rounded)
         moved = add_in_any_order(moved, error * error if grid.squares else error)
     if grid.squares:
-        return signed(-(own >> 1) - grid.bias * plain), np.sqrt(moved)
-    return signed(-(plain >> 1)), moved
+        return signed(-(sum_of_squares >> 1) - grid.bias * plain_sum), np.sqrt(moved)
+    return signed(-(plain_sum >> 1)), moved
 
 
 @kernel
@@ -100,45 +109,53 @@ def coarsen(
     out: Array,
     lanes: Array,
     slack: Floats,
-    spare: Floats,
+    coordinates: Floats,
 ) -> None:
-    """Write the picked rows into zeros, with each one's error. `lanes` is `out`, lane by lane."""
-    numbers = len(grid.centre)
+    """Write coarse copies of the picked rows to `out`, and each one's error to `slack`.
+
+    `out` must start as zeros. `lanes` is the same memory, seen lane by lane.
+    """
+    n_numeric = len(grid.centre)
     for i in range(len(picks)):
-        prefetch_row(rows, picks[min(i + _AHEAD, len(picks) - 1)])
-        row, coarse = rows[picks[i]], out[i]
-        length = _place(row, grid, spare)
+        prefetch_row(rows, picks[min(i + _PREFETCH_ROWS, len(picks) - 1)])
+        row = rows[picks[i]]
+        coarse = out[i]
+        length = _write_coordinates(row, grid, coordinates)
         error = grid.relative * length
         if grid.relative:
-            for j in range(numbers):
-                coarse[j] = spare[j]
-            for j in range(numbers, len(row)):
+            for j in range(n_numeric):
+                coarse[j] = coordinates[j]
+            for j in range(n_numeric, len(row)):
                 coarse[j] = row[j]
-        elif numbers:
+        elif n_numeric:
             # Pulling a far row onto the ball, like clipping, can only shorten distances.
             shrink = grid.radius / length if length > grid.radius else 1.0
-            lanes[i, -1], error = _round(spare, shrink, grid, coarse)
+            lanes[i, -1], error = _round_coordinates(coordinates, shrink, grid, coarse)
         else:
             for j in range(len(row)):
-                coarse[j] = _code(row[j])
+                coarse[j] = _hash_category(row[j])
         slack[i] = error + grid.absolute
 
 
 @step
 def widen_box(row: Array, low: Array, high: Array, first: bool) -> None:
+    """Widen a box to hold a row. The `first` row of a box replaces what was there."""
     for j in range(len(low)):
-        # A gap makes both ends NaN for good, and a tile takes that as no limit.
-        value, least, most = row[j], low[j], high[j]
-        anew = first | (value != value)
-        low[j] = value if anew | (value < least) else least
-        high[j] = value if anew | (value > most) else most
+        # A missing value makes both ends NaN for good, and a tile takes that as no limit.
+        coordinate = row[j]
+        least = low[j]
+        most = high[j]
+        replace = first | (coordinate != coordinate)
+        low[j] = coordinate if replace | (coordinate < least) else least
+        high[j] = coordinate if replace | (coordinate > most) else most
 
 
 @kernel
 def pack(coarse: Array, lanes: Array, strips: Array, lows: Array, highs: Array) -> None:
     """Turn rows into strips, and take each panel's box. `lanes` is `coarse`, seen lane by lane."""
     for i in range(len(lanes)):
-        row, strip = lanes[i], strips[i // STRIP]
+        row = lanes[i]
+        strip = strips[i // STRIP]
         for lane in range(len(row)):
             strip[lane, i % STRIP] = row[lane]
         widen_box(coarse[i], lows[i // LEAF], highs[i // LEAF], i % LEAF == 0)

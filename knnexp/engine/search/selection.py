@@ -20,9 +20,9 @@ from knnexp.engine.jit.intrinsics import (
 from knnexp.engine.search.duplicates import Copies, Targets
 from knnexp.utils.arrays import TIE_TOLERANCE, Array, Floats, Ints
 
-RUN = 224  # up to this many keys are sorted by counting, in quadratic but branch-free time
-_BISECTIONS = 9
-FEW = 16  # spare rows that are quicker to sort than to set aside
+_RUN_LENGTH = 224  # up to this many keys are sorted by counting, in quadratic but branch-free time
+_MAX_BISECTIONS = 9
+MAX_SURPLUS_TO_SORT = 16  # spare rows that are quicker to sort than to set aside
 
 
 class Neighbours(NamedTuple):
@@ -44,23 +44,31 @@ class Spare(NamedTuple):
 
 
 def room_to_sort(size: int) -> Spare:
+    """Allocate scratch space for sorting up to `size` candidates."""
     return Spare(
-        np.empty(size), np.empty(2 * size, np.int32), np.empty(size), np.empty(RUN, np.uint8)
+        keys=np.empty(size),
+        ids=np.empty(2 * size, np.int32),
+        members=np.empty(size),
+        taken=np.empty(_RUN_LENGTH, np.uint8),
     )
 
 
 @step
 def _pad(keys: Floats, count: int) -> None:
+    """Write the infinities that `count_below` needs after the keys."""
     for i in range(PADDING):
         keys[count + i] = np.inf
 
 
 @step
 def pivot_for(keys: Floats, count: int, needed: int, low: float, high: float) -> float:
-    """A key that little more than `needed` of them reach. So many must be no larger than `high`."""
+    """Bisect for a key that `needed` of the keys, or a few more, do not exceed.
+
+    At least `needed` keys must be no larger than `high`.
+    """
     _pad(keys, count)
     enough = needed + needed // 8
-    for _ in range(_BISECTIONS):
+    for _ in range(_MAX_BISECTIONS):
         pivot = 0.5 * low + 0.5 * high
         below = count_below(keys, count, pivot)
         high = pivot if below >= needed else high
@@ -74,21 +82,24 @@ def pivot_for(keys: Floats, count: int, needed: int, low: float, high: float) ->
 def keep_within(
     keys: Floats, ids: Array, count: int, ceiling: float, pivot: float
 ) -> tuple[int, float]:
-    """Drop the keys above the ceiling. Returns how many stay, and the largest up to the pivot."""
-    kept, farthest = unsigned(0), 0.0
+    """Drop the keys above the ceiling. Return how many stay, and the largest up to the pivot."""
+    n_kept = unsigned(0)
+    farthest = 0.0
     for i in range(count):
         key = keys[i]
-        keys[kept], ids[kept] = key, ids[i]
-        kept += unsigned(key <= ceiling)
+        row = ids[i]
+        keys[n_kept] = key
+        ids[n_kept] = row
+        n_kept += unsigned(key <= ceiling)
         farthest = max(farthest, key if key <= pivot else 0.0)
-    return signed(kept), farthest
+    return signed(n_kept), farthest
 
 
 @subroutine
 def cut(
     keys: Floats, ids: Array, count: int, needed: int, low: float, high: float
 ) -> tuple[int, float]:
-    """Keep little more than the nearest `needed`. Returns how many, and how far a row may yet be.
+    """Keep little more than the nearest `needed`. Return how many, and how far a row may yet be.
 
     No key is under `low`, and `high` is the largest finite one or a bound from an earlier cut.
     """
@@ -101,32 +112,45 @@ def cut(
 
 @step
 def _merge(keys: Floats, ids: Array, to_keys: Floats, to_ids: Array, count: int, run: int) -> None:
+    """Merge each pair of sorted runs of that length into `to_keys` and `to_ids`."""
     for start in range(0, count, 2 * run):
-        middle, stop = min(start + run, count), min(start + 2 * run, count)
-        left, right = start, middle
+        middle = min(start + run, count)
+        stop = min(start + 2 * run, count)
+        left = start
+        right = middle
         for place in range(start, stop):
             from_left = (right == stop) | ((left < middle) & (keys[left] <= keys[right]))
             source = unsigned(left if from_left else right)
-            to_keys[place], to_ids[place] = keys[source], ids[source]
+            row = ids[source]
+            to_keys[place] = keys[source]
+            to_ids[place] = row
             left += from_left
             right += not from_left
 
 
 @subroutine
 def _sort(keys: Floats, ids: Array, count: int, spare: Spare) -> None:
+    """Sort the keys and their ids in place: short runs by counting, and then by merging."""
     _pad(keys, count)
-    to_keys, to_ids, taken = spare.keys, spare.ids, spare.taken
-    for start in range(0, count, RUN):
-        run, size = keys[start:], min(RUN, count - start)
+    to_keys = spare.keys
+    to_ids = spare.ids
+    taken = spare.taken  # how many equal keys have been placed at each rank
+    for start in range(0, count, _RUN_LENGTH):
+        run = keys[start:]
+        size = min(_RUN_LENGTH, count - start)
         for i in range(size):
             taken[i] = 0
         for i in range(size):
             rank = unsigned(count_below(run, size, run[i]))
             place = unsigned(start) + rank + taken[rank]
             taken[rank] += 1
-            to_keys[place], to_ids[place] = run[i], ids[start + i]
-    from_keys, from_ids, to_keys, to_ids = to_keys, to_ids, keys, ids
-    width, in_spare = signed(RUN), True
+            row = ids[start + i]
+            to_keys[place] = run[i]
+            to_ids[place] = row
+    from_keys, to_keys = to_keys, keys
+    from_ids, to_ids = to_ids, ids
+    width = signed(_RUN_LENGTH)
+    in_spare = True
     while width < count or in_spare:
         if width < count:
             _merge(from_keys, from_ids, to_keys, to_ids, count, width)
@@ -135,13 +159,18 @@ def _sort(keys: Floats, ids: Array, count: int, spare: Spare) -> None:
                 to_keys[i] = from_keys[i]
             for i in range(count):
                 to_ids[i] = from_ids[i]
-        from_keys, from_ids, to_keys, to_ids = to_keys, to_ids, from_keys, from_ids
-        width, in_spare = 2 * width, not in_spare
+        from_keys, to_keys = to_keys, from_keys
+        from_ids, to_ids = to_ids, from_ids
+        width *= 2
+        in_spare = not in_spare
 
 
 @step
-def _farthest_last(keys: Floats, ids: Array, count: int, aside: Array) -> int:
-    """Move the rows at the largest distance, which can be thousands, out of the way of the sort."""
+def _move_farthest_last(keys: Floats, ids: Array, count: int, aside: Array) -> int:
+    """Move the rows at the largest distance to the end, and return how many are nearer.
+
+    There can be thousands of them, and they need no sorting.
+    """
     farthest = 0.0
     for i in range(count):
         farthest = larger_or_invalid(farthest, keys[i])
@@ -149,7 +178,9 @@ def _farthest_last(keys: Floats, ids: Array, count: int, aside: Array) -> int:
     for i in range(count):
         key = keys[i]
         keys[unsigned(nearer)] = key
-        aside[unsigned(i - nearer)] = ids[unsigned(nearer)] = ids[i]
+        row = ids[i]
+        aside[unsigned(i - nearer)] = row
+        ids[unsigned(nearer)] = row
         nearer += key < farthest
     for i in range(count - nearer):
         ids[nearer + i] = aside[i]
@@ -158,15 +189,16 @@ def _farthest_last(keys: Floats, ids: Array, count: int, aside: Array) -> int:
 
 
 @step
-def _without(keys: Floats, ids: Array, count: int, skip: int, copies: Copies) -> int:
-    """Drop the skipped row's candidate, unless copies of that row remain."""
+def _drop_skipped(keys: Floats, ids: Array, count: int, skip: int, copies: Copies) -> int:
+    """Drop the skipped row's candidate, unless copies of it remain. Return the new count."""
     if len(copies.distinct):
         skip = copies.distinct[skip]
         if copies.starts[skip + 1] - copies.starts[skip] > 1:
             return count
     for i in range(count):
         if ids[i] == skip:
-            keys[i], ids[i] = keys[count - 1], ids[count - 1]
+            keys[i] = keys[count - 1]
+            ids[i] = ids[count - 1]
             return count - 1
     return count
 
@@ -176,11 +208,17 @@ def _list_group(
     keys: Floats, ids: Array, skip: int, copies: Copies, distances: Floats, members: Floats
 ) -> int:
     """List those rows of a tie group that could fill the open places, and write their distances."""
-    listed, open_places, merged = 0, len(distances), len(copies.distinct) > 0
+    listed = 0
+    open_places = len(distances)
+    merged = len(copies.distinct) > 0
     for i in range(len(ids)):
-        start, stop = (copies.starts[ids[i]], copies.starts[ids[i] + 1]) if merged else (0, 1)
-        for at in range(start, min(stop, start + open_places + 1)):
-            row = copies.members[at] if merged else ids[i]
+        start = 0
+        stop = 1
+        if merged:
+            start = copies.starts[ids[i]]
+            stop = copies.starts[ids[i] + 1]
+        for entry in range(start, min(stop, start + open_places + 1)):
+            row = copies.members[entry] if merged else ids[i]
             if listed < open_places:
                 distances[listed] = keys[i]
             members[listed] = row
@@ -200,8 +238,8 @@ def _total_group(ids: Array, skip: int, copies: Copies, targets: Targets, totals
     size = 0
     for candidate in ids:
         size += copies.starts[candidate + 1] - copies.starts[candidate]
-        for at in range(copies.total_starts[candidate], copies.total_starts[candidate + 1]):
-            totals[copies.totals.columns[at]] += copies.totals.amounts[at]
+        for entry in range(copies.total_starts[candidate], copies.total_starts[candidate + 1]):
+            totals[copies.totals.columns[entry]] += copies.totals.amounts[entry]
         if skip >= 0 and candidate == copies.distinct[skip]:
             size -= 1
             totals[targets.columns[skip]] -= targets.amounts[skip]
@@ -209,7 +247,7 @@ def _total_group(ids: Array, skip: int, copies: Copies, targets: Targets, totals
 
 
 @step
-def _by_row(ids: Array, count: int, words: int, spare: Spare) -> None:
+def _sort_row_numbers(ids: Array, count: int, words: int, spare: Spare) -> None:
     """Sort row numbers. Where they are dense, a bit for each row of the table is far quicker."""
     bits = spare.ids
     if words > count:
@@ -226,11 +264,12 @@ def _by_row(ids: Array, count: int, words: int, spare: Spare) -> None:
         word = bits[i] & 0xFFFFFFFF
         while word:
             ids[unsigned(count)] = 32 * i + lowest_bit(word)
-            count, word = count + 1, word & word - 1
+            count += 1
+            word &= word - 1  # clears the lowest set bit
 
 
 @step
-def report(
+def write_neighbours(
     keys: Floats,
     ids: Array,
     count: int,
@@ -242,33 +281,47 @@ def report(
     spare: Spare,
     out: Neighbours,
 ) -> None:
-    """Write one query's neighbours. With targets, a tie group's distances are made one."""
+    """Sort one query's candidates, and write its neighbours to `out`.
+
+    With targets, the rows of a tie group get one distance, and the last group is totalled.
+    `last_row` is an upper bound on the row numbers.
+    """
     if skip >= 0:
-        count = _without(keys, ids, count, skip, copies)
-    distances, rows, members = out.distances[query], out.rows[query], spare.members
-    nearer = _farthest_last(keys, ids, count, spare.ids) if count > len(rows) + FEW else count
+        count = _drop_skipped(keys, ids, count, skip, copies)
+    distances = out.distances[query]
+    rows = out.rows[query]
+    members = spare.members
+    nearer = count
+    if count > len(rows) + MAX_SURPLUS_TO_SORT:
+        nearer = _move_farthest_last(keys, ids, count, spare.ids)
     farthest = keys[count - 1]
     _sort(keys, ids, nearer, spare)
     for i in range(nearer, count):
         keys[i] = farthest
-    voting, merged = len(targets.columns) > 0, len(copies.distinct) > 0
+    voting = len(targets.columns) > 0
+    merged = len(copies.distinct) > 0
     place = start = stop = 0
     while place < len(rows):
-        start, ceiling = stop, keys[stop] * (1 + TIE_TOLERANCE)
+        start = stop
+        ceiling = keys[start] * (1 + TIE_TOLERANCE)
         stop += 1
         while stop < count and keys[stop] <= ceiling:
             stop += 1
         if stop == start + 1 and not merged:
-            distances[place], rows[place] = keys[start], ids[start]
+            row = ids[start]
+            distances[place] = keys[start]
+            rows[place] = row
             place += 1
             continue
-        group, open_places = slice(start, stop), len(rows) - place
+        group = slice(start, stop)
+        open_places = len(rows) - place
         listed = _list_group(keys[group], ids[group], skip, copies, distances[place:], members)
-        unused = spare.ids[len(members) :]
-        if listed > open_places + FEW:
-            listed, _ = cut(members, unused, listed, open_places, 0.0, last_row)
+        # Within a group, rows go by their number: `members` are the keys, and no ids are needed.
+        unused_ids = spare.ids[len(members) :]
+        if listed > open_places + MAX_SURPLUS_TO_SORT:
+            listed, _ = cut(members, unused_ids, listed, open_places, 0.0, last_row)
         if stop > start + 1:
-            _sort(members, unused, listed, spare)
+            _sort(members, unused_ids, listed, spare)
         for i in range(min(listed, open_places)):
             rows[place] = members[i]
             distances[place] = keys[start] if voting else distances[place]
@@ -276,5 +329,5 @@ def report(
     if voting:
         totals = out.tail_totals[query]
         if len(totals) == 1 and stop > start + 1:  # unlike counts, a sum depends on its order
-            _by_row(ids[start:], stop - start, signed(last_row) // 32 + 1, spare)
+            _sort_row_numbers(ids[start:], stop - start, signed(last_row) // 32 + 1, spare)
         out.tail_sizes[query] = _total_group(ids[start:stop], skip, copies, targets, totals)
