@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Self
 
-LISTED_AT_MOST = 12
+MAX_LISTED_NAMES = 12
 
 
 class KnnexpError(ValueError):
@@ -16,7 +16,9 @@ class KnnexpError(ValueError):
     item: str | None = None  # the entry at fault, if that key holds a list
 
     def about(self, *key: str, item: str | None = None) -> Self:
-        self.key, self.item = key, item
+        """Record which config key is at fault, so that the message can point at its line."""
+        self.key = key
+        self.item = item
         return self
 
 
@@ -35,6 +37,7 @@ class Notice:
 
     @property
     def in_summary(self) -> bool:
+        """Whether the run's summary shows this notice."""
         return self.warning or self.mended
 
     def __str__(self) -> str:
@@ -42,33 +45,39 @@ class Notice:
 
 
 def warn(notices: Iterable[Notice]) -> None:
-    """Raise the warnings among the notices, at the line that called our caller."""
+    """Issue the notices that are warnings as Python warnings, at the caller's caller."""
     for notice in dict.fromkeys(notices):
         if notice.warning:
             warnings.warn(str(notice), KnnexpWarning, stacklevel=3)
 
 
 def listing(names: Iterable[object]) -> str:
-    """Names joined by commas, cut short when there are many."""
+    """Join names with commas, and cut a long list short."""
     words = [str(name) for name in names]
-    rest = len(words) - LISTED_AT_MOST
-    return ", ".join(words[:LISTED_AT_MOST]) + (f" and {rest:,} more" if rest > 0 else "")
+    text = ", ".join(words[:MAX_LISTED_NAMES])
+    if len(words) > MAX_LISTED_NAMES:
+        text += f" and {len(words) - MAX_LISTED_NAMES:,} more"
+    return text
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The sentence that follows an unknown name: the closest match, or else the choices."""
-    by_folded = {choice.casefold(): choice for choice in known}
-    if close := get_close_matches(name.casefold(), by_folded, n=1):
-        return f"Did you mean '{by_folded[close[0]]}'?"
-    return f"Choose from: {listing(by_folded.values())}." if by_folded else "There are none."
+    """Suggest the closest match for an unknown name, or else list the choices."""
+    choices = {choice.casefold(): choice for choice in known}
+    if not choices:
+        return "There are none."
+    if matches := get_close_matches(name.casefold(), choices, n=1):
+        return f"Did you mean '{choices[matches[0]]}'?"
+    return f"Choose from: {listing(choices.values())}."
 
 
 def counted(count: int, noun: str) -> str:
-    plural = "es" if noun.endswith("s") else "s"
-    return f"{count:,} {noun}{'' if count == 1 else plural}"
+    """Write a count with its noun, as in "1 row" and "2 classes"."""
+    if count != 1:
+        noun += "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}"
 
 
 def joined(words: Iterable[str]) -> str:
-    """As in "a, b and c"."""
+    """Join words as in "a, b and c"."""
     *first, last = words
     return f"{listing(first)} and {last}" if first else last

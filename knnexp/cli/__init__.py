@@ -17,7 +17,7 @@ from knnexp.cli.interrupt import end_soon_after_ctrl_c
 from knnexp.messages import KnnexpError
 from knnexp.utils.version import VERSION
 
-USER_MISTAKE = 2
+USER_ERROR_STATUS = 2
 
 app = typer.Typer(
     help="k-nearest-neighbour experiments: sweep k, metrics, scalers and votes on a table, and "
@@ -39,14 +39,14 @@ app.command()(init.schema)
 app.add_typer(plugins.app, name="plugins")
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(wants_version: bool) -> None:
+    if wants_version:
         typer.echo(f"knnexp {VERSION}")
         raise typer.Exit
 
 
 @app.callback()
-def _common(
+def _global_options(
     version: Annotated[
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
@@ -57,11 +57,8 @@ def _common(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command, and exit with its status."""
-    if arguments is None:  # the process is ours
-        end_soon_after_ctrl_c()
-        # Passes over the libraries' lasting objects would take a fifth of a short run.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+    if arguments is None:  # started as a program, and not called from someone else's
+        _set_up_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale must not end a run
     try:
@@ -78,4 +75,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from knnexp.cli.terminal import say
 
     say(f"Error: {problem}", style="red")
-    sys.exit(USER_MISTAKE)
+    sys.exit(USER_ERROR_STATUS)
+
+
+def _set_up_process() -> None:
+    """Change how the whole process handles Ctrl-C and collects garbage."""
+    end_soon_after_ctrl_c()
+    # Scanning the libraries' long-lived objects for garbage would take a fifth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

@@ -24,11 +24,13 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented starter config, from what is found in a table."""
+    from knnexp.api.starter_config import starter_config
     from knnexp.cli import terminal
     from knnexp.experiment.config.sources import table_name
-    from knnexp.experiment.starter_config import starter_config
 
-    out = out or Path(f"{table_name(table) if table else 'experiment'}.yaml")
+    if out is None:
+        stem = table_name(table) if table else "experiment"
+        out = Path(f"{stem}.yaml")
     if not options.is_config(out):
         raise KnnexpError(f"--out {out}: a config's name ends in .yaml.")
     if out.exists():

@@ -11,19 +11,22 @@ import socket
 import threading
 import time
 
-GRACE_SECONDS = 1.0  # to stop in good order first
+GRACE_SECONDS = 1.0  # the time that the program gets to stop by itself
 
 
 def end_soon_after_ctrl_c() -> None:
-    """For the main thread of a process that is knnexp's own."""
+    """Start a thread that ends the process shortly after Ctrl-C.
+
+    Call this from the main thread, and only if knnexp is the program that is running.
+    """
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     signal.set_wakeup_fd(writer.detach())
 
-    def watch() -> None:
+    def wait_for_ctrl_c() -> None:
         while signal.SIGINT not in reader.recv(64):
             pass
         time.sleep(GRACE_SECONDS)
         os._exit(128 + signal.SIGINT)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=wait_for_ctrl_c, daemon=True).start()

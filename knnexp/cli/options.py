@@ -46,28 +46,35 @@ MovedTable = Annotated[
 
 
 def is_config(path: Path) -> bool:
+    """Tell by its extension whether a path names a config file."""
     from knnexp.experiment.config.yaml_reader import SUFFIXES
 
     return path.suffix.lower() in SUFFIXES
 
 
 def open_document(subject: Path) -> "Document":
-    """The config in a file, or the one that a table or a dataset's name stands for."""
+    """Read a config file, or make the shortest config for a table or a dataset's name."""
     from knnexp.experiment.config.document import Document
     from knnexp.experiment.config.yaml_reader import read_config
 
     if is_config(subject):
         return read_config(subject)
-    is_name = str(subject) == subject.stem or subject.name.endswith(")")
-    is_parquet = subject.is_dir() and any(subject.glob("**/*.parquet")) and subject != Path()
-    if subject.is_file() or is_parquet or not (is_name or subject.is_dir()):
+    # A dataset's name is one word, or a word with options in brackets.
+    is_dataset_name = str(subject) == subject.stem or subject.name.endswith(")")
+    is_table_path = not is_dataset_name and not subject.is_dir()
+    if subject.is_file() or _is_parquet_folder(subject) or is_table_path:
         return Document({"dataset": {"path": subject}})
-    if is_name and not (subject / "run.json").exists():
+    if is_dataset_name and not (subject / "run.json").exists():
         return Document({"dataset": {"name": str(subject)}})
     raise KnnexpError(
         f"{subject} is a folder. Name a config or a table. To repeat a stored run, name the "
         "config.yaml in its folder."
     )
+
+
+def _is_parquet_folder(path: Path) -> bool:
+    """Tell whether a folder, other than the current one, holds Parquet files."""
+    return path.is_dir() and any(path.glob("**/*.parquet")) and path != Path()
 
 
 def apply_options(
@@ -78,17 +85,32 @@ def apply_options(
     ignore: Sequence[str] | None = None,
     test: Path | None = None,
 ) -> None:
-    """Each of the short options is a `--set` of one dataset key, but `--ignore` adds to its key."""
+    """Change a config as the command line's options say.
+
+    `--target`, `--task` and `--test` each replace one dataset key, and `--ignore` adds to its key.
+    The `--set` assignments come last, and so they win.
+    """
     from knnexp.experiment.config.overrides import apply_assignment, override
 
-    ignored = [name.strip() for names in ignore or [] for name in names.split(",")]
-    dataset = document.values.get("dataset")
-    if ignored and isinstance(dataset, dict) and (already := dataset.get("ignore")):
-        ignored = [*(already if isinstance(already, list) else [already]), *ignored]
-    for key, value in {"target": target, "task": task, "ignore": ignored, "test": test}.items():
-        if value:
-            if "datasets" in document.values:
-                raise KnnexpError(f"--{key} fits one dataset only. Use --set datasets.0.{key}=...")
-            override(document, ("dataset", key), value, f"--{key}")
+    ignored = _ignored_columns(document, ignore or [])
+    dataset_options = {"target": target, "task": task, "ignore": ignored, "test": test}
+    for key, argument in dataset_options.items():
+        if not argument:
+            continue
+        if "datasets" in document.values:
+            raise KnnexpError(f"--{key} fits one dataset only. Use --set datasets.0.{key}=...")
+        override(document, ("dataset", key), argument, f"--{key}")
     for assignment in assignments or []:
         apply_assignment(document, assignment)
+
+
+def _ignored_columns(document: "Document", ignore: Sequence[str]) -> list[str]:
+    """List the config's ignored columns and then those of `--ignore`, if that option is given."""
+    from_option = [name.strip() for names in ignore for name in names.split(",")]
+    dataset = document.values.get("dataset")
+    if not from_option or not isinstance(dataset, dict):
+        return from_option
+    from_config = dataset.get("ignore") or []
+    if not isinstance(from_config, list):
+        from_config = [from_config]
+    return [*from_config, *from_option]

@@ -11,17 +11,16 @@ if TYPE_CHECKING:
 
 
 def files_named_by(result: "RunResult") -> list[Path]:
-    """The tables of a stored run."""
+    """List the input files that a stored run's config names."""
     config = result.manifest.config
-    datasets = config.get("datasets") or [config.get("dataset", {})]
-    named = [
-        config.get("predict"),
-        *(keys.get(key) for keys in datasets for key in ("path", "test", "labels", "distances")),
-    ]
-    return [Path(path) for path in named if isinstance(path, str)]
+    paths = [config.get("predict")]
+    for dataset in config.get("datasets") or [config.get("dataset", {})]:
+        paths.extend(dataset.get(key) for key in ("path", "test", "labels", "distances"))
+    return [Path(path) for path in paths if isinstance(path, str)]
 
 
 def check_out(out: Path | None, inputs: Iterable[Path]) -> None:
+    """Refuse an output path that is a folder, a part of a stored run, or one of the inputs."""
     from knnexp.results.store.folder import RUN_FILES
     from knnexp.results.store.storage import MANIFEST
 
@@ -31,8 +30,8 @@ def check_out(out: Path | None, inputs: Iterable[Path]) -> None:
         raise KnnexpError(f"{out} is a folder. Name a file.")
     if not out.exists():
         return
-    real = out.resolve()
-    if real.name in RUN_FILES and (real.parent / MANIFEST).exists():
+    real_path = out.resolve()
+    if real_path.name in RUN_FILES and (real_path.parent / MANIFEST).exists():
         raise KnnexpError(f"{out} is part of a stored run. Name another file.")
     if any(path.exists() and out.samefile(path) for path in inputs):
         raise KnnexpError(f"{out} is one of the inputs, which would be lost. Name another file.")

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 app = typer.Typer(help="List, write and check plugins.", no_args_is_help=True)
 
 KIND_HELP = "metric, scaler, vote, sampler, score or dataset."
-RIVALS = {"metric": "euclidean", "scaler": "standard", "vote": "majority", "sampler": "none"}
+# The built-in component that a new plugin of each kind is first compared with.
+BASELINES = {"metric": "euclidean", "scaler": "standard", "vote": "majority", "sampler": "none"}
 
 
 @app.command("list")
@@ -33,15 +34,18 @@ def list_components(
 
     registry = load_registry(plugin or [])
     console = Console()
-    for shown in [kind_named(kind)] if kind else KINDS:
+    component_types = [kind_named(kind)] if kind else KINDS
+    for component_type in component_types:
         table = Table(box=None, pad_edge=False)
-        for heading in (shown.kind, "source", "options", "description"):
+        for heading in (component_type.kind, "source", "options", "description"):
             table.add_column(heading, overflow="fold")
-        for name, entry in zip(registry.names(shown), registry.entries(shown), strict=True):
+        names = registry.names(component_type)
+        entries = registry.entries(component_type)
+        for name, entry in zip(names, entries, strict=True):
             cells = (
                 name,
                 entry.provider.origin,
-                _options(entry.component),
+                _describe_options(entry.component),
                 entry.component.description,
             )
             table.add_row(*map(Text, cells))
@@ -50,17 +54,20 @@ def list_components(
         typer.echo(failure, err=True)
 
 
-def _options(component: "Component") -> str:
+def _describe_options(component: "Component") -> str:
+    """List a component's options with their defaults, one to a line."""
     from knnexp.plugins.choice import option_models
     from knnexp.plugins.labels import write_value
 
-    return "\n".join(
-        f"{name} (required)"
-        if field.is_required()
-        else f"{name}={write_value(field.get_default(call_default_factory=True))}"
-        for model in option_models(component)
-        for name, field in model.model_fields.items()
-    )
+    lines = []
+    for model in option_models(component):
+        for name, field in model.model_fields.items():
+            if field.is_required():
+                lines.append(f"{name} (required)")
+            else:
+                default = field.get_default(call_default_factory=True)
+                lines.append(f"{name}={write_value(default)}")
+    return "\n".join(lines)
 
 
 @app.command()
@@ -74,17 +81,18 @@ def new(
     from knnexp.plugins.hooks import kind_named
     from knnexp.plugins.scaffold import write_scaffold
 
-    chosen = kind_named(kind)
-    path = write_scaffold(chosen, name, out, load_registry())
-    if rival := RIVALS.get(chosen.kind):
-        trial = ["iris", "--plugin", str(path), "--set", f"{chosen.kind}s={name},{rival}"]
-    elif chosen.kind == "score":
-        trial = ["iris", "--plugin", str(path), "--score", name]
+    component_type = kind_named(kind)
+    path = write_scaffold(component_type, name, out, load_registry())
+    if baseline := BASELINES.get(component_type.kind):
+        assignment = f"{component_type.kind}s={name},{baseline}"
+        run_arguments = ["iris", "--plugin", str(path), "--set", assignment]
+    elif component_type.kind == "score":
+        run_arguments = ["iris", "--plugin", str(path), "--score", name]
     else:
-        trial = [name, "--plugin", str(path)]
+        run_arguments = [name, "--plugin", str(path)]
     typer.echo(f"Wrote {path}. Check it, then try it:")
     typer.echo(f"  {command('plugins', 'check', path)}")
-    typer.echo(f"  {command('run', *trial)}")
+    typer.echo(f"  {command('run', *run_arguments)}")
 
 
 @app.command()
@@ -100,10 +108,11 @@ def check(
     """Check that a plugin keeps the contract. The exit status is 1 if it does not."""
     from knnexp.api.plugin_checks.verdicts import check_choice, choices_of
 
-    passed = True
+    all_passed = True
     for choice in choices_of(path, only or []):
         verdict = check_choice(choice)
         typer.echo(verdict)
-        passed &= verdict.passed
-    if not passed:
+        if not verdict.passed:
+            all_passed = False
+    if not all_passed:
         raise typer.Exit(1)

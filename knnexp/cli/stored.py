@@ -12,6 +12,8 @@ RUN_HELP = "A run folder, or results/<name> for the latest run of that name."
 
 
 class By(StrEnum):
+    """The kinds of component that `compare --by` accepts."""
+
     metric = "metric"
     scaler = "scaler"
     vote = "vote"
@@ -36,14 +38,15 @@ def compare(
     from knnexp.results.store.folder import open_run, runs_in
 
     if len(runs) == 1 and by is None:
-        runs = runs_in(runs[0])[-2:]
-    comparison = compare_records([open_run(path) for path in runs], by.value if by else None)
+        runs = runs_in(runs[0])[-2:]  # an experiment's two latest runs
+    records = [open_run(path) for path in runs]
+    comparison = compare_records(records, by.value if by else None)
     print_comparison(comparison, terminal.output())
     if out:
         from knnexp.report.write import write_comparison
 
-        page, *others = write_comparison(comparison, out)
-        terminal.say(f"Wrote {out / page}, with {joined(others)}.")
+        page, *other_files = write_comparison(comparison, out)
+        terminal.say(f"Wrote {out / page}, with {joined(other_files)}.")
 
 
 def report(run: Annotated[Path, typer.Argument(metavar="RUN", help=RUN_HELP)]) -> None:
@@ -54,9 +57,9 @@ def report(run: Annotated[Path, typer.Argument(metavar="RUN", help=RUN_HELP)]) -
     from knnexp.results.store.folder import open_run, runs_in
 
     folder = runs_in(run)[-1]
-    result = open_run(folder)
-    write_report(result, folder, page=True)
-    print_summary(result, terminal.output())
+    record = open_run(folder)
+    write_report(record, folder, page=True)
+    print_summary(record, terminal.output())
 
 
 def list_stored(

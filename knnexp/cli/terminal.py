@@ -1,4 +1,7 @@
-"""Standard output is for results. Notices, progress and errors go to standard error."""
+"""Printing to the terminal.
+
+Standard output is for results. Notices, progress and errors go to standard error.
+"""
 
 import logging
 import sys
@@ -19,7 +22,7 @@ if TYPE_CHECKING:
     from knnexp.experiment.prepare import Prepared
     from knnexp.results.result import RunResult
 
-INTERRUPTED = 130
+INTERRUPTED_STATUS = 130
 PIPE_WIDTH = 160
 BAR_AFTER_SECONDS = 1.0
 LOG_EVERY_SECONDS = 10.0
@@ -29,48 +32,61 @@ _errors = Console(stderr=True, highlight=False)
 
 
 def output() -> Console:
-    """Tables are not squeezed to fit a pipe."""
-    return Console(highlight=False, width=None if sys.stdout.isatty() else PIPE_WIDTH)
+    """Make a console for results. For a pipe it is wide, so that tables are not squeezed."""
+    width = None if sys.stdout.isatty() else PIPE_WIDTH
+    return Console(highlight=False, width=width)
 
 
 def write_lines(lines: Iterable[str]) -> None:
+    """Print lines of results to standard output."""
     for line in lines:
         typer.echo(printable(line))
 
 
 def say(text: str, style: str = "") -> None:
+    """Print a message to standard error."""
     for line in text.split("\n"):
         _errors.print(Text(printable(line), style), soft_wrap=True)
 
 
 def show(notices: Iterable[Notice]) -> None:
+    """Print each distinct notice once, as a warning or a note."""
     for notice in dict.fromkeys(notices):
-        kind, style = ("Warning", "yellow") if notice.warning else ("Note", "dim")
-        say(f"{kind}: {notice}", style)
+        if notice.warning:
+            say(f"Warning: {notice}", "yellow")
+        else:
+            say(f"Note: {notice}", "dim")
 
 
 def announce(prepared: "Prepared", *, everything: bool) -> None:
-    """The job, before it starts. The summary will have the warnings and mends itself."""
-    table, plan = prepared.data.table, prepared.plan
+    """Describe a dataset's sweep before it starts, and print its notices.
+
+    The notices that the summary will show are left out, unless `everything` is true.
+    """
+    table = prepared.data.table
     say(
         f"{prepared.name}: {table.schema.task} of '{table.schema.target}' from "
         f"{counted(table.features.shape[1], 'column')}, {counted(len(table), 'row')}; "
-        f"{counted(plan.settings, 'setting')}."
+        f"{counted(prepared.plan.settings, 'setting')}."
     )
-    show(n for n in prepared.notices if everything or not n.in_summary)
+    show(notice for notice in prepared.notices if everything or not notice.in_summary)
 
 
 def show_late_notices(result: "RunResult", prepared: Sequence["Prepared"]) -> None:
-    """Those that only the sweep itself brought up."""
-    for dataset, own in zip(result.datasets, prepared, strict=True):
-        show(n for n in dataset.info.notices if not n.in_summary and n not in own.notices)
+    """Print the notices that came up during the sweep, except those that the summary shows."""
+    for dataset, before_sweep in zip(result.datasets, prepared, strict=True):
+        late = [notice for notice in dataset.info.notices if notice not in before_sweep.notices]
+        show(notice for notice in late if not notice.in_summary)
 
 
 class Meter:
-    """A progress bar that a short run never shows. A log file gets a line now and then."""
+    """Shows a sweep's progress: as a bar in a terminal, and as an occasional line in a log file.
+
+    A short run shows nothing.
+    """
 
     def __init__(self) -> None:
-        self.shown = time.monotonic()
+        self.last_report_time = time.monotonic()
         self.bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -83,42 +99,45 @@ class Meter:
         self.task = self.bar.add_task("")
 
     def __call__(self, name: str, done: int, total: int) -> None:
-        waited = time.monotonic() - self.shown
+        seconds_waited = time.monotonic() - self.last_report_time
         if _errors.is_terminal:
             label = printable(shortened(name))
             self.bar.update(self.task, description=label, completed=done, total=total)
             if done == total:
                 self.close()
-            elif waited > BAR_AFTER_SECONDS:
+            elif seconds_waited > BAR_AFTER_SECONDS:
                 self.bar.start()
-        elif waited > LOG_EVERY_SECONDS:
+        elif seconds_waited > LOG_EVERY_SECONDS:
             say(f"{name}: {done:,} of {total:,} tasks done.")
-            self.shown = time.monotonic()
+            self.last_report_time = time.monotonic()
 
     def close(self) -> None:
+        """Remove the bar, if it is showing."""
         if self.bar.live.is_started:
             self.bar.stop()
 
 
-class _Sayer(logging.Handler):
+class _TerminalLogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage(), "dim")
 
 
 @contextmanager
 def working(*, resumable: bool = False) -> Iterator[Meter]:
-    """Shows what the engine logs and how far it is, and ends quietly on Ctrl-C."""
-    logger, handler, meter = logging.getLogger("knnexp"), _Sayer(), Meter()
-    level = logger.level
+    """Show knnexp's log and progress inside the block, and exit without a traceback on Ctrl-C."""
+    logger = logging.getLogger("knnexp")
+    handler = _TerminalLogHandler()
+    meter = Meter()
+    previous_level = logger.level
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:
         yield meter
     except KeyboardInterrupt:
         meter.close()
-        say("Stopped." + (" The same command goes on from here." if resumable else ""))
-        raise typer.Exit(INTERRUPTED) from None
+        say("Stopped. The same command goes on from here." if resumable else "Stopped.")
+        raise typer.Exit(INTERRUPTED_STATUS) from None
     finally:
         meter.close()
         logger.removeHandler(handler)
-        logger.setLevel(level)
+        logger.setLevel(previous_level)

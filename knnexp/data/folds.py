@@ -24,10 +24,11 @@ from knnexp.messages import KnnexpError, Notice, counted, listing
 from knnexp.utils.arrays import Ints, is_sparse
 from knnexp.utils.hashing import fingerprint
 
-TINY_ROWS = 50
+TINY_ROWS = 50  # up to this many rows, `auto` is leave-one-out
 AUTO_FOLDS = 5
-STRETCHES = 10  # in a fold of neighbouring rows, which a bootstrap draws whole
-AUTO_REPEATS = {300: 5, 1000: 3}  # up to so many rows, so many repeats
+AUTO_REPEATS_BY_MAX_ROWS = {300: 5, 1000: 3}
+# A fold of neighbouring rows is cut into this many stretches, which a bootstrap draws whole.
+STRETCHES_PER_FOLD = 10
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,13 @@ class Folds:
     method: str  # never "auto"
     description: str
     assignment: Ints  # repeats × rows: the fold that holds the row out, or NEVER_HELD_OUT
-    units: Ints  # for each row, the group or set of copies that a bootstrap keeps together
+    units: Ints  # for each row, the group or set of duplicates that a bootstrap keeps together
     notices: list[Notice] = field(default_factory=list)
-    trains: list[Ints] | None = None  # of each fold, where they are not all the other rows
+    trains: list[Ints] | None = None  # each fold's training rows, if a splitter chose them
 
     @property
     def repeats(self) -> int:
+        """The number of times that the cross-validation is repeated."""
         return len(self.assignment)
 
     @property
@@ -61,28 +63,41 @@ class Folds:
 
     @cached_property
     def per_repeat(self) -> int:
+        """The number of folds in one repeat."""
         return int(self.assignment.max()) + 1
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.method == "time", self.assignment, *self.trains or ())
+        """A hash that is equal for equal splits."""
+        training_rows = self.trains or []
+        return fingerprint(self.method == "time", self.assignment, *training_rows)
 
     @cached_property
     def smallest_train(self) -> int:
+        """The number of training rows in the fold that has the fewest."""
         if self.trains or self.method == "time":
             return min(len(fold.train) for fold in self)
-        largest = max(np.bincount(folds[folds >= 0]).max() for folds in self.assignment)
-        return len(self.units) - int(largest)
+        largest_held_out = 0
+        for fold_of_row in self.assignment:
+            fold_sizes = np.bincount(fold_of_row[fold_of_row != NEVER_HELD_OUT])
+            largest_held_out = max(largest_held_out, int(fold_sizes.max()))
+        return len(self.units) - largest_held_out
 
     def __len__(self) -> int:
         return self.repeats * self.per_repeat
 
     def __getitem__(self, index: int) -> Fold:
-        repeat, number = divmod(range(len(self))[index], self.per_repeat)
-        folds = self.assignment[repeat]
-        trains = folds < number if self.method == "time" else folds != number
-        train = self.trains[index] if self.trains else np.flatnonzero(trains)
-        return Fold(train, np.flatnonzero(folds == number), repeat)
+        position = range(len(self))[index]  # allows a negative index, and checks the bounds
+        repeat, fold_number = divmod(position, self.per_repeat)
+        fold_of_row = self.assignment[repeat]
+        if self.trains:
+            train = self.trains[index]
+        elif self.method == "time":
+            train = np.flatnonzero(fold_of_row < fold_number)
+        else:
+            train = np.flatnonzero(fold_of_row != fold_number)
+        held_out = np.flatnonzero(fold_of_row == fold_number)
+        return Fold(train, held_out, repeat)
 
     def __iter__(self) -> Iterator[Fold]:
         return (self[index] for index in range(len(self)))
@@ -96,11 +111,12 @@ def make_folds(
     *,
     pools_ranks: bool = False,
 ) -> tuple[Table, Folds]:
-    """The folds, and the table that they index: under `test`, the training rows then the test's.
+    """Split a table as `validation` says, and return the folds with the table that they index.
 
+    Under the method `test`, that table is the training rows followed by the test rows.
     `pools_ranks` says that a score ranks rows across folds, which leave-one-out would bias.
     """
-    _check_learnable(table)
+    _check_target_varies(table)
     match validation:
         case Validation(splitter=splitter) if splitter is not None:
             folds = _by_splitter(table, splitter)
@@ -119,34 +135,37 @@ def make_folds(
         case Validation(method="blocks", folds=int(count)):
             folds = block_folds(table, count)
         case Validation(method="column", column=str(column)):
-            ranks = _split_ranks(table, column)
-            text = f"{ranks.max() + 1} folds, one for each value of '{column}'"
-            folds = Folds("column", text, ranks[None], duplicate_groups(table))
+            folds = _column_folds(table, column)
         case _:
             folds = shuffled_auto(table, seed, leave_one_out=not pools_ranks)
     return table, folds
 
 
-def _check_learnable(table: Table) -> None:
+def _check_target_varies(table: Table) -> None:
     if table.target.min() == table.target.max():
         schema = table.schema
-        value = schema.classes[0] if schema.classes else table.target[0]
+        only_target = schema.classes[0] if schema.classes else table.target[0]
         raise KnnexpError(
-            f"Every row has the same '{schema.target}' ({value}), so there is nothing to predict."
-            " Choose another `target`, or add rows."
+            f"Every row has the same '{schema.target}' ({only_target}), so there is nothing to"
+            " predict. Choose another `target`, or add rows."
         )
 
 
 def _strata(table: Table) -> Ints:
-    """Classes by first appearance, so that their names change no fold. A regression has one."""
+    """Give each row the number of its stratum: its class, or 0 in a regression.
+
+    Classes are numbered by first appearance, so that renaming them changes no fold.
+    """
     if table.schema.task == "regression":
         return np.zeros(len(table), dtype=np.int64)
     return pd.factorize(table.target)[0].astype(np.int64)
 
 
-def _describe(folds: int, repeats: int, *, stratified: bool) -> str:
-    text = f"{folds} {'stratified ' * stratified}folds"
-    return f"{text}, repeated {repeats} times" if repeats > 1 else text
+def _describe_kfold(fold_count: int, repeats: int, *, stratified: bool) -> str:
+    description = f"{fold_count} stratified folds" if stratified else f"{fold_count} folds"
+    if repeats > 1:
+        description += f", repeated {repeats} times"
+    return description
 
 
 def _leave_one_out(units: Ints) -> Folds:
@@ -154,56 +173,84 @@ def _leave_one_out(units: Ints) -> Folds:
 
 
 def auto_repeats(rows: int) -> int:
-    return next((repeats for most, repeats in AUTO_REPEATS.items() if rows <= most), 1)
+    """Choose how often to repeat the cross-validation. A small table's score is noisier."""
+    for max_rows, repeats in AUTO_REPEATS_BY_MAX_ROWS.items():
+        if rows <= max_rows:
+            return repeats
+    return 1
 
 
 def shuffled_auto(table: Table, seed: int, *, leave_one_out: bool = True) -> Folds:
+    """Make the default folds: leave-one-out for a tiny table, and otherwise stratified k-fold.
+
+    Duplicate rows stay in one fold.
+    """
     units = duplicate_groups(table)
-    sets = int(units.max()) + 1
+    unit_count = int(units.max()) + 1
+    duplicate_count = len(table) - unit_count
     if len(table) <= TINY_ROWS and leave_one_out:
-        if sets == len(table):
+        if duplicate_count == 0:
             return _leave_one_out(units)
         folds = Folds("kfold", "leave-one-out", units[None], units)
     else:
-        count = min(AUTO_FOLDS, sets)
+        fold_count = min(AUTO_FOLDS, unit_count)
         repeats = auto_repeats(len(table))
-        rng, strata = np.random.default_rng(seed), _strata(table)
-        assignment = np.array([deal(units, strata, count, rng) for _ in range(repeats)])
-        text = _describe(count, repeats, stratified=bool(strata.any()))
-        folds = Folds("kfold", text, assignment, units)
-    if copies := len(table) - sets:
+        strata = _strata(table)
+        assignment = _deal_repeatedly(units, strata, fold_count, repeats, seed)
+        description = _describe_kfold(fold_count, repeats, stratified=bool(strata.any()))
+        folds = Folds("kfold", description, assignment, units)
+    if duplicate_count:
         folds.description += ", with copies kept together"
-        text = f"The table has {counted(copies, 'copied row')}. Copies stay in one fold"
-        folds.notices.append(Notice(f"{text}, so that none gives another its answer."))
+        text = (
+            f"The table has {counted(duplicate_count, 'copied row')}. Copies stay in one fold, "
+            "so that none gives another its answer."
+        )
+        folds.notices.append(Notice(text))
     return folds
 
 
-def _kfold(table: Table, count: int, repeats: int, seed: int) -> Folds:
-    if count > len(table):
+def _deal_repeatedly(units: Ints, strata: Ints, fold_count: int, repeats: int, seed: int) -> Ints:
+    """Deal whole units to the folds, afresh for each repeat. The shape is repeats × rows."""
+    rng = np.random.default_rng(seed)
+    return np.array([deal(units, strata, fold_count, rng) for _ in range(repeats)])
+
+
+def _kfold(table: Table, fold_count: int, repeats: int, seed: int) -> Folds:
+    """Make scikit-learn's k-fold splits, stratified if some class has a row for every fold."""
+    if fold_count > len(table):
         raise KnnexpError(
-            f"{count:,} folds need as many rows, and the table has {len(table):,}."
+            f"{fold_count:,} folds need as many rows, and the table has {len(table):,}."
             " Lower `folds`, or use `validation: loo`."
         )
-    stratified = table.schema.task == "classification" and np.bincount(table.target).max() >= count
-    classes = table.target if stratified else None
-    assignment = shuffled_folds(classes, len(table), count, repeats, seed)
-    text = _describe(count, repeats, stratified=bool(stratified))
-    return Folds("kfold", text, assignment, duplicate_groups(table))
+    classes = None
+    if table.schema.task == "classification" and np.bincount(table.target).max() >= fold_count:
+        classes = table.target
+    assignment = shuffled_folds(classes, len(table), fold_count, repeats, seed)
+    description = _describe_kfold(fold_count, repeats, stratified=classes is not None)
+    return Folds("kfold", description, assignment, duplicate_groups(table))
 
 
 def _holdout(table: Table, fraction: float, seed: int) -> Folds:
-    held = math.ceil(fraction * len(table))
-    if held == len(table):
+    held_out_count = math.ceil(fraction * len(table))
+    if held_out_count == len(table):
         raise KnnexpError(
-            f"A `fraction` of {fraction} leaves none of {held} rows to train. Lower it."
+            f"A `fraction` of {fraction} leaves none of {held_out_count} rows to train. Lower it."
         )
-    classes = table.target if table.schema.task == "classification" else _strata(table)
-    assignment, stratified = holdout(classes, held, seed)
-    text = f"one {'stratified ' * stratified}split, holding out {counted(held, 'row')}"
-    return Folds("holdout", text, assignment[None], duplicate_groups(table))
+    strata = table.target if table.schema.task == "classification" else _strata(table)
+    assignment, stratified = holdout(strata, held_out_count, seed)
+    split = "one stratified split" if stratified else "one split"
+    description = f"{split}, holding out {counted(held_out_count, 'row')}"
+    return Folds("holdout", description, assignment[None], duplicate_groups(table))
+
+
+def _column_folds(table: Table, column: str) -> Folds:
+    ranks = _split_ranks(table, column)
+    description = f"{ranks.max() + 1} folds, one for each value of '{column}'"
+    return Folds("column", description, ranks[None], duplicate_groups(table))
 
 
 def _split_ranks(table: Table, column: str) -> Ints:
+    """Rank each row by its value in the validation column. Equal values share a rank."""
     if table.split is None:
         raise KnnexpError(f"The table was read without its validation column '{column}'.")
     values, ranks = np.unique(table.split, return_inverse=True)
@@ -212,23 +259,27 @@ def _split_ranks(table: Table, column: str) -> Ints:
     return ranks
 
 
-def _fewer_folds(folds: Folds, asked: int, what: str) -> Folds:
-    if folds.per_repeat < asked:
-        text = f"The values of {what} allow {counted(folds.per_repeat, 'fold')}, not {asked}."
+def _note_if_fewer_folds(folds: Folds, requested_folds: int, split_by: str) -> None:
+    if folds.per_repeat < requested_folds:
+        possible = counted(folds.per_repeat, "fold")
+        text = f"The values of {split_by} allow {possible}, not {requested_folds}."
         folds.notices.append(Notice(text))
-    return folds
 
 
 def group_folds(
-    table: Table, groups: Ints, column: str, asked: int, seed: int, repeats: int = 1
+    table: Table, groups: Ints, column: str, requested_folds: int, seed: int, repeats: int = 1
 ) -> Folds:
-    # Numbered by first appearance, so that the groups' names change no fold.
+    """Make folds that keep the rows of each group together."""
+    # Groups are numbered by first appearance, so that renaming them changes no fold.
     groups = pd.factorize(groups)[0].astype(np.int64)
-    count, rng = min(asked, int(groups.max()) + 1), np.random.default_rng(seed)
-    assignment = np.array([deal(groups, _strata(table), count, rng) for _ in range(repeats)])
-    text = f"{count} folds that keep each '{column}' together"
-    text += f", repeated {repeats} times" if repeats > 1 else ""
-    return _fewer_folds(Folds("group", text, assignment, groups), asked, f"'{column}'")
+    fold_count = min(requested_folds, int(groups.max()) + 1)
+    assignment = _deal_repeatedly(groups, _strata(table), fold_count, repeats, seed)
+    description = f"{fold_count} folds that keep each '{column}' together"
+    if repeats > 1:
+        description += f", repeated {repeats} times"
+    folds = Folds("group", description, assignment, groups)
+    _note_if_fewer_folds(folds, requested_folds, f"'{column}'")
+    return folds
 
 
 def _time_ranks(table: Table, column: str) -> Ints:
@@ -240,55 +291,84 @@ def _time_ranks(table: Table, column: str) -> Ints:
     return _split_ranks(table, column)
 
 
-def time_folds(ranks: Ints, clock: str, asked: int) -> Folds:
-    assignment = forward_folds(ranks, asked)
-    units = forward_folds(ranks, STRETCHES * (asked + 1)) + 1
-    text = f"{counted(assignment.max() + 1, 'fold')} in order of {clock}, each trained on its past"
-    return _fewer_folds(Folds("time", text, assignment[None], units), asked, clock)
+def time_folds(ranks: Ints, clock: str, requested_folds: int) -> Folds:
+    """Make folds in time order, each of which trains on earlier rows only.
+
+    `ranks` gives each row's place in time, and `clock` is what messages call that order.
+    """
+    assignment = forward_folds(ranks, requested_folds)
+    units = forward_folds(ranks, STRETCHES_PER_FOLD * (requested_folds + 1)) + 1
+    fold_count = assignment.max() + 1
+    description = f"{counted(fold_count, 'fold')} in order of {clock}, each trained on its past"
+    folds = Folds("time", description, assignment[None], units)
+    _note_if_fewer_folds(folds, requested_folds, clock)
+    return folds
 
 
-def block_folds(table: Table, asked: int) -> Folds:
+def block_folds(table: Table, requested_folds: int) -> Folds:
+    """Make folds without shuffling: each holds out consecutive rows of every class."""
     strata = _strata(table)
-    assignment = np.unique(stretches(strata, asked), return_inverse=True)[1]
-    units = pd.factorize(stretches(strata, STRETCHES * asked) * len(table) + strata)[0]
-    whose = "each class's rows" if strata.any() else "the rows"
+    # Small classes may leave a block empty, so the blocks are numbered again without gaps.
+    _, assignment = np.unique(stretches(strata, requested_folds), return_inverse=True)
     if not assignment.any():
         raise KnnexpError("Every class has one row, so blocks cannot split them. Use `kfold`.")
-    text = f"{assignment.max() + 1} folds, each a stretch of {whose}"
-    return Folds("blocks", text, assignment[None], units.astype(np.int64))
+    # A unit is one short stretch of one class.
+    stretch_of_row = stretches(strata, STRETCHES_PER_FOLD * requested_folds)
+    units, _ = pd.factorize(stretch_of_row * len(table) + strata)
+    which_rows = "each class's rows" if strata.any() else "the rows"
+    description = f"{assignment.max() + 1} folds, each a stretch of {which_rows}"
+    return Folds("blocks", description, assignment[None], units.astype(np.int64))
 
 
 def _by_splitter(table: Table, splitter: Any) -> Folds:
-    """Splits that follow each other without sharing a held-out row make one repeat."""
+    """Take the folds from one of scikit-learn's splitters."""
+    train_rows = []
+    held_out_rows = []
     try:
-        splits = [
-            tuple(map(np.sort, split)) for split in splitter.split(table.features, table.target)
-        ]
+        for train, held_out in splitter.split(table.features, table.target):
+            train_rows.append(np.sort(train))
+            held_out_rows.append(np.sort(held_out))
     except ValueError as error:
         raise KnnexpError(f"{splitter!r} cannot split these rows: {error}") from None
-    times_held = np.cumsum([np.bincount(held, minlength=len(table)) for _, held in splits], axis=0)
-    per_repeat = int(np.count_nonzero(times_held.max(axis=1) <= 1))
-    per_repeat = 1 if len(splits) % per_repeat else per_repeat
-    assignment = np.full((len(splits) // per_repeat, len(table)), NEVER_HELD_OUT)
-    for number, (_, held_out) in enumerate(splits):
-        assignment[number // per_repeat, held_out] = number % per_repeat
-    if np.count_nonzero(assignment >= 0) < times_held[-1].sum():
+    assignment = _group_into_repeats(held_out_rows, len(table))
+    if np.count_nonzero(assignment != NEVER_HELD_OUT) < sum(map(len, held_out_rows)):
         raise KnnexpError(f"{splitter!r} holds out rows unevenly. Use another splitter.")
-    text = f"{counted(len(splits), 'split')} by {type(splitter).__name__}"
-    return Folds(
-        "splitter", text, assignment, duplicate_groups(table), trains=[t for t, _ in splits]
-    )
+    description = f"{counted(len(held_out_rows), 'split')} by {type(splitter).__name__}"
+    return Folds("splitter", description, assignment, duplicate_groups(table), trains=train_rows)
+
+
+def _group_into_repeats(held_out_rows: list[Ints], row_count: int) -> Ints:
+    """Turn each split's held-out rows into an assignment of shape repeats × rows.
+
+    A repeat is as long as the first run of splits that hold no row out twice. If the splits do
+    not divide evenly into such repeats, each split is a repeat of its own.
+    """
+    split_count = len(held_out_rows)
+    counts_by_split = [np.bincount(rows, minlength=row_count) for rows in held_out_rows]
+    times_held_out_so_far = np.cumsum(counts_by_split, axis=0)
+    per_repeat = int(np.count_nonzero(times_held_out_so_far.max(axis=1) <= 1))
+    if split_count % per_repeat != 0:
+        per_repeat = 1
+    assignment = np.full((split_count // per_repeat, row_count), NEVER_HELD_OUT)
+    for index, rows in enumerate(held_out_rows):
+        repeat, fold_number = divmod(index, per_repeat)
+        assignment[repeat, rows] = fold_number
+    return assignment
 
 
 def _stacked(first: Any, second: Any) -> Any:
+    """Put the rows of two arrays or sparse matrices together. If either is None, return None."""
     if is_sparse(first):
         from scipy.sparse import vstack
 
         return vstack([first, second], format="csr")
-    return None if first is None or second is None else np.concatenate([first, second])
+    if first is None or second is None:
+        return None
+    return np.concatenate([first, second])
 
 
 def _on_test(table: Table, test: Table | None) -> tuple[Table, Folds]:
+    """Append the test rows to the table, and make one fold that holds them out."""
     if test is None:
         raise KnnexpError("`validation: test` needs a test table. Give its path as `dataset.test`.")
     both = with_test_rows(table, test)
@@ -298,6 +378,7 @@ def _on_test(table: Table, test: Table | None) -> tuple[Table, Folds]:
 
 
 def with_test_rows(table: Table, test: Table) -> Table:
+    """Make one table of the training rows followed by the test rows."""
     return Table(
         test.schema,
         _stacked(table.features, test.features),
@@ -311,15 +392,18 @@ def with_test_rows(table: Table, test: Table) -> Table:
 
 
 def rare_classes(table: Table, folds: Folds) -> list[Notice]:
+    """Return a notice that names the classes with too few rows to be in every fold, if any."""
     if table.schema.task == "regression":
         return []
-    counts = np.bincount(table.target)
-    needed = (
-        folds.per_repeat if folds.method == "kfold" and folds.per_repeat <= folds.units.max() else 2
-    )
+    min_rows = 2
+    # The default leave-one-out with duplicates is also "kfold", with one unit in each fold.
+    if folds.method == "kfold" and folds.per_repeat <= folds.units.max():
+        min_rows = folds.per_repeat
+    class_sizes = np.bincount(table.target)
     rare = [
-        f"'{table.schema.classes[number]}' ({counted(counts[number], 'row')})"
-        for number in np.flatnonzero(counts < needed)
+        f"'{table.schema.classes[number]}' ({counted(class_sizes[number], 'row')})"
+        for number in np.flatnonzero(class_sizes < min_rows)
     ]
-    text = f"Too rare to be in every fold, and so scored unreliably: {listing(rare)}."
-    return [Notice(text)] if rare else []
+    if not rare:
+        return []
+    return [Notice(f"Too rare to be in every fold, and so scored unreliably: {listing(rare)}.")]

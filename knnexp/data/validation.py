@@ -36,22 +36,25 @@ class Validation(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            return {"method": value}
-        if type(value) is int:
-            return {"method": "kfold", "folds": value}
-        return {"splitter": value} if hasattr(value, "split") else value
+    def _expand_short_forms(cls, written: Any) -> Any:
+        """Accept a method's name, a number of folds or a splitter in place of the keys."""
+        if isinstance(written, str):
+            return {"method": written}
+        if type(written) is int:  # not a bool
+            return {"method": "kfold", "folds": written}
+        if hasattr(written, "split"):
+            return {"splitter": written}
+        return written
 
     @model_validator(mode="after")
-    def _keys_suit_method(self) -> Self:
+    def _check_keys_and_fill_defaults(self) -> Self:
         defaults = METHOD_KEYS.get(self.method, {})
         for key in ("folds", "repeats", "fraction", "column"):
-            given = getattr(self, key) is not None
-            if given and key not in defaults:
-                takers = " or ".join(name for name, keys in METHOD_KEYS.items() if key in keys)
-                raise ValueError(f"`{key}` goes with the method {takers}, not {self.method}")
-            if not given and key in defaults:
+            is_given = getattr(self, key) is not None
+            if is_given and key not in defaults:
+                methods = " or ".join(name for name, keys in METHOD_KEYS.items() if key in keys)
+                raise ValueError(f"`{key}` goes with the method {methods}, not {self.method}")
+            if not is_given and key in defaults:
                 if defaults[key] is None:
                     raise ValueError(f"the method {self.method} needs `{key}`")
                 setattr(self, key, defaults[key])

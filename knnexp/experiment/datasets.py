@@ -15,18 +15,23 @@ from knnexp.experiment.config.sources import Data, Source, materialise
 from knnexp.messages import KnnexpError
 from knnexp.utils.arrays import is_sparse
 
-TARGET, TEXT = "y", "text"
+# The names of columns that were passed in without one.
+TARGET_COLUMN = "y"
+TEXT_COLUMN = "text"
 
 
 def with_target(source: Source) -> Source:
-    """Rows that came with their targets beside them need no `target`."""
-    if source.options.target or not (isinstance(source.table, tuple) or source.labels):
+    """Name the target of a source whose targets come beside its rows, as in (X, y)."""
+    has_separate_targets = isinstance(source.table, tuple) or source.labels is not None
+    if source.options.target or not has_separate_targets:
         return source
     rows = source.table[0] if isinstance(source.table, tuple) else None
-    name = TARGET
-    while name in getattr(rows, "columns", ()):
+    taken_names = getattr(rows, "columns", ())
+    name = TARGET_COLUMN
+    while name in taken_names:
         name += "_"
-    return replace(source, options=source.options.model_copy(update={"target": name}))
+    options = source.options.model_copy(update={"target": name})
+    return replace(source, options=options)
 
 
 def read_table(
@@ -37,38 +42,53 @@ def read_table(
     given_distances: bool = False,
     schema: Schema | None = None,
 ) -> Table:
-    """With a `schema`, nothing is guessed. With `given_distances`, an array is such a matrix."""
-    data, options = materialise(source.table, seed), source.options
-    data = _joined((data, source.labels) if source.labels else data, options)
+    """Read a source's training table.
+
+    With a `schema`, the columns are read as it says and nothing is guessed.
+    With `given_distances`, an array is taken to be a matrix of distances.
+    """
+    options = source.options
+    data = materialise(source.table, seed)
+    if source.labels:
+        data = (data, source.labels)
+    data = _table_or_arrays(data, options)
     if isinstance(data, tuple):
         if split_column:
             raise KnnexpError("An array has no column to split by. Give a table, or a splitter.")
-        table = array_table(data[0], data[1], schema.task if schema else options.task)
-        count = len(table)
+        rows, target = data
+        task = schema.task if schema else options.task
+        table = array_table(rows, target, task)
+        row_count = len(table)
     elif source.distances:
-        table, count = load_targets(data, options, split_column, schema)
+        table, row_count = load_targets(data, options, split_column, schema)
     elif schema:
         return load_stored_table(data, schema, options, split_column)
     else:
         return load_table(data, options, split_column)
     if source.distances or given_distances:
-        return with_distances(table, source.distances or table.features, count)
+        return with_distances(table, source.distances or table.features, row_count)
     return table
 
 
 def read_test(source: Source, trained: Table) -> Table:
-    test, options = _joined(source.test, source.options), source.options
+    """Read a source's test table in the same way as the training table `trained`."""
+    options = source.options
+    test = _table_or_arrays(source.test, options)
     if trained.schema.columns and not trained.of_distances:
         if isinstance(test, tuple):
             raise KnnexpError("The training rows are a table, so the test rows must be one too.")
         return load_test_table(test, trained.schema, options)
     if not isinstance(test, tuple):
         raise KnnexpError("These test rows are given from Python, as test=(rows, targets).")
-    return array_table(test[0], test[1], options.task, trained)
+    rows, target = test
+    return array_table(rows, target, options.task, trained)
 
 
-def _joined(data: Data, options: TableOptions) -> Any:
-    """Texts, and rows whose columns have names or keys, become one table with their targets."""
+def _table_or_arrays(data: Data, options: TableOptions) -> Any:
+    """Return the data as one table with a target column, or as a pair of rows and targets.
+
+    A pair becomes a table if its rows are a DataFrame, or if `_frame_if_needed` makes them one.
+    """
     if not isinstance(data, tuple):
         if is_array(data):
             raise KnnexpError(
@@ -77,17 +97,29 @@ def _joined(data: Data, options: TableOptions) -> Any:
         return data
     if len(data) != 2:
         raise KnnexpError("Give the rows and their targets as a pair, (X, y).")
-    if not (is_array(data[0]) or isinstance(data[0], pd.DataFrame)):
+    rows, target = data
+    if not (is_array(rows) or isinstance(rows, pd.DataFrame)):
         raise KnnexpError("`labels` goes with an array. A table holds its own `target`.")
-    rows, target = map(load_array, data)
-    if not (isinstance(rows, pd.DataFrame) or is_sparse(rows)):
-        rows = np.asarray(rows, dtype=None if hasattr(rows, "dtype") else object)
-        if rows.ndim == 1 and rows.size and isinstance(rows[0], str):
-            rows = pd.DataFrame({TEXT: rows})
-        elif options.model_fields_set - {"target", "task"} and rows.ndim == 2:
-            rows = pd.DataFrame(rows).infer_objects()
+    rows = load_array(rows)
+    target = load_array(target)
+    rows = _frame_if_needed(rows, options)
     if not isinstance(rows, pd.DataFrame):
         return rows, target
     if np.shape(target)[:1] != (len(rows),):
         raise KnnexpError(f"There are {len(rows):,} rows, but targets of shape {np.shape(target)}.")
     return rows.assign(**{str(options.target): np.ravel(target)})
+
+
+def _frame_if_needed(rows: Any, options: TableOptions) -> Any:
+    """Make a DataFrame of texts, and of an array that the config gives table keys for."""
+    if isinstance(rows, pd.DataFrame) or is_sparse(rows):
+        return rows
+    # As objects, the numbers in a list are not turned into text by a word beside them.
+    dtype = None if hasattr(rows, "dtype") else object
+    array = np.asarray(rows, dtype=dtype)
+    if array.ndim == 1 and array.size and isinstance(array[0], str):
+        return pd.DataFrame({TEXT_COLUMN: array})
+    table_keys = options.model_fields_set - {"target", "task"}
+    if table_keys and array.ndim == 2:
+        return pd.DataFrame(array).infer_objects()
+    return array

@@ -18,54 +18,76 @@ from knnexp.utils.arrays import Floats
 
 
 def class_number(table: Table, label: Any, key: str) -> int:
+    """Find the number of the class that the config's `key` names.
+
+    The label is matched exactly, then ignoring case, and then as a number, so that 1.0 finds 1.
+    """
     classes = table.schema.classes
     if not classes:
         raise KnnexpError(f"`{key}` is for classes, and the target was read as values.").about(key)
-    for spelling in (str, lambda text: str(text).casefold(), float):
-        with suppress(ValueError):
-            return [spelling(name) for name in classes].index(spelling(label))
+    for normalise in (str, _ignoring_case, float):
+        with suppress(ValueError):  # there is no match, or a name is not a number
+            names = [normalise(name) for name in classes]
+            return names.index(normalise(label))
     raise KnnexpError(f"There is no class '{label}'. {suggestion(str(label), classes)}").about(key)
 
 
+def _ignoring_case(label: object) -> str:
+    return str(label).casefold()
+
+
 def cost_matrix(table: Table, costs: dict[Any, dict[Any, float]] | None) -> Floats | None:
+    """Turn the config's `costs` into a matrix of actual × predicted. Other mistakes cost 1."""
     if costs is None:
         return None
     matrix = 1 - np.eye(table.classes)
-    for actual, row in costs.items():
-        for predicted, cost in row.items():
-            matrix[
-                class_number(table, actual, "costs"), class_number(table, predicted, "costs")
-            ] = cost
+    for actual, cost_by_prediction in costs.items():
+        for predicted, cost in cost_by_prediction.items():
+            row = class_number(table, actual, "costs")
+            column = class_number(table, predicted, "costs")
+            matrix[row, column] = cost
     return matrix
 
 
 def positive_class(table: Table, label: str | None) -> int | None:
-    """By default the rarer of two, and of equals the second."""
+    """Find the number of the positive class, if there is one.
+
+    With no `label` it is the rarer of two classes, or the second if they are equally common.
+    """
     if label is not None:
         return class_number(table, label, "positive")
-    sizes = np.bincount(table.target, minlength=2) if table.classes == 2 else None
-    return None if sizes is None else int(sizes[1] <= sizes[0])
+    if table.classes != 2:
+        return None
+    class_sizes = np.bincount(table.target, minlength=2)
+    return 1 if class_sizes[1] <= class_sizes[0] else 0
 
 
 def scorers(
     table: Table,
-    asked: Sequence[Choice[Score]],
+    requested: Sequence[Choice[Score]],
     positive: int | None,
     costs: Floats | None,
     named: bool = False,
 ) -> list[Scorer]:
-    """`named` says that the config speaks of a positive class or of costs."""
-    extra = WITH_POSITIVE if named and positive is not None else ()
-    choices = list(asked) or [
-        builtin(Score, name) for name in (*DEFAULT_SCORES[table.schema.task], *extra)
-    ]
+    """Make the scorers for the requested scores, or for the task's default scores.
+
+    `named` says that the config speaks of a positive class or of costs, which adds the scores
+    of that class to the defaults. With `costs`, the cost comes first and so chooses the model.
+    """
+    choices = list(requested)
+    if not choices:
+        names = list(DEFAULT_SCORES[table.schema.task])
+        if named and positive is not None:
+            names.extend(WITH_POSITIVE)
+        choices = [builtin(Score, name) for name in names]
     if costs is not None:
-        choices = [builtin(Score, COST), *(choice for choice in choices if choice.label != COST)]
+        other_choices = [choice for choice in choices if choice.label != COST]
+        choices = [builtin(Score, COST), *other_choices]
     check_compatible(table, choices)
-    found = [Scorer.of(choice, table.classes, positive, costs) for choice in choices]
-    for scorer in found:
+    table_scorers = [Scorer.of(choice, table.classes, positive, costs) for choice in choices]
+    for scorer in table_scorers:
         if "positive" in scorer.needs and positive is None:
             raise KnnexpError(
                 f"The {scorer.choice.title} is about one class. Name it with `positive`."
             ).about("scores")
-    return found
+    return table_scorers

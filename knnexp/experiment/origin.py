@@ -40,6 +40,7 @@ class Origin(BaseModel):
 
 
 def origin_of(experiment: Experiment, source: Source, table: Table) -> Origin:
+    """Record how a table was read, so that the same rows can be read and recognised later."""
     plugin = source.table if isinstance(source.table, Choice) else None
     return Origin(
         options=source.options,
@@ -56,6 +57,7 @@ def origin_of(experiment: Experiment, source: Source, table: Table) -> Origin:
 
 
 def stored_origin(info: DatasetInfo) -> Origin:
+    """Read the origin that a run stored for one of its datasets."""
     try:
         return Origin.model_validate(info.origin)
     except ValidationError:
@@ -67,9 +69,14 @@ def stored_origin(info: DatasetInfo) -> Origin:
 def choose_again(
     registry: Registry, kind: type[C], spec: dict[str, Any], provider: str | None
 ) -> Choice[C]:
-    """A component that a stored run names. A run never loads a plugin file by itself."""
+    """Find a component that a stored run names, among the plugins that are already loaded.
+
+    A stored run never loads a plugin file by itself.
+    """
     name = str(spec.get("name"))
-    namesakes = [e for e in registry.entries(kind) if name in (e.component.name, e.full_name)]
+    namesakes = [
+        entry for entry in registry.entries(kind) if name in (entry.component.name, entry.full_name)
+    ]
     for entry in namesakes:
         if entry.provider.name == provider:  # a plugin added since may claim the short name too
             return registry.choose(kind, {**spec, "name": entry.full_name})
@@ -84,47 +91,60 @@ def choose_again(
 
 
 def read_again(info: DatasetInfo, registry: Registry, data: Data | None) -> Table:
-    """The training table of a stored run, from `data` if it has moved."""
+    """Read a stored run's training table again, and check that it has not changed.
+
+    `data` gives the table if it has moved, or if it was passed in from Python.
+    """
     origin = stored_origin(info)
     if data is None:
-        data = _find(info, origin, registry)
+        data = _find_table(info, origin, registry)
     try:
-        source = Source(
-            info.name,
-            data,
-            origin.options,
-            None,
-            (),
-            None if isinstance(data, tuple) else origin.labels,
-            origin.distances,
-        )
-        # The stored classes may include those of a test table that was the validation set.
-        table = read_table(
-            source,
-            origin.seed,
-            origin.split_column,
-            given_distances=origin.of_distances,
-            schema=info.table,
-        )
-        table.schema = table.schema.model_copy(
-            update={"classes": table.schema.classes[: table.classes and table.target.max() + 1]}
-        )
+        table = _read_as_stored(info, origin, data)
     except KnnexpError as error:
-        raise _changed(info, str(error)) from None
-    now = table.fingerprints()
-    if parts := [part for part in now if now[part] != origin.fingerprints.get(part)]:
-        raise _changed(info, f"Its {' and '.join(parts)} differ.")
+        raise _table_changed_error(info, str(error)) from None
+    changed_parts = [
+        part
+        for part, fingerprint in table.fingerprints().items()
+        if fingerprint != origin.fingerprints.get(part)
+    ]
+    if changed_parts:
+        raise _table_changed_error(info, f"Its {' and '.join(changed_parts)} differ.")
     return table
 
 
-def _changed(info: DatasetInfo, how: str) -> KnnexpError:
+def _read_as_stored(info: DatasetInfo, origin: Origin, data: Data) -> Table:
+    """Read the data with the options and the schema that the run stored."""
+    source = Source(
+        name=info.name,
+        table=data,
+        options=origin.options,
+        test=None,
+        keys=(),
+        labels=None if isinstance(data, tuple) else origin.labels,
+        distances=origin.distances,
+    )
+    table = read_table(
+        source,
+        origin.seed,
+        origin.split_column,
+        given_distances=origin.of_distances,
+        schema=info.table,
+    )
+    # The stored classes may end with those of a test table that was the validation set.
+    class_count = table.target.max() + 1 if table.classes else 0
+    table.schema = table.schema.model_copy(update={"classes": table.schema.classes[:class_count]})
+    return table
+
+
+def _table_changed_error(info: DatasetInfo, how: str) -> KnnexpError:
     return KnnexpError(
         f"The table '{info.name}' has changed since the run. {how}\n"
         "Run the experiment again, or give the earlier table with --data (in Python, data=)."
     )
 
 
-def _find(info: DatasetInfo, origin: Origin, registry: Registry) -> Data:
+def _find_table(info: DatasetInfo, origin: Origin, registry: Registry) -> Data:
+    """Load the plugin's dataset again, or return the path that the table had at the run."""
     if origin.plugin:
         dataset = choose_again(registry, Dataset, origin.plugin, origin.provider)
         return materialise(dataset, origin.seed)

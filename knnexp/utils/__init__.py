@@ -1,1 +1,1 @@
-"""Small helpers that every room uses, and that know nothing of kNN."""
+"""Small helpers that every package uses, and that know nothing of kNN."""

@@ -20,16 +20,22 @@ TIE_TOLERANCE = 1e-9
 
 
 def read_only(array: Array, dtype: type | None = None) -> Array:
-    """A view in C order that no plugin can write through, and the one that kernels are made for."""
+    """Return a read-only view in C order, copying the array only if its layout or type differs.
+
+    No plugin can write through such a view, and the compiled kernels expect one.
+    """
     view = np.asarray(array, dtype, order="C").view()
     view.flags.writeable = False
     return view
 
 
 def is_sparse(rows: Rows) -> bool:
+    """Tell whether the rows are a SciPy sparse matrix, without importing SciPy."""
     return hasattr(rows, "tocsr")
 
 
 def take_rows(rows: Rows, which: Ints) -> Rows:
-    """`take` is several times quicker than indexing, where there is one."""
-    return rows[which] if is_sparse(rows) else rows.take(which, axis=0)
+    """Select rows by their indices."""
+    if is_sparse(rows):
+        return rows[which]
+    return rows.take(which, axis=0)  # several times quicker than indexing

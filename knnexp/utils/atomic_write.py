@@ -9,12 +9,13 @@ from typing import IO
 
 
 def draft_name() -> str:
+    """Make a unique hidden name for a file or folder that is still being written."""
     return f".draft-{uuid.uuid4().hex[:8]}"
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    """An earlier file, or a link, is replaced only once the new one is whole."""
+    """Open a temporary file that takes the place of `path` once it is completely written."""
     draft = path.with_name(draft_name())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -25,7 +26,9 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         draft.replace(path)
     except OSError as error:
         if error.filename is None or os.fspath(error.filename) == str(draft):
-            error.filename, error.filename2 = str(path), None  # the user knows of no draft
+            # Name the file that the user asked for, since the draft means nothing to them.
+            error.filename = str(path)
+            error.filename2 = None
         raise
     finally:
         with suppress(OSError):
@@ -33,5 +36,6 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 
 
 def write_whole(path: Path, content: str | bytes) -> None:
+    """Write text (as UTF-8) or bytes to a file, which appears whole or not at all."""
     with atomic_write(path) as stream:
         stream.write(content.encode() if isinstance(content, str) else content)

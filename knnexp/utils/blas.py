@@ -9,11 +9,17 @@ from threadpoolctl import ThreadpoolController
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
-    limit: AbstractContextManager[Any] = _controller(len(sys.modules)).limit(limits=1)
+    """Limit BLAS and OpenMP to one thread inside a `with` block."""
+    controller = _controller(len(sys.modules))
+    limit: AbstractContextManager[Any] = controller.limit(limits=1)
     return limit
 
 
 @lru_cache(maxsize=1)
-def _controller(_modules: int) -> Any:
-    """Finding the libraries takes milliseconds, and only an import can bring a new one."""
+def _controller(_module_count: int) -> Any:
+    """Find the loaded libraries that have thread pools.
+
+    That takes milliseconds, and only an import can bring a new one. So the answer is cached until
+    the number of imported modules changes.
+    """
     return ThreadpoolController()

@@ -8,44 +8,55 @@ import numpy as np
 from knnexp.utils.arrays import Array, Floats, read_only
 from knnexp.utils.threads import block_slices, check_stop, map_parallel
 
-WHOLE_UNTIL = 1 << 20  # values
+WHOLE_UNTIL = 1 << 20  # a matrix of up to this many values is mapped in one piece
 
 
 class UnevenBlocksError(Exception):
-    """Blocks of one matrix came to different numbers of columns, which are the arguments."""
+    """Two blocks were mapped to different numbers of columns. The arguments are those numbers."""
 
 
 def map_rows(step: Callable[[Floats], Floats], rows: Array, size: int, jobs: int) -> Array:
-    """`step` gets `size` read-only float64 rows at a time, and must map each on its own.
+    """Apply `step` to a matrix, `size` rows at a time.
 
-    If it hands every block back as it is, the result is `rows` itself.
+    `step` gets read-only float64 rows, and must map each row independently of the others.
+    If it returns every block unchanged, `rows` itself is returned and nothing is copied.
     """
     if rows.size <= WHOLE_UNTIL or len(rows) <= size:
-        result = step(block := read_only(rows, np.float64))
-        return rows if result is block else result
-    out: list[Floats] = []
-    lock = threading.Lock()
+        whole = read_only(rows, np.float64)
+        mapped = step(whole)
+        return rows if mapped is whole else mapped
+    return _map_blocks(step, rows, block_slices(len(rows), size), jobs)
 
-    def store(span: slice, result: Array) -> None:
-        with lock:
-            if not out:
-                out.append(np.empty((len(rows), result.shape[1])))
-        if result.shape[1] != out[0].shape[1]:
-            raise UnevenBlocksError(result.shape[1], out[0].shape[1])
-        out[0][span] = result
 
-    def changes(span: slice) -> bool:
+def _map_blocks(
+    step: Callable[[Floats], Floats], rows: Array, spans: list[slice], jobs: int
+) -> Array:
+    """Map the blocks in parallel. The output is allocated only when the first block changes."""
+    output: Floats | None = None
+    allocation_lock = threading.Lock()
+
+    def store(span: slice, block: Array) -> None:
+        nonlocal output
+        with allocation_lock:
+            if output is None:
+                output = np.empty((len(rows), block.shape[1]))
+        if block.shape[1] != output.shape[1]:
+            raise UnevenBlocksError(block.shape[1], output.shape[1])
+        output[span] = block
+
+    def store_if_changed(span: slice) -> bool:
         check_stop()
-        result = step(block := read_only(rows[span], np.float64))
-        if changed := result.__array_interface__ != block.__array_interface__:
-            store(span, result)
-        return changed
+        block = read_only(rows[span], np.float64)
+        mapped = step(block)
+        is_changed = mapped.__array_interface__ != block.__array_interface__
+        if is_changed:
+            store(span, mapped)
+        return is_changed
 
-    parts = block_slices(len(rows), size)
-    changed = map_parallel(changes, parts, jobs)
-    if not out:
+    stored_flags = map_parallel(store_if_changed, spans, jobs)
+    if output is None:
         return rows
-    for span, stored in zip(parts, changed, strict=True):
-        if not stored:
+    for span, is_stored in zip(spans, stored_flags, strict=True):
+        if not is_stored:
             store(span, rows[span])
-    return out[0]
+    return output

@@ -7,7 +7,14 @@ from typing import Any
 
 
 def start_module(module: str, threads: int, **streams: Any) -> "subprocess.Popen[bytes]":
-    """It imports what this process would, and nothing from the working folder."""
-    limits = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
-    environment = os.environ | limits | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    """Start `python -m module`, with at most `threads` threads for BLAS and OpenMP.
+
+    The child imports what this process would, and nothing from the working folder.
+    """
+    import_paths = [path for path in sys.path if path]
+    environment = os.environ | {
+        "OMP_NUM_THREADS": str(threads),
+        "OPENBLAS_NUM_THREADS": str(threads),
+        "PYTHONPATH": os.pathsep.join(import_paths),
+    }
     return subprocess.Popen([sys.executable, "-P", "-m", module], env=environment, **streams)

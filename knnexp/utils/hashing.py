@@ -6,18 +6,21 @@ from typing import Any
 
 
 def digest(*parts: object) -> str:
-    """Of the parts' text."""
+    """Hash the `repr` of the parts."""
     return _short_hash(repr(parts).encode())
 
 
 def fingerprint(description: object, *arrays: Any) -> str:
-    """Of some JSON data and the bytes of some arrays."""
-    contiguous = (array if array.flags.c_contiguous else array.copy() for array in arrays)
-    return _short_hash(json.dumps(description).encode(), *(array.data for array in contiguous))
+    """Hash some JSON data together with the bytes of some arrays."""
+    chunks = [json.dumps(description).encode()]
+    for array in arrays:
+        contiguous = array if array.flags.c_contiguous else array.copy()
+        chunks.append(contiguous.data)
+    return _short_hash(*chunks)
 
 
 def _short_hash(*chunks: Any) -> str:
-    total = hashlib.sha256()
+    hasher = hashlib.sha256()
     for chunk in chunks:
-        total.update(chunk)
-    return total.hexdigest()[:16]
+        hasher.update(chunk)
+    return hasher.hexdigest()[:16]

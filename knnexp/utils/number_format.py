@@ -4,19 +4,24 @@ import math
 
 
 def figure(value: float, like: float | None = None) -> str:
-    """Three decimals, or for a large or a tiny figure three digits.
+    """Format a number with three decimals, or with fewer or more if it is large or tiny.
 
-    Figures that stand together pass the same `like`, and so have one precision.
+    The size of `like`, if given, sets the precision, so that numbers shown together can share one.
     """
     size = abs(value if like is None else like)
     if size >= 1e9 or 0 < size < 1e-6:
         return f"{value:.3g}"
-    if size >= 10:
-        return f"{value:z,.{int(size < 100)}f}"
-    decimals = 3 if size >= 0.01 or size == 0 else 1 - math.floor(math.log10(size))
+    if size >= 100:
+        decimals = 0
+    elif size >= 10:
+        decimals = 1
+    elif size >= 0.01 or size == 0:
+        decimals = 3
+    else:
+        decimals = 1 - math.floor(math.log10(size))  # two significant digits
     return f"{value:z,.{decimals}f}"
 
 
 def finite_or_none(value: float) -> float | None:
-    """JSON has no NaN or infinity: an undefined figure is stored as null."""
+    """Replace NaN and infinity, which JSON cannot hold, with None."""
     return float(value) if math.isfinite(value) else None

@@ -2,6 +2,12 @@
 
 from knnexp.utils.arrays import Floats
 
+MAX_SHOWN_NUMBERS = 8
+
 
 def row_text(row: Floats) -> str:
-    return "(" + ", ".join(f"{value:.6g}" for value in row[:8]) + ", …" * (len(row) > 8) + ")"
+    """Write a row's first few numbers in brackets, as in "(1, 2.5, 3)"."""
+    numbers = [f"{number:.6g}" for number in row[:MAX_SHOWN_NUMBERS]]
+    if len(row) > MAX_SHOWN_NUMBERS:
+        numbers.append("…")
+    return f"({', '.join(numbers)})"

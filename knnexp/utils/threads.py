@@ -23,48 +23,56 @@ Result = TypeVar("Result")
 # News that cannot wait for the end of a run. Silent unless the caller adds a handler.
 log = logging.getLogger("knnexp")
 
-_PATIENCE = 0.1  # seconds
-_NEVER = np.zeros(1, dtype=np.bool_)
-_stop: ContextVar[Mask] = ContextVar("stop", default=_NEVER)
+_POLL_SECONDS = 0.1
+_NEVER_SET = np.zeros(1, dtype=np.bool_)
+_current_stop_flag: ContextVar[Mask] = ContextVar("stop", default=_NEVER_SET)
 
 
 @cache
 def usable_cores() -> int:
-    """The cores that this process may use, given its affinity and its container's quota."""
+    """Count the cores that this process may use, given its affinity and its container's quota."""
     from joblib import cpu_count
 
     return int(cpu_count())
 
 
 def threads_for(jobs: object) -> int:
-    """As in scikit-learn, -1 is every core and -2 all but one. So is None every core."""
-    if jobs is not None and not (isinstance(jobs, Integral) and jobs != 0):
+    """Turn `jobs` into a number of threads.
+
+    As in scikit-learn, -1 means every core and -2 all but one. None also means every core.
+    """
+    if jobs is None:
+        jobs = -1
+    if not isinstance(jobs, Integral) or jobs == 0:
         raise KnnexpError(f"jobs (--jobs) must be 1 or more, or -1 for every core, not {jobs!r}.")
-    count = -1 if jobs is None else int(jobs)
-    return count if count > 0 else max(usable_cores() + 1 + count, 1)
+    count = int(jobs)
+    if count > 0:
+        return count
+    return max(usable_cores() + 1 + count, 1)
 
 
 def stop_flag() -> Mask:
-    """One flag, raised when the work of the current thread is no longer wanted."""
-    return _stop.get()
+    """Return an array of one flag, which is set when this thread's work is no longer wanted."""
+    return _current_stop_flag.get()
 
 
 def check_stop() -> None:
+    """Raise `CancelledError` if this thread's work is no longer wanted."""
     if stop_flag()[0]:
         raise CancelledError
 
 
 def result_of(future: Future[Result]) -> Result:
-    """`future.result()`, but open to Ctrl-C, which on Windows cannot end an untimed wait."""
+    """Wait for a future's result in short steps, as Ctrl-C cannot end a long wait on Windows."""
     while not future.done():
-        wait([future], _PATIENCE)
+        wait([future], _POLL_SECONDS)
     return future.result()
 
 
 @contextmanager
 def holding(lock: Lock) -> Iterator[None]:
-    """`with lock`, but open to Ctrl-C in the same way."""
-    while not lock.acquire(timeout=_PATIENCE):
+    """Hold a lock as `with lock` does, but wait in short steps so that Ctrl-C works."""
+    while not lock.acquire(timeout=_POLL_SECONDS):
         pass
     try:
         yield
@@ -75,17 +83,20 @@ def holding(lock: Lock) -> Iterator[None]:
 def in_threads(
     work: Callable[[Item], Result], items: Sequence[Item], jobs: int
 ) -> Iterator[Result]:
-    """The results in order. The caller only waits, so Ctrl-C reaches it at once."""
-    inherited = stop_flag()
-    stop = _NEVER.copy() if inherited is _NEVER else inherited
-    pool = ThreadPoolExecutor(jobs, initializer=_stop.set, initargs=(stop,))
+    """Map `work` over the items in new threads, and yield the results in order.
+
+    The calling thread only waits, so Ctrl-C reaches it at once.
+    """
+    inherited_flag = stop_flag()
+    stop = _NEVER_SET.copy() if inherited_flag is _NEVER_SET else inherited_flag
+    pool = ThreadPoolExecutor(jobs, initializer=_current_stop_flag.set, initargs=(stop,))
     try:
-        waiting = deque(pool.submit(work, item) for item in items)
+        waiting = deque(pool.submit(work, piece) for piece in items)
         while waiting:
             yield result_of(waiting.popleft())
     except BaseException:
-        # An inherited flag is its owner's to raise, or this error would hide behind a cancellation.
-        if stop is not inherited:
+        # Only its owner may set an inherited flag, or a cancellation would hide this error.
+        if stop is not inherited_flag:
             stop[0] = True
         raise
     finally:
@@ -93,37 +104,47 @@ def in_threads(
 
 
 def block_slices(count: int, size: int) -> list[slice]:
-    """`range(count)` in consecutive slices of at most `size`."""
+    """Cut `range(count)` into consecutive slices of at most `size`."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 @cache
-def _helpers(_process: int) -> ThreadPoolExecutor:
-    """Kept, as a short job is over before a new thread gets going. A fork needs its own."""
+def _shared_pool(_process_id: int) -> ThreadPoolExecutor:
+    """Return a pool that is reused, since a short job is over before a new thread gets going.
+
+    It is cached by process id, because a forked process does not inherit the threads.
+    """
     return ThreadPoolExecutor(usable_cores())
 
 
 def map_parallel(work: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> list[Result]:
-    """Map over short pieces of work. The caller joins in, so it never waits for a free thread."""
+    """Map `work` over short pieces of work in parallel, and return the results in order.
+
+    The calling thread works too, so it never waits for a thread of the pool to become free.
+    """
     if jobs == 1 or len(items) <= 1:
-        return [work(item) for item in items]
-    waiting = iter(range(len(items)))
+        return [work(piece) for piece in items]
+    unclaimed_indices = iter(range(len(items)))
     results: dict[int, Result] = {}
     errors: dict[int, BaseException] = {}
 
-    def drain() -> None:
-        while not errors and (number := next(waiting, None)) is not None:
+    def work_until_done() -> None:
+        while not errors:
+            index = next(unclaimed_indices, None)
+            if index is None:
+                return
             try:
-                results[number] = work(items[number])
+                results[index] = work(items[index])
             except BaseException as error:
-                errors[number] = error
+                errors[index] = error
 
-    pool = _helpers(os.getpid())
-    helping = [pool.submit(copy_context().run, drain) for _ in range(min(jobs, len(items)) - 1)]
-    drain()
-    for helper in helping:
-        if not helper.cancel():
-            result_of(helper)
+    pool = _shared_pool(os.getpid())
+    extra_threads = min(jobs, len(items)) - 1
+    futures = [pool.submit(copy_context().run, work_until_done) for _ in range(extra_threads)]
+    work_until_done()
+    for future in futures:
+        if not future.cancel():  # it has started, and may still be at work
+            result_of(future)
     if errors:
         raise errors[min(errors)]
-    return [results[number] for number in range(len(items))]
+    return [results[index] for index in range(len(items))]

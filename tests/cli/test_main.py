@@ -51,7 +51,7 @@ def test_progress_shows_only_on_a_long_run(monkeypatch, capsys, is_terminal, sho
     with terminal.working() as meter:
         meter("[red]", 2, 10)
         assert capsys.readouterr() == ("", "")
-        meter.shown -= 60
+        meter.last_report_time -= 60
         meter("[red]", 3, 10)
     out, err = capsys.readouterr()
     assert shown in err

@@ -1,1 +1,1 @@
-"""YAML to a checked experiment."""
+"""Reading a YAML config, and turning it into a checked experiment."""

@@ -28,43 +28,54 @@ class Document:
     path: Path | None = None
 
     def place(self, keys: Keys) -> Place:
-        """The place of a value, or of the nearest thing that holds it."""
+        """Find where a value was written, or else where its nearest parent was."""
         for length in range(len(keys), -1, -1):
             if keys[:length] in self.places:
                 return self.places[keys[:length]]
         return Place()
 
     def resolve(self, keys: Keys, path: Path) -> Path:
+        """Make a path absolute, starting from the folder of the place where it was written."""
         return (self.place(keys).folder / path.expanduser()).resolve()
 
     def describe(self, keys: Keys, problem: str) -> str:
-        """A problem, led by the file, line and key."""
-        label, names = self.place(keys).label, [key for key in keys if isinstance(key, str)]
-        is_own_option = bool(names) and label == f"--{names[-1]}"
-        parts = (label, "" if is_own_option else ".".join(names))
-        return ": ".join([*filter(None, parts), problem])
+        """Put the file, line and key in front of a problem."""
+        label = self.place(keys).label
+        names = [key for key in keys if isinstance(key, str)]
+        dotted_key = ".".join(names)
+        if names and label == f"--{names[-1]}":
+            dotted_key = ""  # an option such as --target already names its key
+        prefixes = [prefix for prefix in (label, dotted_key) if prefix]
+        return ": ".join([*prefixes, problem])
 
     def error(self, keys: Keys, problem: str) -> KnnexpError:
+        """Make an error that points at the place of `keys`."""
         return KnnexpError(self.describe(keys, problem))
 
     @contextmanager
     def at(self, *keys: str | int, keyed_only: bool = False) -> Iterator[None]:
-        """Lead an error from a lower layer with its line: that of `keys`, and then its own key.
+        """Make a `KnnexpError` that is raised inside the block point at its line in the config.
 
-        With `keyed_only`, an error that has no key is about a file, and is left alone.
+        The line is that of `keys` followed by the error's own key. With `keyed_only`, an error
+        that has no key is taken to be about a file, and is left as it is.
         """
         try:
             yield
         except KnnexpError as error:
             if not error.key and (keyed_only or not keys):
                 raise
-            keys = error.key if error.key[:1] == ("validation",) else (*keys, *error.key)
-            raise self.error(self._entry(keys, error.item), str(error)) from error.__cause__
+            # `validation` is a top-level key, even when the error comes up inside a dataset.
+            is_top_level = error.key[:1] == ("validation",)
+            keys = error.key if is_top_level else (*keys, *error.key)
+            keys = self._with_list_index(keys, error.item)
+            raise self.error(keys, str(error)) from error.__cause__
 
-    def _entry(self, keys: Keys, item: str | None) -> Keys:
-        value: Any = self.values
+    def _with_list_index(self, keys: Keys, entry: str | None) -> Keys:
+        """Add the index of `entry` to the keys, if they lead to a list that holds it."""
+        container: Any = self.values
         with suppress(LookupError, TypeError, ValueError):
             for key in keys:
-                value = value[key]
-            return (*keys, value.index(item)) if isinstance(value, list) else keys
+                container = container[key]
+            if isinstance(container, list):
+                return (*keys, container.index(entry))
         return keys

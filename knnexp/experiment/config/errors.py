@@ -1,4 +1,4 @@
-"""Checks a document's keys, and words what pydantic finds."""
+"""Checking a document's keys, and putting pydantic's errors into plain words."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -12,13 +12,13 @@ from knnexp.experiment.config.document import Document, Keys
 from knnexp.experiment.config.schema import Config, DatasetKeys
 from knnexp.messages import KnnexpError, suggestion
 
-SHOWN_AT_MOST = 5
-HOMES = {
+MAX_SHOWN_PROBLEMS = 5
+KEYS_BY_SECTION = {
     "at the top level, not indented": Config.model_fields,
     "under `dataset`": DatasetKeys.model_fields,
     "under `validation`": Validation.model_fields,
 }
-REWORDED = {
+MESSAGE_BY_ERROR_TYPE = {
     "model_type": "give a name, or `key: value` pairs",
     "path_type": "give the path of a file",
     "too_short": "the list is empty. Give a value, or remove the key",
@@ -26,27 +26,29 @@ REWORDED = {
 
 
 def check_keys(document: Document) -> Config:
-    """The config with its types checked and its defaults filled in."""
+    """Check the types of a config's values, and fill in the defaults."""
     try:
         return Config.model_validate(document.values)
     except ValidationError as error:
         problems: dict[Keys, str] = {}
-        for details in error.errors():  # a union reports once for each of its forms
-            problems.setdefault(_written_keys(document.values, details["loc"]), _word(details))
+        for details in error.errors():
+            keys = _written_keys(document.values, details["loc"])
+            # A union reports an error for each of its forms, and the first is enough.
+            problems.setdefault(keys, _explain(details))
         lines = [document.describe(keys, problem) for keys, problem in problems.items()]
-        raise KnnexpError("\n".join(lines[:SHOWN_AT_MOST])) from None
+        raise KnnexpError("\n".join(lines[:MAX_SHOWN_PROBLEMS])) from None
 
 
 def unknown_key(key: str, known: Iterable[str]) -> str:
-    """What to say of a key that does not belong where it is."""
-    for home, keys in HOMES.items():
+    """Say where a misplaced key belongs, or suggest a known key for an unknown one."""
+    for section, keys in KEYS_BY_SECTION.items():
         if key in keys:
-            return f"this key belongs {home}."
+            return f"this key belongs {section}."
     return f"unknown key. {suggestion(key, known)}"
 
 
 def _written_keys(values: Any, location: Keys) -> Keys:
-    """An error's location, without the steps that pydantic adds and the user did not write."""
+    """Remove from an error's location the steps that pydantic adds and the user did not write."""
     keys = []
     for key in location:
         in_list = isinstance(values, list) and isinstance(key, int) and key < len(values)
@@ -56,19 +58,24 @@ def _written_keys(values: Any, location: Keys) -> Keys:
     return tuple(keys)
 
 
-def _word(details: ErrorDetails) -> str:
-    kind, given, location = details["type"], details["input"], details["loc"]
-    if kind == "extra_forbidden":
+def _explain(details: ErrorDetails) -> str:
+    """Turn one of pydantic's errors into a sentence."""
+    error_type = details["type"]
+    written = details["input"]
+    location = details["loc"]
+    if error_type == "extra_forbidden":
         model = Config if len(location) == 1 else Validation
         return unknown_key(str(location[-1]), model.model_fields)
-    if kind == "literal_error":
+    if error_type == "literal_error":
         choices = re.findall("'([^']*)'", details["ctx"]["expected"])
-        return f"unknown value '{given}'. {suggestion(str(given), choices)}"
-    if kind == "value_error":
+        return f"unknown value '{written}'. {suggestion(str(written), choices)}"
+    if error_type == "value_error":
         text = str(details["ctx"]["error"])
-    elif kind in REWORDED:
-        text = REWORDED[kind]
+    elif error_type in MESSAGE_BY_ERROR_TYPE:
+        text = MESSAGE_BY_ERROR_TYPE[error_type]
     else:
-        expected = details["msg"].removeprefix("Input ").partition(", unable")[0]
-        text = f"{given!r:.60} {expected}" if expected.startswith("should") else expected
+        # "Input should be a valid integer, unable to ..." becomes "'x' should be a valid integer".
+        text = details["msg"].removeprefix("Input ").partition(", unable")[0]
+        if text.startswith("should"):
+            text = f"{written!r:.60} {text}"
     return text if text.endswith((".", "?")) else f"{text}."

@@ -20,7 +20,10 @@ from knnexp.plugins.registry import MOST_SWEPT, Registry
 
 @dataclass(frozen=True)
 class Experiment:
-    """An empty list of components stands for the default grid, which depends on the table."""
+    """A checked config, with its plugins loaded and its files found.
+
+    An empty list of components stands for the default grid, which depends on the table.
+    """
 
     name: str
     config: Config
@@ -37,22 +40,20 @@ class Experiment:
 
     @property
     def inputs(self) -> list[Path]:
-        """The files that it reads."""
-        tables = [
-            data
-            for source in self.sources
-            for data in (source.table, source.test, source.labels, source.distances)
-        ]
-        named = [self.document.path, self.predict, *self.plugins, *tables]
-        return [path for path in named if isinstance(path, Path)]
+        """The files that the experiment reads."""
+        candidates = [self.document.path, self.predict, *self.plugins]
+        for source in self.sources:
+            candidates += [source.table, source.test, source.labels, source.distances]
+        return [path for path in candidates if isinstance(path, Path)]
 
     def resolved(self) -> dict[str, Any]:
-        """The config as JSON that gives the same run from any folder."""
+        """Return the config as JSON data that gives the same run from any folder."""
         config = self.config
         datasets = [source.resolved() for source in self.sources]
-        values = {
+        dataset_keys = {"dataset": datasets[0]} if len(datasets) == 1 else {"datasets": datasets}
+        settings = {
             "name": self.name,
-            **({"dataset": datasets[0]} if len(datasets) == 1 else {"datasets": datasets}),
+            **dataset_keys,
             "k": config.k if config.k == "auto" else spell_ks(config.k),
             "metrics": written(self.metrics),
             "scalers": written(self.scalers),
@@ -67,11 +68,11 @@ class Experiment:
             "plugins": [str(path) for path in self.plugins],
             "predict": str(self.predict) if isinstance(self.predict, Path) else config.predict,
         }
-        return {key: value for key, value in values.items() if value not in (None, [])}
+        return {key: setting for key, setting in settings.items() if setting not in (None, [])}
 
 
 def written(choices: Sequence[Choice[Any]]) -> list[Any]:
-    """Components as a config lists them."""
+    """List components as a config does: by name alone, unless they have options."""
     return [choice.spec if len(choice.spec) > 1 else choice.label for choice in choices]
 
 
@@ -88,7 +89,7 @@ def check(
     registry = load_registry(paths)
     sources = find_sources(config, document, registry, data, test)
     return Experiment(
-        name=config.name or (document.path.stem if document.path else _name_after(sources[0])),
+        name=config.name or _default_name(document, sources[0]),
         config=config,
         document=document,
         registry=registry,
@@ -98,34 +99,44 @@ def check(
         metrics=_choices(Metric, config.metrics, document, registry),
         votes=_choices(Vote, config.votes, document, registry),
         samplers=_choices(Sampler, config.samplers, document, registry),
-        scores=_choices(Score, _lower_case(config.scores, registry), document, registry),
+        scores=_choices(Score, _lower_case_scores(config.scores, registry), document, registry),
         predict=_rows_to_predict(config, document),
     )
 
 
-def _name_after(source: Source) -> str:
-    return source.table.component.name if isinstance(source.table, Choice) else source.name
+def _default_name(document: Document, first_source: Source) -> str:
+    """Name an experiment after its config file, or else after its first dataset."""
+    if document.path:
+        return document.path.stem
+    if isinstance(first_source.table, Choice):
+        return str(first_source.table.component.name)
+    return first_source.name
 
 
 def _plugin_paths(config: Config, document: Document) -> list[Path]:
+    """Find the plugin files and folders that the config names."""
     paths = []
-    for index, path in enumerate(config.plugins):
+    for index, written_path in enumerate(config.plugins):
         keys = ("plugins", index)
-        folder = document.resolve(keys, path)
-        paths.append(folder if folder.is_dir() else existing_file(document, keys, path))
+        path = document.resolve(keys, written_path)
+        if not path.is_dir():
+            path = existing_file(document, keys, written_path)
+        paths.append(path)
     return paths
 
 
 def _choices(
     kind: type[C], specs: list[Any] | None, document: Document, registry: Registry
 ) -> list[Choice[C]]:
+    """Look up the config's components of one kind, with one choice for each set of options."""
     choices: dict[str, Choice[C]] = {}
     for index, spec in enumerate(specs or []):
         keys = (f"{kind.kind}s", index)
         with document.at(*keys):
             expanded = registry.expand(kind, spec)
         for choice in expanded:
-            if choices.setdefault(choice.label, choice).component != choice.component:
+            first_with_label = choices.setdefault(choice.label, choice)
+            if first_with_label.component != choice.component:
                 raise document.error(keys, f"two {kind.kind}s are called '{choice.label}'.")
         if len(choices) > MOST_SWEPT:
             problem = f"a sweep takes {MOST_SWEPT:,} {kind.kind}s at most. Sweep fewer options."
@@ -133,13 +144,15 @@ def _choices(
     return list(choices.values())
 
 
-def _lower_case(scores: list[Any] | None, registry: Registry) -> list[Any]:
-    """People write RMSE."""
+def _lower_case_scores(scores: list[Any] | None, registry: Registry) -> list[Any]:
+    """Accept a score's name in capitals, such as RMSE, unless a score has that very name."""
     names = registry.names(Score)
-    return [
-        s.lower() if isinstance(s, str) and s not in names and s.lower() in names else s
-        for s in scores or []
-    ]
+    specs = []
+    for spec in scores or []:
+        if isinstance(spec, str) and spec not in names and spec.lower() in names:
+            spec = spec.lower()
+        specs.append(spec)
+    return specs
 
 
 def _rows_to_predict(config: Config, document: Document) -> Data | None:

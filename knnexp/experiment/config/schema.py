@@ -57,84 +57,96 @@ class OrWord:
         return {"anyOf": [self.word, handler(schema)]}
 
 
-def dataset_from_word(value: object) -> object:
-    """A word alone is a file if it has an extension, and otherwise a plugin's dataset."""
-    if isinstance(value, Path) or (isinstance(value, str) and re.search(r"\.\w+$", value)):
-        return {"path": value}
-    return {"name": value} if isinstance(value, str) else value
+def dataset_from_word(written: object) -> object:
+    """Expand a dataset given as one word: a file if it has an extension, or else a plugin's."""
+    if isinstance(written, Path):
+        return {"path": written}
+    if not isinstance(written, str):
+        return written
+    has_extension = re.search(r"\.\w+$", written)
+    return {"path": written} if has_extension else {"name": written}
 
 
-def _listed(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
+def _as_list(written: object) -> object:
+    return written if isinstance(written, list | tuple) else [written]
 
 
-def _names_listed(value: object) -> object:
-    """`euclidean, manhattan` is a list that was typed without its brackets."""
-    if isinstance(value, str):
-        return [name.strip() for name in COMMA_OUTSIDE_BRACKETS.split(value)]
-    return _listed(value)
+def _as_name_list(written: object) -> object:
+    """Make a list of names, also from one typed without brackets: `euclidean, manhattan`."""
+    if isinstance(written, str):
+        return [name.strip() for name in COMMA_OUTSIDE_BRACKETS.split(written)]
+    return _as_list(written)
 
 
-def _component(value: object) -> object:
-    is_object = isinstance(value, Component) or callable(value) or hasattr(value, "transform")
-    if is_object or isinstance(value, str) or (isinstance(value, Mapping) and "name" in value):
-        return value
+def _check_component(written: object) -> object:
+    """Accept a name, a name with options, or an object that was passed in from Python."""
+    is_object = isinstance(written, Component) or callable(written) or hasattr(written, "transform")
+    is_name_with_options = isinstance(written, Mapping) and "name" in written
+    if is_object or isinstance(written, str) or is_name_with_options:
+        return written
     raise ValueError("give a name, or a name with options, such as {name: minkowski, p: 3}")
 
 
-def _references(value: object) -> object:
-    if value in ("none", False):
+def _parse_references(written: object) -> object:
+    if written in ("none", False):
         return []
-    return value if value == "auto" else _names_listed(value)
+    return written if written == "auto" else _as_name_list(written)
 
 
-def _train_rows(value: object) -> object:
-    if value in ("auto", "all") or (type(value) is int and value >= 0):
-        return value
-    raise ValueError(f"'{value}' is not auto, all, a number of rows, or 0 for none")
+def _check_train_rows(written: object) -> object:
+    if written in ("auto", "all") or (type(written) is int and written >= 0):
+        return written
+    raise ValueError(f"'{written}' is not auto, all, a number of rows, or 0 for none")
 
 
-def _rows_or_path(value: Any) -> object:
-    if isinstance(value, str | Path):
-        return Path(value)
-    rows = [value] if isinstance(value, Mapping) else value
-    if isinstance(rows, list | tuple) and all(isinstance(row, Mapping) for row in rows):
-        cells = [cell for row in rows for cell in row.values()]
-        if not any(isinstance(cell, Mapping | list) for cell in cells):
-            return [
-                {str(name): "" if cell is None else str(cell) for name, cell in row.items()}
-                for row in rows
-            ]
-    raise ValueError("give the path of a table, or rows such as {dulzura: 6, crujiente: 4}")
+def _parse_rows_or_path(written: Any) -> object:
+    """Read `predict` as a path, or as a list of rows whose cells are text."""
+    if isinstance(written, str | Path):
+        return Path(written)
+    rows = [written] if isinstance(written, Mapping) else written
+    if not isinstance(rows, list | tuple) or not all(_is_flat_row(row) for row in rows):
+        raise ValueError("give the path of a table, or rows such as {dulzura: 6, crujiente: 4}")
+    return [_cells_as_text(row) for row in rows]
 
 
-Named = str | dict[str, Any]
-Span = int | str | dict[Literal["start", "stop", "step"], int]
+def _is_flat_row(row: object) -> bool:
+    if not isinstance(row, Mapping):
+        return False
+    return not any(isinstance(cell, Mapping | list) for cell in row.values())
+
+
+def _cells_as_text(row: Mapping[object, object]) -> dict[str, str]:
+    return {str(name): "" if cell is None else str(cell) for name, cell in row.items()}
+
+
+NameOrKeys = str | dict[str, Any]
+KEntry = int | str | dict[Literal["start", "stop", "step"], int]
 DatasetEntry = Annotated[
     DatasetKeys, OrWord({"type": "string"}), BeforeValidator(dataset_from_word)
 ]
 Ks = Annotated[
-    list[int] | Literal["auto"], PlainValidator(parse_ks, json_schema_input_type=Span | list[Span])
+    list[int] | Literal["auto"],
+    PlainValidator(parse_ks, json_schema_input_type=KEntry | list[KEntry]),
 ]
 Components = Annotated[
-    list[Annotated[Any, AfterValidator(_component)]],
+    list[Annotated[Any, AfterValidator(_check_component)]],
     Field(min_length=1),
-    BeforeValidator(_names_listed, json_schema_input_type=Named | list[Named]),
+    BeforeValidator(_as_name_list, json_schema_input_type=NameOrKeys | list[NameOrKeys]),
 ]
 ReferenceName = Literal["linear", "forest", "boosting"]
 References = Annotated[
     Literal["auto"] | list[ReferenceName],
-    BeforeValidator(_references, json_schema_input_type=str | list[ReferenceName]),
+    BeforeValidator(_parse_references, json_schema_input_type=str | list[ReferenceName]),
 ]
-Scheme = Annotated[Validation, OrWord({"type": "string", "enum": list(get_args(Method))})]
+ValidationEntry = Annotated[Validation, OrWord({"type": "string", "enum": list(get_args(Method))})]
 TrainRows = Annotated[
     int | Literal["auto", "all"],
-    PlainValidator(_train_rows, json_schema_input_type=int | Literal["auto", "all"]),
+    PlainValidator(_check_train_rows, json_schema_input_type=int | Literal["auto", "all"]),
 ]
-Paths = Annotated[list[Path], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+Paths = Annotated[list[Path], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
 Rows = Annotated[
     Path | list[dict[str, str]],
-    PlainValidator(_rows_or_path, json_schema_input_type=Named | list[dict[str, Any]]),
+    PlainValidator(_parse_rows_or_path, json_schema_input_type=NameOrKeys | list[dict[str, Any]]),
 ]
 
 
@@ -148,14 +160,14 @@ class Config(BaseModel):
     name: str | None = Field(None, description="The run's name; by default the file's stem.")
     dataset: DatasetEntry | None = Field(None, description="The table to learn from.")
     datasets: (
-        Annotated[list[DatasetEntry], Field(min_length=1), BeforeValidator(_names_listed)] | None
+        Annotated[list[DatasetEntry], Field(min_length=1), BeforeValidator(_as_name_list)] | None
     ) = Field(None, description="Several tables, in place of `dataset`.")
     k: Ks = Field("auto", description="5, [1, 3, 5], 1..30, {start, stop, step} or auto.")
     metrics: Components | None = Field(None, description="By default, some that suit the table.")
     scalers: Components | None = Field(None, description="By default, some that suit the table.")
     votes: Components | None = Field(None, description="By default, some that suit the table.")
     samplers: Components | None = Field(None, description="Changes to the training rows; `none`.")
-    validation: Scheme = Field(
+    validation: ValidationEntry = Field(
         default_factory=lambda: Validation.model_validate("auto"),
         description="How rows are held out.",
     )
@@ -190,8 +202,12 @@ class Config(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _null_is_default(cls, values: Mapping[str, object]) -> dict[str, object]:
-        known = cls.model_fields
-        return {k: value for k, value in values.items() if value is not None or k not in known}
+        """Drop the known keys that are null. An unknown key stays, so that it is refused."""
+        return {
+            key: written
+            for key, written in values.items()
+            if written is not None or key not in cls.model_fields
+        }
 
     @model_validator(mode="after")
     def _one_way_to_name_tables(self) -> Self:

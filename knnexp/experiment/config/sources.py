@@ -18,7 +18,7 @@ from knnexp.plugins.components import Dataset
 from knnexp.plugins.registry import Registry
 
 MAX_DATASETS = 200
-FRAME_NAME = "data"
+IN_MEMORY_TABLE_NAME = "data"
 
 Data = Any  # a path, a DataFrame, an array, a sparse matrix, or a pair of rows and targets
 
@@ -38,24 +38,30 @@ class Source:
 
     @property
     def path(self) -> Path | None:
+        """The table's file, if it comes from one."""
         return self.table if isinstance(self.table, Path) else None
 
     def resolved(self) -> dict[str, Any]:
-        """The dataset keys, as JSON with absolute paths."""
-        named = self.table.spec if isinstance(self.table, Choice) else {"name": self.name}
+        """Return the dataset's keys as JSON data, with absolute paths."""
+        keys: dict[str, Any] = {"name": self.name}
+        if isinstance(self.table, Choice):
+            keys = dict(self.table.spec)
         files = {
             "path": self.table,
             "test": self.test,
             "labels": self.labels,
             "distances": self.distances,
         }
-        paths = {key: str(file) for key, file in files.items() if isinstance(file, Path)}
-        copies = {"score_copies": True} if self.score_copies else {}
-        return named | paths | copies | self.options.model_dump(mode="json", exclude_unset=True)
+        for key, file in files.items():
+            if isinstance(file, Path):
+                keys[key] = str(file)
+        if self.score_copies:
+            keys["score_copies"] = True
+        return keys | self.options.model_dump(mode="json", exclude_unset=True)
 
 
 def materialise(table: Data | Choice[Dataset], seed: int) -> Data:
-    """A plugin's dataset as a frame. A file or a frame stays as it is."""
+    """Load a plugin's dataset as a DataFrame. A path or a table in memory is returned as it is."""
     if not isinstance(table, Choice):
         return table
     frame = table.call(table.component.load, seed=seed)
@@ -65,7 +71,7 @@ def materialise(table: Data | Choice[Dataset], seed: int) -> Data:
 
 
 def existing_file(document: Document, keys: Keys, written: Path) -> Path:
-    """The absolute path of a file that the config names."""
+    """Return the absolute path of a file (or a Parquet folder) that the config names."""
     path = document.resolve(keys, written)
     if path.is_file() or (path.is_dir() and any(path.rglob("*.parquet"))):
         return path
@@ -80,28 +86,32 @@ def existing_file(document: Document, keys: Keys, written: Path) -> Path:
 def find_sources(
     config: Config, document: Document, registry: Registry, data: Data | None, test: Data | None
 ) -> list[Source]:
-    """Every dataset of a config. `data` and `test` take the place of its only dataset's files."""
-    entries: dict[Keys, DatasetKeys] = (
-        {("dataset",): config.dataset}
-        if config.dataset
-        else {("datasets", index): entry for index, entry in enumerate(config.datasets or [])}
-    )
-    if len(entries) > 1 and not (data is None and test is None):
+    """List every dataset of a config. `data` and `test` replace the files of its only dataset."""
+    entries = _dataset_entries(config)
+    if len(entries) > 1 and (data is not None or test is not None):
         raise document.error(
             ("datasets",), "a table given beside the config fits one dataset only."
         )
     sources: dict[str, Source] = {}
     for keys, entry in entries.items():
-        for source in _sources(entry, keys, document, registry, data, test):
-            if sources.setdefault(source.name, source) is not source:
+        for source in _sources_of_entry(entry, keys, document, registry, data, test):
+            if source.name in sources:
                 problem = f"two datasets are called '{source.name}'. Give each file a `name`."
                 raise document.error(keys, problem)
+            sources[source.name] = source
             if len(sources) > MAX_DATASETS:
                 raise document.error(keys, f"a run takes {MAX_DATASETS} datasets at most.")
     return list(sources.values())
 
 
-def _sources(
+def _dataset_entries(config: Config) -> dict[Keys, DatasetKeys]:
+    """Collect the entries under `dataset` or `datasets`, by the keys that lead to them."""
+    if config.dataset:
+        return {("dataset",): config.dataset}
+    return {("datasets", index): entry for index, entry in enumerate(config.datasets or [])}
+
+
+def _sources_of_entry(
     entry: DatasetKeys,
     keys: Keys,
     document: Document,
@@ -109,45 +119,55 @@ def _sources(
     data: Data | None,
     test: Data | None,
 ) -> Iterator[Source]:
-    given = entry.model_dump(include=set(TableOptions.model_fields), exclude_unset=True)
-    if test is None and entry.test:
-        test = existing_file(document, (*keys, "test"), entry.test)
-    labels, distances = (
-        written and existing_file(document, (*keys, key), written)
-        for key, written in (("labels", entry.labels), ("distances", entry.distances))
-    )
-    more = labels, distances, entry.score_copies
-    if data is None and entry.path is None and entry.name is None and labels and distances:
-        data = distances
+    """Yield the datasets of one entry. A plugin's dataset gives one for each set of options."""
+    table_keys = entry.model_dump(include=set(TableOptions.model_fields), exclude_unset=True)
+    if test is None:
+        test = _optional_file(document, (*keys, "test"), entry.test)
+    labels = _optional_file(document, (*keys, "labels"), entry.labels)
+    distances = _optional_file(document, (*keys, "distances"), entry.distances)
+
+    def make_source(name: str, table: Data | Choice[Dataset], options: TableOptions) -> Source:
+        return Source(name, table, options, test, keys, labels, distances, entry.score_copies)
+
+    names_no_table = data is None and entry.path is None and entry.name is None
+    if names_no_table and labels and distances:
+        data = distances  # a matrix of distances and its labels need no table
     if entry.path is None and (data is None or entry.name in registry.names(Dataset)):
         for choice in _plugin_datasets(entry, keys, document, registry):
             table = choice if data is None else data
-            yield Source(choice.label, table, _with_defaults(choice, given), test, keys, *more)
+            yield make_source(choice.label, table, _with_defaults(choice, table_keys))
         return
+
     _refuse_other_keys(entry, keys, document, [])
     if data is None:
         assert entry.path
         data = existing_file(document, (*keys, "path"), entry.path)
-    name = entry.name or (table_name(data) if isinstance(data, Path) else FRAME_NAME)
-    yield Source(name, data, TableOptions(**given), test, keys, *more)
+    default_name = table_name(data) if isinstance(data, Path) else IN_MEMORY_TABLE_NAME
+    yield make_source(entry.name or default_name, data, TableOptions(**table_keys))
+
+
+def _optional_file(document: Document, keys: Keys, written: Path | None) -> Path | None:
+    return None if written is None else existing_file(document, keys, written)
 
 
 def table_name(path: Path) -> str:
-    """A file's name without its extensions: `wines` for `wines.csv.gz`."""
-    compressed = path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst")
-    return Path(path.stem).stem if compressed else path.stem
+    """Return a file's name without its extensions: `wines` for `wines.csv.gz`."""
+    is_compressed = path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".zst")
+    return Path(path.stem).stem if is_compressed else path.stem
 
 
 def _plugin_datasets(
     entry: DatasetKeys, keys: Keys, document: Document, registry: Registry
 ) -> list[Choice[Dataset]]:
+    """Look up the plugin's dataset that an entry names. The entry's extra keys are its options."""
     if entry.name is None:
         _refuse_other_keys(entry, keys, document, [])
         raise document.error(keys, "give a table's `path`, or the `name` of a plugin's dataset.")
-    for name, offered in zip(registry.names(Dataset), registry.entries(Dataset), strict=True):
+    for name, registered in zip(registry.names(Dataset), registry.entries(Dataset), strict=True):
         if name == entry.name:
-            options = offered.component.options
-            _refuse_other_keys(entry, keys, document, list(options.model_fields if options else []))
+            options = registered.component.options
+            option_names = list(options.model_fields) if options else []
+            _refuse_other_keys(entry, keys, document, option_names)
     spec = {"name": entry.name, **entry.model_extra} if entry.model_extra else entry.name
     with document.at(*keys):
         return registry.expand(Dataset, spec)
@@ -156,15 +176,17 @@ def _plugin_datasets(
 def _refuse_other_keys(
     entry: DatasetKeys, keys: Keys, document: Document, options: list[str]
 ) -> None:
+    """Refuse a key that is neither a dataset key nor one of the plugin's `options`."""
     for key in entry.model_extra or {}:
         if key not in options:
             known = [*options, *DatasetKeys.model_fields]
             raise document.error((*keys, key), unknown_key(key, known))
 
 
-def _with_defaults(choice: Choice[Dataset], given: dict[str, Any]) -> TableOptions:
+def _with_defaults(choice: Choice[Dataset], table_keys: dict[str, Any]) -> TableOptions:
+    """Combine the config's table keys with the defaults that a plugin's dataset brings."""
     try:
-        return TableOptions.model_validate({**choice.component.keys, **given})
+        return TableOptions.model_validate({**choice.component.keys, **table_keys})
     except ValidationError as error:
         first = error.errors()[0]
         raise KnnexpError(

@@ -4,7 +4,7 @@ import math
 
 import yaml
 
-from knnexp.experiment.config.yaml_reader import NUMBER, WORDS
+from knnexp.experiment.config.yaml_reader import NUMBER, SPECIAL_WORDS
 
 
 class _Dumper(yaml.SafeDumper):
@@ -14,9 +14,12 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        style = "'" if NUMBER.fullmatch(text) or text.lower() in WORDS else None
+        """Choose the quotes that a text needs to be read back as the same text."""
+        style = None
         if not text.isprintable():
             style = '"'  # the one style that has escapes
+        elif NUMBER.fullmatch(text) or text.lower() in SPECIAL_WORDS:
+            style = "'"
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
@@ -24,13 +27,15 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def to_yaml(values: dict[str, object]) -> str:
-    """A whole config."""
+    """Write a whole config as YAML."""
     return _dump(values, flow=None)
 
 
 def inline(value: object) -> str:
-    """One value, on one line."""
-    return _dump([value], flow=True).strip()[1:-1]
+    """Write one value as YAML, on one line."""
+    # Inside a list, PyYAML adds no end-of-document marker to a lone word.
+    bracketed = _dump([value], flow=True).strip()
+    return bracketed[1:-1]
 
 
 def _dump(value: object, flow: bool | None) -> str:

@@ -183,7 +183,7 @@ def test_a_module_that_the_workers_lack_is_named(cluster, write, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "other", "message"),
     [
-        ("__version__", "99.0", f"has knnexp {knnexp.__version__}, and this .* knnexp 99.0"),
+        ("VERSION", "99.0", f"has knnexp {knnexp.__version__}, and this .* knnexp 99.0"),
         ("code_versions", lambda _: {"knnexp": "edited"}, "has another version of knnexp"),
     ],
 )

@@ -1,6 +1,7 @@
 """A plan's tasks on a Dask cluster, which does all the scheduling and retrying."""
 
 import asyncio
+import importlib
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -21,11 +22,11 @@ try:
     from distributed.protocol.pickle import dumps
 
     from knnexp.experiment.sweep.dask.plugins import (
-        SAME_CODE,
+        SAME_CODE_HINT,
         CleanupPlugin,
         PlanPlugin,
+        remove_plan,
         run_task,
-        take_back,
     )
 except ModuleNotFoundError as error:
     raise KnnexpError(
@@ -41,21 +42,24 @@ NEXT_WORKER_SECONDS = 30  # time for the last worker to be restarted
 def on_cluster(
     plan: Plan, numbers: Sequence[int], cluster: Any, save: Callable[[int, TaskResult], None]
 ) -> Iterator[tuple[int, TaskResult]]:
-    """Each task's number and result, as it ends. `cluster` is a client or an address."""
+    """Run a plan's tasks on a cluster, and yield each one's number and result as it ends.
+
+    `cluster` is a Dask client or a scheduler's address.
+    """
     if not numbers:
         return
-    with _connected(cluster) as client, _in_plain_words(client):
-        _await_worker(client, FIRST_WORKER_SECONDS)
+    with _connected(cluster) as client, _explaining_errors(client):
+        _wait_for_worker(client, FIRST_WORKER_SECONDS)
         _check_installed(client)
-        with _delivered(plan, client) as parcel:
-            for number, result in _results(client, parcel, numbers):
-                save(number, result)
-                yield number, result
+        with _plan_on_workers(plan, client) as plan_name:
+            for number, task_result in _run_tasks(client, plan_name, numbers):
+                save(number, task_result)
+                yield number, task_result
 
 
 @contextmanager
 def _connected(cluster: Any) -> Iterator[Client]:
-    """The caller's own client stays open."""
+    """Yield a connected client. One that the caller passed in is left open afterwards."""
     if isinstance(cluster, Client):
         if cluster.status != "running":
             raise KnnexpError(f"The Dask client is {cluster.status}. Pass one that is connected.")
@@ -63,8 +67,8 @@ def _connected(cluster: Any) -> Iterator[Client]:
         return
     if not isinstance(cluster, str):
         raise KnnexpError(f"`client` is a Dask client or a scheduler's address, not {cluster!r}.")
-    with ThreadPoolExecutor(1) as apart:  # a notebook's own thread already has an event loop
-        is_scheduler = apart.submit(asyncio.run, _is_scheduler(cluster)).result()
+    with ThreadPoolExecutor(1) as other_thread:  # a notebook's thread already has an event loop
+        is_scheduler = other_thread.submit(asyncio.run, _is_scheduler(cluster)).result()
     if not is_scheduler:
         raise KnnexpError(
             f"No Dask scheduler answers at {cluster}. Start one with `dask scheduler`, and give "
@@ -75,19 +79,23 @@ def _connected(cluster: Any) -> Iterator[Client]:
 
 
 async def _is_scheduler(address: str) -> bool:
-    """A client would wait for ever on a port that accepts it and says nothing."""
+    """Ask whether a Dask scheduler listens at the address, with a time limit.
+
+    A client would wait for ever on a port that accepts it and then says nothing.
+    """
     credentials = Security().get_connection_args("client")
     with suppress(Exception):  # another kind of server may answer with anything
         async with (
             asyncio.timeout(CONNECT_SECONDS),
-            rpc(address, connection_args=credentials) as at,
+            rpc(address, connection_args=credentials) as server,
         ):
-            return "workers" in await at.identity()
+            return "workers" in await server.identity()
     return False
 
 
 @contextmanager
-def _in_plain_words(client: Client) -> Iterator[None]:
+def _explaining_errors(client: Client) -> Iterator[None]:
+    """Turn Dask's errors into messages that say what to do."""
     address = client.scheduler.address  # type: ignore[union-attr]
     try:
         yield
@@ -103,7 +111,7 @@ def _in_plain_words(client: Client) -> Iterator[None]:
         ) from None
 
 
-def _await_worker(client: Client, seconds: float) -> None:
+def _wait_for_worker(client: Client, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while client.status == "running" and not client.nthreads():
         if time.monotonic() > deadline:
@@ -116,59 +124,68 @@ def _await_worker(client: Client, seconds: float) -> None:
 
 
 def _check_installed(client: Client) -> None:
-    def installed() -> str:  # a local function is sent whole, so it runs where knnexp is absent
+    """Check that the scheduler and every worker have this version of knnexp."""
+
+    # A local function is sent with its code, so it runs even where knnexp is not installed.
+    def installed_version() -> str:
         try:
-            import knnexp
+            package = importlib.import_module("knnexp")
         except ImportError:
             return "no knnexp"
-        return f"knnexp {knnexp.__version__}"
+        return f"knnexp {package.__version__}"
 
-    found = {f"worker {at}": has for at, has in client.run(installed, on_error="ignore").items()}
-    for host, has in {"scheduler": client.run_on_scheduler(installed), **found}.items():
-        if has != f"knnexp {VERSION}":
+    worker_versions = client.run(installed_version, on_error="ignore")
+    version_by_host = {"scheduler": client.run_on_scheduler(installed_version)}
+    for address, version in worker_versions.items():
+        version_by_host[f"worker {address}"] = version
+    for host, version in version_by_host.items():
+        if version != f"knnexp {VERSION}":
             raise KnnexpError(
-                f"The Dask {host} has {has}, and this process has knnexp {VERSION}. {SAME_CODE}"
+                f"The Dask {host} has {version}, and this process has knnexp {VERSION}. "
+                f"{SAME_CODE_HINT}"
             )
 
 
 @contextmanager
-def _delivered(plan: Plan, client: Client) -> Iterator[str]:
-    """The name under which every worker holds the plan."""
+def _plan_on_workers(plan: Plan, client: Client) -> Iterator[str]:
+    """Send the plan to every worker, yield the name that they hold it under, and then remove it."""
     name = f"knnexp-{uuid.uuid4().hex}"
     try:
-        parcel = PlanPlugin(dumps(plan), code_versions(plan))
+        plan_plugin = PlanPlugin(dumps(plan), code_versions(plan))
     except (TypeError, PicklingError) as error:
         raise KnnexpError(
             f"A component cannot be sent to Dask: {error}. Put it in a plugin file."
         ) from None
     try:
         client.register_plugin(CleanupPlugin(name, client.id), name=name)
-        client.register_plugin(parcel, name=name)
+        client.register_plugin(plan_plugin, name=name)
         yield name
     finally:
         if client.status == "running":
             with suppress(OSError):
-                client.run_on_scheduler(take_back, name)
+                client.run_on_scheduler(remove_plan, name)
 
 
-def _results(
-    client: Client, parcel: str, numbers: Sequence[int]
+def _run_tasks(
+    client: Client, plan_name: str, numbers: Sequence[int]
 ) -> Iterator[tuple[int, TaskResult]]:
-    futures = client.map(run_task, numbers, key=[(parcel, n) for n in numbers], parcel=parcel)
-    left = dict(zip(futures, numbers, strict=True))
-    ended: SimpleQueue[Future[TaskResult]] = SimpleQueue()
+    """Submit the tasks, and yield their numbers and results in the order in which they end."""
+    task_keys = [(plan_name, number) for number in numbers]
+    futures = client.map(run_task, numbers, key=task_keys, plan_name=plan_name)
+    pending = dict(zip(futures, numbers, strict=True))
+    finished: SimpleQueue[Future[TaskResult]] = SimpleQueue()
     try:
         for future in futures:
-            future.add_done_callback(ended.put)
-        while left:
+            future.add_done_callback(finished.put)
+        while pending:
             try:
-                future = ended.get(timeout=1)
+                future = finished.get(timeout=1)
             except Empty:
-                _await_worker(client, NEXT_WORKER_SECONDS)
+                _wait_for_worker(client, NEXT_WORKER_SECONDS)
                 continue
-            result = future.result()
+            task_result = future.result()
             future.release()
-            yield left.pop(future), result
+            yield pending.pop(future), task_result
     finally:
-        for future in left:
+        for future in pending:
             future.release()
