@@ -1,4 +1,4 @@
-"""Components from what scikit-learn users already have: functions and transformers."""
+"""Turns what scikit-learn users already have, functions and transformers, into components."""
 
 import re
 from collections.abc import Callable
@@ -11,25 +11,35 @@ from knnexp.plugins.components import Component, Metric, Scaler, Score, Training
 from knnexp.utils.arrays import Floats, is_sparse
 
 
-def as_component(kind: type[Component], given: Any) -> Any:
-    """What cannot be adapted is returned as it is."""
-    if isinstance(given, Component):
-        return given
-    if kind is Scaler and hasattr(given, "fit") and hasattr(given, "transform"):
-        return scaler_from_transformer(_name_of(given), given)
-    if kind in (Metric, Score) and callable(given) and not isinstance(given, type):
-        return (_from_function if given.__hash__ else _from_function.__wrapped__)(kind, given)
-    return given
+def as_component(kind: type[Component], spec: Any) -> Any:
+    """Wrap a transformer as a scaler, or a function as a metric or a score.
+
+    Anything else is returned as it is.
+    """
+    if isinstance(spec, Component):
+        return spec
+    if kind is Scaler and hasattr(spec, "fit") and hasattr(spec, "transform"):
+        return scaler_from_transformer(_name_of(spec), spec)
+    if kind in (Metric, Score) and callable(spec) and not isinstance(spec, type):
+        if spec.__hash__ is None:
+            return _wrap_function(kind, spec)
+        return _wrap_function_cached(kind, spec)
+    return spec
 
 
-@lru_cache(maxsize=64)  # so that one function is one component, whose fits can be shared
-def _from_function(kind: type[Component], function: Callable[..., Any]) -> Component:
+def _wrap_function(kind: type[Component], function: Callable[..., Any]) -> Component:
     name = _name_of(function)
-    return Metric(name, distance=function) if kind is Metric else Score(name, function)
+    if kind is Metric:
+        return Metric(name, distance=function)
+    return Score(name, function)
+
+
+# The same function then gives the same component, so that its fits can be shared.
+_wrap_function_cached = lru_cache(maxsize=64)(_wrap_function)
 
 
 def scaler_from_transformer(name: str, transformer: Any, description: str = "") -> Scaler:
-    """A clone is fitted in each fold."""
+    """Make a scaler that fits a clone of a scikit-learn transformer in each fold."""
     from sklearn.base import OneToOneFeatureMixin
 
     return Scaler(
@@ -41,20 +51,25 @@ def scaler_from_transformer(name: str, transformer: Any, description: str = "") 
     )
 
 
+# Pickled estimators refer to `_fit_clone` and `_transform` by name.
 def _fit_clone(transformer: Any, training: Training) -> dict[str, Any]:
     from sklearn.base import clone
 
-    fresh = clone(transformer, safe=False)
-    fresh.fit(training.rows.copy(), training.target)
-    return {"fitted": fresh}
+    cloned = clone(transformer, safe=False)
+    cloned.fit(training.rows.copy(), training.target)
+    return {"fitted": cloned}
 
 
 def _transform(rows: Floats, fitted: Any) -> Floats:
-    result = fitted.transform(rows.copy())  # one with copy=False writes to its input
-    return np.asarray(result.toarray() if is_sparse(result) else result)
+    # A transformer with copy=False writes to its input.
+    transformed = fitted.transform(rows.copy())
+    if is_sparse(transformed):
+        transformed = transformed.toarray()
+    return np.asarray(transformed)
 
 
-def _name_of(given: Any) -> str:
-    named = getattr(given, "func", given)  # of a functools.partial
-    name = getattr(named, "__name__", type(named).__name__)
+def _name_of(adapted: Any) -> str:
+    """Name a component after the function or the class that it wraps."""
+    unwrapped = getattr(adapted, "func", adapted)  # a functools.partial has no name itself
+    name = getattr(unwrapped, "__name__", type(unwrapped).__name__)
     return re.sub(r"\W", "", name) or "function"

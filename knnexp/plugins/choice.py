@@ -22,27 +22,31 @@ R = TypeVar("R")
 
 
 class VoteOptions(Options):
-    """What every vote takes, beside its own options."""
+    """The options that every vote takes, beside its own."""
 
     balanced: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Choice(Generic[C_co]):
-    """Two choices are equal when they have the same label, code and options."""
+    """A component, together with the values of its options and the plugin that it comes from.
+
+    Two choices are equal when they have the same label, code and options.
+    """
 
     component: C_co
     options: dict[str, Any]  # checked, with defaults filled in
     spec: dict[str, Any]  # the name and the options given, as JSON: enough to choose it again
     origin: Provider | None  # None for a component that was passed in as an object
-    # Given the means to fit, returns what was fitted: perhaps from an earlier time.
+    # A cache for `fit`. It takes a function that fits, and calls it or returns an earlier fit.
     recall: Callable[[Callable[[], dict[str, Any]]], dict[str, Any]] | None = None
 
     @cached_property
     def label(self) -> str:
         """The name with the options given, as in `minkowski(p=3)`."""
-        given = dict(self.spec)
-        return write_label(given.pop("name"), given)
+        options = dict(self.spec)
+        name = options.pop("name")
+        return write_label(name, options)
 
     @property
     def title(self) -> str:
@@ -56,35 +60,42 @@ class Choice(Generic[C_co]):
 
     @property
     def balanced(self) -> bool:
-        """Whether this is a vote in which every class has the same total say."""
+        """Whether this is a vote in which every class has the same total weight."""
         return isinstance(self.component, Vote) and bool(self.spec.get(BALANCED))
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes when the plugin's source or version, or an option, does."""
+        """A hash that changes with the plugin's source, its version and the options."""
         code = self.origin.fingerprint if self.origin else self.component.identity
         return digest(code, self.component.kind, self.component.name, self.options, self.spec)
 
     def arguments(
         self, function: Callable[..., Any], skip: int, offered: Mapping[str, Any]
     ) -> dict[str, Any]:
-        """The values that a function asks for by name, after its first `skip` parameters."""
-        values = {}
+        """Look up what a function asks for by name, after its first `skip` parameters.
+
+        A value comes from `offered`, or else from the options, or else is the parameter's default.
+        """
+        arguments = {}
         for name, default in _parameters(function)[skip:]:
-            values[name] = offered[name] if name in offered else self.options.get(name, default)
-            if values[name] is inspect.Parameter.empty:
-                known = listing([*self.options, *offered]) or "nothing"
+            if name in offered:
+                arguments[name] = offered[name]
+            else:
+                arguments[name] = self.options.get(name, default)
+            if arguments[name] is inspect.Parameter.empty:
+                function_name = getattr(function, "__name__", "a function")
+                available = listing([*self.options, *offered]) or "nothing"
                 raise KnnexpError(
-                    f"In the {self.title}, {getattr(function, '__name__', 'a function')}() asks "
-                    f"for '{name}', which is no option or fitted value. It may ask for: {known}."
+                    f"In the {self.title}, {function_name}() asks for '{name}', "
+                    f"which is no option or fitted value. It may ask for: {available}."
                 )
-        return values
+        return arguments
 
     def call(self, function: Callable[..., R], /, *data: Any, **offered: Any) -> R:
         """Call one of the component's functions, filling its further parameters by name."""
-        named = self.arguments(function, len(data), offered)
+        keywords = self.arguments(function, len(data), offered)
         try:
-            return function(*data, **named)
+            return function(*data, **keywords)
         except MemoryError:
             raise
         except KnnexpError as error:
@@ -93,12 +104,16 @@ class Choice(Generic[C_co]):
             raise plugin_error(f"The {self.title} failed", error) from None
 
     def fit(self, training: Training) -> dict[str, Any]:
-        """The values that a metric or scaler learns, or none if it has no fit step."""
-        return self.recall(lambda: self._fit(training)) if self.recall else self._fit(training)
+        """Fit a metric or a scaler, and return what it learnt: nothing, if it has no `fit`."""
+        if self.recall:
+            return self.recall(lambda: self._fit(training))
+        return self._fit(training)
 
     def _fit(self, training: Training) -> dict[str, Any]:
-        step = getattr(self.component, "fit", None)
-        fitted = {} if step is None else self.call(step, training)
+        fit_function = getattr(self.component, "fit", None)
+        if fit_function is None:
+            return {}
+        fitted = self.call(fit_function, training)
         if not isinstance(fitted, Mapping) or not all(isinstance(key, str) for key in fitted):
             raise KnnexpError(
                 f"In the {self.title}, `fit` must return a dict of named values, not "
@@ -123,77 +138,104 @@ class Choice(Generic[C_co]):
 
 
 def asks(function: Callable[..., Any] | None, name: str) -> bool:
-    """Whether a component's function has a parameter of this name."""
+    """Tell whether a component's function has a parameter of this name."""
     return function is not None and name in asked_names(function)
 
 
 def asked_names(function: Callable[..., Any]) -> list[str]:
+    """List the names of a function's parameters, without `*args` and `**kwargs`."""
     return [name for name, _ in _parameters(function)]
 
 
+# Pickles refer to `make_choice` and `choose_from` by name.
 def make_choice(component: C, spec: Mapping[str, Any], origin: Provider | None) -> Choice[C]:
-    """Check the options in `spec`, whose `name` is the one to show."""
-    given = dict(spec)
-    name = given.pop("name")
+    """Check the options in `spec`, and bind them to the component.
+
+    `spec["name"]` is the name to show, which may include the plugin's.
+    """
+    options = dict(spec)
+    name = options.pop("name")
     title = f"{component.kind} '{name}'"
     models = option_models(component)
-    known = [key for model in models for key in model.model_fields]
-    for key in given:
-        if key not in known:
-            hint = suggestion(str(key), known) if known else "It takes none."
-            raise KnnexpError(f"There is no option '{key}' for the {title}. {hint}").about(key)
-    checked = [_validated(model, given, title) for model in models]
-    settled = {"name": name}
-    for values in checked:
-        settled |= values.model_dump(mode="json", exclude_unset=True)
-    return Choice(component, dict(checked[0]), settled, origin)
-
-
-def option_models(component: Component) -> list[type[BaseModel]]:
-    """The component's own options, then any that its kind always takes."""
-    own = component.options or Options
-    return [own, VoteOptions] if isinstance(component, Vote) else [own]
-
-
-def _validated(model: type[BaseModel], given: Mapping[str, Any], title: str) -> BaseModel:
-    try:
-        return model.model_validate({key: given[key] for key in model.model_fields if key in given})
-    except ValidationError as error:
-        first = error.errors()[0]
-        if not first["loc"]:
-            raise KnnexpError(f"The options of the {title} clash: {first['msg']}.") from None
-        key = str(first["loc"][0])
-        if key not in given:
-            raise KnnexpError(f"The {title} needs the option '{key}'. Give it a value.") from None
-        problem = f"The option '{key}' of the {title} cannot be {given[key]!r}: {first['msg']}."
-        if isinstance(first["input"], list) and len(first["loc"]) == 1:
-            problem += f" To try each value, write {{sweep: {given[key]}}}."
-        raise KnnexpError(problem).about(key) from None
-    except Exception as error:
-        raise plugin_error(f"The options of the {title} could not be checked", error) from None
+    _refuse_unknown_options(models, options, title)
+    validated_models = [_validate_options(model, options, title) for model in models]
+    json_spec = {"name": name}
+    for validated in validated_models:
+        json_spec |= validated.model_dump(mode="json", exclude_unset=True)
+    component_options = dict(validated_models[0])
+    return Choice(component, component_options, json_spec, origin)
 
 
 def choose_from(origin: Provider, kind: str, name: str, spec: dict[str, Any]) -> Choice[Any]:
+    """Load a plugin, and choose its component of this kind and name."""
     for component in origin.components():
-        if (component.kind, component.name) == (kind, name):
+        if component.kind == kind and component.name == name:
             return make_choice(component, spec, origin)
     raise KnnexpError(
         f"The plugin '{origin.name}' has no {kind} '{name}' here. Install version {origin.version}."
     )
 
 
+def option_models(component: Component) -> list[type[BaseModel]]:
+    """List the model of a component's own options, then any that its kind always takes."""
+    models = [component.options or Options]
+    if isinstance(component, Vote):
+        models.append(VoteOptions)
+    return models
+
+
+def _refuse_unknown_options(
+    models: list[type[BaseModel]], options: Mapping[str, Any], title: str
+) -> None:
+    known_keys = [key for model in models for key in model.model_fields]
+    for key in options:
+        if key not in known_keys:
+            hint = suggestion(str(key), known_keys) if known_keys else "It takes none."
+            raise KnnexpError(f"There is no option '{key}' for the {title}. {hint}").about(key)
+
+
+def _validate_options(model: type[BaseModel], options: Mapping[str, Any], title: str) -> BaseModel:
+    """Validate those of the options that belong to this model."""
+    model_options = {key: options[key] for key in model.model_fields if key in options}
+    try:
+        return model.model_validate(model_options)
+    except ValidationError as error:
+        raise _option_error(error, options, title) from None
+    except Exception as error:
+        raise plugin_error(f"The options of the {title} could not be checked", error) from None
+
+
+def _option_error(error: ValidationError, options: Mapping[str, Any], title: str) -> KnnexpError:
+    """Put the first of pydantic's complaints into a sentence."""
+    complaint = error.errors()[0]
+    location = complaint["loc"]
+    if not location:
+        return KnnexpError(f"The options of the {title} clash: {complaint['msg']}.")
+    key = str(location[0])
+    if key not in options:
+        return KnnexpError(f"The {title} needs the option '{key}'. Give it a value.")
+    message = f"The option '{key}' of the {title} cannot be {options[key]!r}: {complaint['msg']}."
+    if isinstance(complaint["input"], list) and len(location) == 1:
+        message += f" To try each value, write {{sweep: {options[key]}}}."
+    return KnnexpError(message).about(key)
+
+
 def _parameters(function: Callable[..., Any]) -> tuple[tuple[str, Any], ...]:
-    """A callable object, such as a dataclass, may have no hash to be cached by."""
-    return (_signature if isinstance(function, Hashable) else _signature.__wrapped__)(function)
+    """Return the name and the default of each of a function's parameters."""
+    if isinstance(function, Hashable):
+        return _read_parameters_cached(function)
+    # A callable object, such as a dataclass, may have no hash to be cached by.
+    return _read_parameters(function)
 
 
-@lru_cache(maxsize=1024)
-def _signature(function: Callable[..., Any]) -> tuple[tuple[str, Any], ...]:
-    """Names and defaults. Compiled functions such as `np.sqrt` take their data and no more."""
+def _read_parameters(function: Callable[..., Any]) -> tuple[tuple[str, Any], ...]:
     if isinstance(function, np.ufunc) or inspect.isbuiltin(function):
-        return ()
+        return ()  # compiled functions such as `np.sqrt` take their data and no more
     return tuple(
         (parameter.name, parameter.default)
         for parameter in inspect.signature(function).parameters.values()
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     )
+
+
+_read_parameters_cached = lru_cache(maxsize=1024)(_read_parameters)

@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, get_args
 from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict
@@ -34,26 +34,60 @@ class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+class NearestSearch(Protocol):
+    """The neighbour search that `Training.nearest` offers."""
+
+    def __call__(
+        self, rows: Floats, queries: Floats, k: int, metric: str = "euclidean"
+    ) -> tuple[Floats, Ints]:
+        """Return the distances and indices of each query's k nearest rows, both queries × k."""
+
+
+def _search_unavailable(
+    rows: Floats, queries: Floats, k: int, metric: str = "euclidean"
+) -> tuple[Floats, Ints]:
+    raise KnnexpError(
+        "This `Training` was made without a neighbour search, so `training.nearest` cannot be "
+        "called. Make it with `Training(..., nearest=knnexp.nearest)`."
+    )
+
+
 @dataclass(frozen=True)
 class Training:
-    """The training rows of one fold: all that a `fit` step may see."""
+    """The training rows of one fold: all that a `fit` step may see.
+
+    Attributes:
+        rows: The features, rows × columns.
+        target: Class numbers from 0, or a regression's values. None in `knnexp.nearest`.
+        classes: The number of classes, or 0 for regression.
+        categorical: For each column, whether it holds category codes.
+        weights: The weight of each column.
+        seed: The seed for any random draw.
+        positions: Where the rows are in their source, and so their columns in `distances`.
+        nearest: `nearest(rows, queries, k, metric="euclidean")` returns distances and indices as
+            `knnexp.nearest` does. It takes dense arrays and the name of a built-in metric, and
+            runs on one thread.
+    """
 
     rows: Rows
-    target: Array | None  # class numbers from 0, or a regression's values; None in `nearest`
-    classes: int  # 0 for regression
-    categorical: Mask  # for each column, whether it holds category codes
-    weights: Floats  # for each column
+    target: Array | None
+    classes: int
+    categorical: Mask
+    weights: Floats
     seed: int = 0
-    positions: Ints | None = None  # of the rows in their source: their columns in `distances`
+    positions: Ints | None = None
+    nearest: NearestSearch = field(default=_search_unavailable, repr=False, compare=False)
 
     def take(self, rows: Ints) -> "Training":
-        target, positions = (None if a is None else a[rows] for a in (self.target, self.positions))
+        """Return a copy that holds only the rows with these indices."""
+        target = None if self.target is None else self.target[rows]
+        positions = None if self.positions is None else self.positions[rows]
         return replace(self, rows=take_rows(self.rows, rows), target=target, positions=positions)
 
 
 @dataclass(frozen=True)
 class Component:
-    """What all kinds share."""
+    """The fields and checks that all kinds of component share."""
 
     kind: ClassVar[str]
 
@@ -68,33 +102,37 @@ class Component:
     )
 
     def __post_init__(self) -> None:
-        named = isinstance(self.name, str) and NAME.fullmatch(self.name)
-        self._require(named, "a name holds only letters, digits, '_', '.' and '-'")
+        self._require(
+            isinstance(self.name, str) and NAME.fullmatch(self.name),
+            "a name holds only letters, digits, '_', '.' and '-'",
+        )
         self._require(
             self.tasks and set(self.tasks) <= set(get_args(Task)),
             f"`tasks` must be a tuple of one or both of {listing(get_args(Task))}",
         )
         if self.options is not None:
-            model = isinstance(self.options, type) and issubclass(self.options, BaseModel)
-            self._require(model, "`options` must be a class derived from knnexp.Options")
+            is_model = isinstance(self.options, type) and issubclass(self.options, BaseModel)
+            self._require(is_model, "`options` must be a class derived from knnexp.Options")
             self._refuse_option("name")
 
-    def _require(self, holds: object, rule: str) -> None:
-        if not holds:
+    def _require(self, condition: object, rule: str) -> None:
+        if not condition:
             raise KnnexpError(f"In the {self.kind} {self.name!r}, {rule}.")
 
     def _refuse_option(self, name: str) -> None:
-        taken = self.options is not None and name in self.options.model_fields
-        self._require(not taken, f"the option '{name}' is reserved; give it another name")
+        is_declared = self.options is not None and name in self.options.model_fields
+        self._require(not is_declared, f"the option '{name}' is reserved; give it another name")
 
     def _require_functions(self, *names: str) -> None:
+        """Check that each of these fields is a function or None."""
         for name in names:
-            value = getattr(self, name)
-            self._require(value is None or callable(value), f"`{name}` must be a function")
+            function = getattr(self, name)
+            self._require(function is None or callable(function), f"`{name}` must be a function")
 
-    def _require_among(self, name: str, value: object, choices: object) -> None:
-        allowed = get_args(choices)
-        self._require(value in allowed, f"`{name}` cannot be {value!r}; use {listing(allowed)}")
+    def _require_among(self, name: str, word: object, literal_type: object) -> None:
+        """Check that a field holds one of the words of a `Literal` type."""
+        allowed = get_args(literal_type)
+        self._require(word in allowed, f"`{name}` cannot be {word!r}; use {listing(allowed)}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +143,7 @@ class Metric(Component):
     Every function may also ask for `categorical` and `weights`, which have a value per column.
 
     Attributes:
-        strings: `strings(a, b)` on two texts, in place of both.
+        strings: `strings(a, b)` on two texts, in place of `distance` and `per_feature`.
         pairwise: For rows that are no dense table. `pairwise(rows)` returns a function from a
             block of queries to their distances, queries × rows.
         takes: The kinds of row that `pairwise` is for: "sparse", "text" or "distances".
@@ -118,7 +156,8 @@ class Metric(Component):
         prepare: `prepare(rows)` maps each row of a matrix, once, before any distance is taken.
         categories: `differ` makes a category's term 0 or 1 without calling `per_feature`, and is
             its default. `one_hot` is the default for `distance`. `codes` passes arbitrary codes.
-        gaps: Gaps arrive as NaN, not filled. An infinite distance then means "not a neighbour".
+        gaps: Missing values arrive as NaN, and are not filled in. An infinite distance then means
+            "not a neighbour".
         raw: The metric works on unscaled values and ignores the scaler.
         bound: A `Bound`, or a function that returns one or None.
         reorder_sums: The compiler may reorder the arithmetic in `distance`, to vectorise it.
@@ -151,36 +190,52 @@ class Metric(Component):
         super().__post_init__()
         self._require_functions("distance", "per_feature", "finish", "fallback", "fit", "prepare")
         self._require_functions("strings", "pairwise")
-        forms = sum(form is not None for form in (self.distance, self.per_feature, self.strings))
-        self._require(
-            forms == 1 or (forms == 0 and self.pairwise),
-            "give either `distance` or `per_feature`, or for texts `strings`",
-        )
-        self._require(bool(self.pairwise) == bool(self.takes), "`pairwise` goes with `takes`")
-        for kind in self.takes:
-            self._require_among("takes", kind, RowKind)
+        self._check_form()
         self._require_among("combine", self.combine, Combine)
         if self.categories is not None:
             self._require_among("categories", self.categories, Categories)
         if self.distance is not None:
-            combined = self.combine != "sum" or self.finish or self.fallback
-            self._require(not combined, "`combine`, `finish` and `fallback` need `per_feature`")
-            self._require(self.categories != "differ", "`categories='differ'` needs `per_feature`")
-            self._require(not self.monotone, "`monotone` needs `per_feature`")
+            self._refuse_per_feature_fields()
+        self._check_bound()
+
+    def _check_form(self) -> None:
+        """Check that there is one way to measure each kind of row."""
+        forms = (self.distance, self.per_feature, self.strings)
+        form_count = sum(form is not None for form in forms)
+        self._require(
+            form_count == 1 or (form_count == 0 and self.pairwise),
+            "give either `distance` or `per_feature`, or for texts `strings`",
+        )
+        self._require(bool(self.pairwise) == bool(self.takes), "`pairwise` goes with `takes`")
+        for row_kind in self.takes:
+            self._require_among("takes", row_kind, RowKind)
+
+    def _refuse_per_feature_fields(self) -> None:
+        self._require(
+            self.combine == "sum" and not self.finish and not self.fallback,
+            "`combine`, `finish` and `fallback` need `per_feature`",
+        )
+        self._require(self.categories != "differ", "`categories='differ'` needs `per_feature`")
+        self._require(not self.monotone, "`monotone` needs `per_feature`")
+
+    def _check_bound(self) -> None:
         if isinstance(self.bound, Bound):
             self._require_among("bound.norm", self.bound.norm, Norm)
-            positive = self.bound.factor > 0 and self.bound.power > 0
-            self._require(positive, "a bound's factor and power must be above 0")
-        else:
-            fits = self.bound is None or callable(self.bound)
-            self._require(fits, "`bound` must be a knnexp.Bound, such as Bound('l1')")
+            is_positive = self.bound.factor > 0 and self.bound.power > 0
+            self._require(is_positive, "a bound's factor and power must be above 0")
+        elif self.bound is not None:
+            self._require(
+                callable(self.bound), "`bound` must be a knnexp.Bound, such as Bound('l1')"
+            )
 
     @property
     def row_kinds(self) -> tuple[RowKind, ...]:
         """The kinds of row that it can measure."""
-        own: RowKind | None = "text" if self.strings else None
-        own = "dense" if self.distance or self.per_feature else own
-        return (own, *self.takes) if own else self.takes
+        if self.distance or self.per_feature:
+            return ("dense", *self.takes)
+        if self.strings:
+            return ("text", *self.takes)
+        return self.takes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,8 +244,10 @@ class Scaler(Component):
 
     Attributes:
         transform: `transform(rows)` returns the scaled matrix, and leaves `rows` as it is.
-        fit: `fit(training)` sees the numeric columns, gaps filled, and returns a dict of values.
-        mixes_columns: An output column is not one input column. Their number may then change.
+        fit: `fit(training)` sees the numeric columns, with missing values filled in, and returns
+            a dict of values for `transform`.
+        mixes_columns: An output column may draw on several input columns. The number of columns
+            may then change.
     """
 
     kind = "scaler"
@@ -217,8 +274,9 @@ class Vote(Component):
             `weights`, and for `distances`, `targets`, `membership`, `neighbours`, `query`,
             `between`, `classes`, `categorical` and `column_weights`.
         returns_weights: `decide` returns a weight for each place instead, which may be negative.
-        each_class: The places hold the k nearest rows of every class.
-        most_tied: At most so many places past k come with `membership`, picked by their content.
+        each_class: The neighbours are the k nearest rows of every class.
+        most_tied: The most tied rows past the k-th that come with `membership`. They are picked
+            by their content.
         auto_k: The only values that `k: auto` tries, for a vote that is costly at each.
     """
 
@@ -261,7 +319,7 @@ class Sampler(Component):
 
 @dataclass(frozen=True)
 class Score(Component):
-    """How good some answers are.
+    """A measure of how good some predictions are.
 
     Attributes:
         function: It may ask for `truth`, `prediction`, `shares`, `positive`, `costs` and

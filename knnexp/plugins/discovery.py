@@ -12,40 +12,46 @@ from knnexp.messages import KnnexpError
 from knnexp.plugins.hooks import PROJECT
 from knnexp.plugins.providers import Provider
 
-NOT_PLUGINS = ("_", ".", "test_", "conftest.py", "setup.py")
+SKIPPED_FILE_PREFIXES = ("_", ".", "test_", "conftest.py", "setup.py")
 
 
 def installed_providers() -> tuple[Provider, ...]:
-    """The plugins in the entry-point group `knnexp`."""
+    """Find the plugins in the entry-point group `knnexp`."""
     folders = [Path(entry) for entry in sys.path]
-    return _scan(
-        tuple((folder, folder.stat().st_mtime_ns) for folder in filter(Path.exists, folders))
-    )
+    folder_times = [(folder, folder.stat().st_mtime_ns) for folder in folders if folder.exists()]
+    return _scan_entry_points(tuple(folder_times))
 
 
 @lru_cache(maxsize=1)
-def _scan(folder_times: tuple[tuple[Path, int], ...]) -> tuple[Provider, ...]:
-    """A scan costs more than a small search, so it is kept until a package comes or goes."""
-    return tuple(
-        Provider(entry.name, entry.value, entry.dist.version if entry.dist else None)
-        for entry in sorted(entry_points(group=PROJECT), key=lambda e: (e.name, e.value))
-    )
+def _scan_entry_points(folder_times: tuple[tuple[Path, int], ...]) -> tuple[Provider, ...]:
+    """Read the entry points, in the order of their names.
+
+    A scan costs more than a small search, so it is cached. `folder_times` is only the cache's
+    key: it changes when a package is installed or removed.
+    """
+    providers = []
+    for entry in sorted(entry_points(group=PROJECT), key=lambda entry: (entry.name, entry.value)):
+        release = entry.dist.version if entry.dist else None
+        providers.append(Provider(entry.name, entry.value, release))
+    return tuple(providers)
 
 
 def loose_providers(paths: Iterable[Path]) -> list[Provider]:
-    """The named files, and the Python files directly inside the named folders, each once."""
+    """Read the named files, and the Python files directly inside the named folders, each once."""
     providers: dict[tuple[str, str], Provider] = {}
     for path in paths:
-        for file in _files(Path(path)):
-            source = _read(file)
+        for file in _plugin_files(Path(path)):
+            source = _read_source(file)
             name = re.sub(r"[^\w.-]+", "_", file.stem)  # `mine (1)` could not stand in a label
-            providers.setdefault((name, source), Provider(name, str(file.resolve()), source=source))
+            provider = Provider(name, str(file.resolve()), source=source)
+            providers.setdefault((name, source), provider)
     return list(providers.values())
 
 
-def _files(path: Path) -> list[Path]:
+def _plugin_files(path: Path) -> list[Path]:
     if path.is_dir():
-        return sorted(file for file in path.glob("*.py") if not file.name.startswith(NOT_PLUGINS))
+        files = sorted(path.glob("*.py"))
+        return [file for file in files if not file.name.startswith(SKIPPED_FILE_PREFIXES)]
     if not path.exists():
         raise KnnexpError(f"There is no plugin file or folder '{path}'. Check the path.")
     if path.suffix != ".py":
@@ -53,7 +59,7 @@ def _files(path: Path) -> list[Path]:
     return [path]
 
 
-def _read(file: Path) -> str:
+def _read_source(file: Path) -> str:
     try:
         with tokenize.open(file) as stream:
             return stream.read()

@@ -1,4 +1,4 @@
-"""A plugin's exception as its author needs to see it: their own frames, and none of ours."""
+"""Reports a plugin's exception with its author's frames, and none of knnexp's."""
 
 import importlib
 import traceback
@@ -8,7 +8,7 @@ import pluggy
 
 from knnexp.messages import KnnexpError
 
-_CALLERS = tuple(Path(str(file)).parent for file in (pluggy.__file__, importlib.__file__))
+_LOADER_FOLDERS = (Path(str(pluggy.__file__)).parent, Path(str(importlib.__file__)).parent)
 
 
 class Declined(KnnexpError):
@@ -16,25 +16,31 @@ class Declined(KnnexpError):
 
 
 def plugin_error(heading: str, error: BaseException) -> KnnexpError:
-    """The error to raise in place of one that came out of a plugin's code."""
+    """Make the error to raise in place of one that came out of a plugin's code."""
     lines = traceback.format_list(_author_frames(error))
     if isinstance(error, KnnexpError):
         lines.append(str(error))
     else:
         lines += traceback.format_exception_only(error)
-    return KnnexpError(f"{heading}:\n{''.join(lines).rstrip()}")
+    details = "".join(lines).rstrip()
+    return KnnexpError(f"{heading}:\n{details}")
 
 
 def _author_frames(error: BaseException) -> list[traceback.FrameSummary]:
-    """The frames in the folder where the call first left knnexp."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _calls(frame)]
-    folders = [Path(frame.filename).parent for frame in frames]
-    return [frame for frame, folder in zip(frames, folders, strict=True) if folder == folders[0]]
+    """Pick the frames in the folder where the call first left knnexp."""
+    all_frames = traceback.extract_tb(error.__traceback__)
+    frames = [frame for frame in all_frames if not _is_caller_frame(frame)]
+    if not frames:
+        return []
+    author_folder = Path(frames[0].filename).parent
+    return [frame for frame in frames if Path(frame.filename).parent == author_folder]
 
 
-def _calls(frame: traceback.FrameSummary) -> bool:
+def _is_caller_frame(frame: traceback.FrameSummary) -> bool:
+    """Tell whether a frame belongs to the code that loads and calls plugins."""
     file = Path(frame.filename)
-    is_ours = file.parent == Path(__file__).parent  # but not the built-ins in the folder below
-    return (
-        is_ours or frame.filename.startswith("<frozen") or any(map(file.is_relative_to, _CALLERS))
-    )
+    if file.parent == Path(__file__).parent:  # the built-ins, a folder below, count as plugins
+        return True
+    if frame.filename.startswith("<frozen"):
+        return True
+    return any(file.is_relative_to(folder) for folder in _LOADER_FOLDERS)

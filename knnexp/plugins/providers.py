@@ -15,7 +15,7 @@ from knnexp.plugins.failures import plugin_error
 from knnexp.plugins.hooks import PROJECT, components_of
 from knnexp.utils.hashing import digest
 
-_EXECUTING = threading.RLock()
+_EXECUTION_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -34,46 +34,51 @@ class Provider:
 
     @property
     def origin(self) -> str:
-        """Where to tell the user that it comes from."""
-        return f"{self.name} {self.release}" if self.source is None else Path(self.location).name
+        """The plugin's name and release, or its file's name, for showing to the user."""
+        if self.source is None:
+            return f"{self.name} {self.release}"
+        return Path(self.location).name
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with the code, even under one release, as in an editable install."""
+        """A hash of the code, which can change under one release, as in an editable install."""
         if self.source is not None:
             return digest(self.source)
-        module = import_module(self._entry.module)
+        module = import_module(self._entry_point.module)
         file = Path(str(module.__file__))
         files = sorted(file.parent.rglob("*.py")) if module.__package__ else [file]
-        return digest(self.release, *(path.read_bytes() for path in files if path.is_file()))
+        contents = [path.read_bytes() for path in files if path.is_file()]
+        return digest(self.release, *contents)
 
     def components(self) -> list[Component]:
         """Run the plugin's code and return what it offers."""
         try:
             if self.source is None:
-                return components_of(self._entry.load())
-            with _EXECUTING:
-                return components_of(self._executed(self.source))
+                return components_of(self._entry_point.load())
+            with _EXECUTION_LOCK:
+                return components_of(self._execute_source(self.source))
         except (Exception, SystemExit) as error:
             heading = f"The plugin '{self.name}' ({self.location}) could not be loaded"
             raise plugin_error(heading, error) from None
 
     @property
-    def _entry(self) -> EntryPoint:
+    def _entry_point(self) -> EntryPoint:
         return EntryPoint(self.name, self.location, PROJECT)
 
-    def _executed(self, source: str) -> ModuleType:
-        """The module is named after its text, so an edited file is never served from a cache."""
+    def _execute_source(self, source: str) -> ModuleType:
+        """Run a loose file's text as a module, unless that has been done already."""
         # Tracebacks and `inspect` then show this text, even where the file is absent or edited.
         lines = source.splitlines(keepends=True)
         linecache.cache[self.location] = (len(source), None, lines, self.location)
-        name = f"knnexp_plugin_{digest(self.location, source)}"
-        if name not in sys.modules:
-            module = sys.modules[name] = ModuleType(name)
+        # The name depends on the text, so that an edited file is run again.
+        module_name = f"knnexp_plugin_{digest(self.location, source)}"
+        if module_name not in sys.modules:
+            module = ModuleType(module_name)
             module.__file__ = self.location
+            sys.modules[module_name] = module
             try:
                 exec(compile(source, self.location, "exec"), vars(module))
             except BaseException:
-                del sys.modules[name]
+                del sys.modules[module_name]
                 raise
-        return sys.modules[name]
+        return sys.modules[module_name]

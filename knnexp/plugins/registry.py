@@ -15,7 +15,7 @@ from knnexp.plugins.labels import read_label
 from knnexp.plugins.providers import Provider
 
 BUILTIN = "builtin"
-MOST_SWEPT = 10_000
+MOST_SWEPT = 10_000  # the most combinations of one component's swept options
 
 Spec = str | Mapping[str, Any]
 
@@ -34,7 +34,10 @@ class Entry(Generic[C]):
 
 
 class Registry:
-    """Loads plugins. A broken one is an error if it is `required`, and otherwise a notice."""
+    """Loads plugins, and finds their components by name.
+
+    A broken plugin is an error if it is `required`, and otherwise a notice.
+    """
 
     def __init__(self, required: Iterable[Provider], optional: Iterable[Provider] = ()) -> None:
         self.notices: list[Notice] = []  # a line for each broken plugin
@@ -50,7 +53,7 @@ class Registry:
                 self._note_failure(provider, str(error))
 
     def entries(self, kind: type[C]) -> list[Entry[C]]:
-        """The components of one kind, in the order of their plugins."""
+        """List the components of one kind, in the order of their plugins."""
         return [
             Entry(entry.component, entry.provider)
             for entry in self._entries
@@ -58,45 +61,53 @@ class Registry:
         ]
 
     def names(self, kind: type[Component]) -> list[str]:
-        """A usable name for each of `entries(kind)`: `provider/name` where two plugins clash."""
+        """Name each of `entries(kind)`, as `provider/name` where two plugins use the same name."""
         entries = self.entries(kind)
-        claims = Counter(entry.component.name for entry in entries)
-        return [e.component.name if claims[e.component.name] == 1 else e.full_name for e in entries]
+        name_counts = Counter(entry.component.name for entry in entries)
+        names = []
+        for entry in entries:
+            is_unique = name_counts[entry.component.name] == 1
+            names.append(entry.component.name if is_unique else entry.full_name)
+        return names
 
     def versions(self) -> dict[str, str]:
-        """Each plugin's version, or the hash of a loose file."""
+        """Return each plugin's version, or the hash of a loose file."""
         return {name: provider.version for name, provider in self._providers.items()}
 
     def choose(self, kind: type[C], spec: Spec | C) -> Choice[C]:
-        """Take a name, a label, a mapping of `name` and options, or a component itself."""
-        if isinstance(spec := as_component(kind, spec), kind):
+        """Choose one component by a name, a label, a mapping of `name` and options, or itself."""
+        spec = as_component(kind, spec)
+        if isinstance(spec, kind):
             return make_choice(spec, {"name": spec.name}, None)
-        given = _as_mapping(kind, spec)
-        entry, name = self._find(kind, given["name"])
-        if swept := _swept(given):
-            raise KnnexpError(
-                f"Only one {kind.kind} can be used here. Give '{next(iter(swept))}' one value."
-            )
-        return make_choice(entry.component, {**given, "name": name}, entry.provider)
+        mapping = _as_mapping(kind, spec)
+        entry, name = self._find(kind, mapping["name"])
+        swept_options = _swept_options(mapping)
+        if swept_options:
+            option = next(iter(swept_options))
+            raise KnnexpError(f"Only one {kind.kind} can be used here. Give '{option}' one value.")
+        return make_choice(entry.component, {**mapping, "name": name}, entry.provider)
 
     def expand(self, kind: type[C], spec: Spec | C) -> list[Choice[C]]:
-        """As `choose`, with a choice for each combination of the `{sweep: [...]}` options."""
-        if isinstance(spec := as_component(kind, spec), kind):
+        """Choose as `choose` does, once for each combination of the `{sweep: [...]}` options."""
+        spec = as_component(kind, spec)
+        if isinstance(spec, kind):
             return [self.choose(kind, spec)]
-        given = _as_mapping(kind, spec)
-        entry, name = self._find(kind, given["name"])
-        swept = _swept(given)
-        if (count := math.prod(map(len, swept.values()))) > MOST_SWEPT:
+        mapping = _as_mapping(kind, spec)
+        entry, name = self._find(kind, mapping["name"])
+        swept_options = _swept_options(mapping)
+        count = math.prod(len(values) for values in swept_options.values())
+        if count > MOST_SWEPT:
             raise KnnexpError(
                 f"The options of the {kind.kind} '{name}' come to {count:,} settings, and the "
                 f"limit is {MOST_SWEPT:,}. Sweep fewer values."
             )
-        specs = (
-            {**given, **dict(zip(swept, values, strict=True)), "name": name}
-            for values in itertools.product(*swept.values())
-        )
-        choices = (make_choice(entry.component, one, entry.provider) for one in specs)
-        return list({choice.label: choice for choice in choices}.values())
+        choices_by_label = {}  # a value that is listed twice gives one choice
+        for values in itertools.product(*swept_options.values()):
+            combination = dict(zip(swept_options, values, strict=True))
+            full_spec = {**mapping, **combination, "name": name}
+            choice = make_choice(entry.component, full_spec, entry.provider)
+            choices_by_label[choice.label] = choice
+        return list(choices_by_label.values())
 
     def _add(self, provider: Provider) -> None:
         components = provider.components()
@@ -115,6 +126,7 @@ class Registry:
         )
 
     def _find(self, kind: type[C], wanted: str) -> tuple[Entry[C], str]:
+        """Find the one entry with this short or full name, and the name to show for it."""
         names = self.names(kind)
         matches = [
             (entry, name)
@@ -122,8 +134,10 @@ class Registry:
             if wanted in (entry.component.name, entry.full_name)
         ]
         if len(matches) > 1:
-            offers = " or ".join(f"'{name}'" for _, name in matches)
-            raise KnnexpError(f"Several plugins offer a {kind.kind} '{wanted}'. Write {offers}.")
+            alternatives = " or ".join(f"'{name}'" for _, name in matches)
+            raise KnnexpError(
+                f"Several plugins offer a {kind.kind} '{wanted}'. Write {alternatives}."
+            )
         if not matches:
             lines = [f"There is no {kind.kind} '{wanted}'. {suggestion(wanted, names)}"]
             if self.failures:
@@ -143,12 +157,14 @@ def _as_mapping(kind: type[Component], spec: object) -> Mapping[str, Any]:
     )
 
 
-def _swept(given: Mapping[str, Any]) -> dict[str, list[Any]]:
-    swept = {}
-    for key, value in given.items():
-        if isinstance(value, Mapping) and "sweep" in value:
-            values = value["sweep"]
-            if len(value) > 1 or not isinstance(values, list | tuple) or not values:
-                raise KnnexpError(f"To sweep '{key}', list its values: {{sweep: [1, 2, 3]}}.")
-            swept[key] = list(values)
-    return swept
+def _swept_options(spec: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """Collect the values of each option that is written as `{sweep: [...]}`."""
+    swept_options = {}
+    for key, option in spec.items():
+        if not isinstance(option, Mapping) or "sweep" not in option:
+            continue
+        values = option["sweep"]
+        if len(option) > 1 or not isinstance(values, list | tuple) or not values:
+            raise KnnexpError(f"To sweep '{key}', list its values: {{sweep: [1, 2, 3]}}.")
+        swept_options[key] = list(values)
+    return swept_options

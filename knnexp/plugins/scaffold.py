@@ -11,16 +11,17 @@ from knnexp.utils.atomic_write import write_whole
 
 
 def write_scaffold(kind: type[Component], name: str, folder: Path, registry: Registry) -> Path:
-    """Write `folder/name.py`, and never over another file."""
-    if not (NAME.fullmatch(name) and name[0].isalpha()) or name.endswith(".py"):
+    """Write a starter plugin to `folder/name.py`, unless that file exists, and return its path."""
+    if not NAME.fullmatch(name) or not name[0].isalpha() or name.endswith(".py"):
         raise KnnexpError(
             f"'{name}' cannot name a {kind.kind}. Start with a letter, and go on with letters, "
             f"digits or '_', as in my_{kind.kind}."
         )
     if any(entry.component.name == name for entry in registry.entries(kind)):
         raise KnnexpError(f"There is already a {kind.kind} '{name}'. Choose another name.")
-    template = files(__package__) / "templates" / f"{kind.kind}.py.tmpl"
-    source = Template(template.read_text(encoding="utf-8")).substitute(name=name)
+    template_file = files(__package__) / "templates" / f"{kind.kind}.py.tmpl"
+    template = Template(template_file.read_text(encoding="utf-8"))
+    source = template.substitute(name=name)
     path = folder / f"{name}.py"
     if path.exists():
         raise KnnexpError(f"'{path}' exists already. Choose another name, or move that file.")

@@ -21,47 +21,54 @@ PROVIDER = Provider(BUILTIN, __name__, VERSION)
 
 
 def load_registry(paths: Sequence[Path] = ()) -> Registry:
-    """The built-ins, the plugin files and folders in `paths`, and the installed plugins."""
+    """Load the built-ins, the plugin files and folders in `paths`, and the installed plugins."""
     return Registry([PROVIDER, *loose_providers(paths)], installed_providers())
 
 
 @cache
 def load_builtins() -> dict[tuple[str, str], Any]:
-    """By their kind and name."""
+    """Return the built-in components, keyed by their kind and name."""
     return {(component.kind, component.name): component for component in PROVIDER.components()}
 
 
 def builtin(kind: type[C], label: str) -> Choice[C]:
-    """One built-in, with no plugin loaded."""
+    """Choose one built-in component by its label, without loading any plugin."""
     spec = read_label(label)
-    return make_choice(load_builtins()[kind.kind, spec["name"]], spec, PROVIDER)
+    component = load_builtins()[kind.kind, spec["name"]]
+    return make_choice(component, spec, PROVIDER)
 
 
 @hookimpl
 def knnexp_metrics() -> list[Metric]:
+    """Offer the built-in metrics."""
     return [*metrics.METRICS, principal_axes.MAHALANOBIS]
 
 
 @hookimpl
 def knnexp_scalers() -> list[Scaler]:
+    """Offer the built-in scalers."""
     return [*columnwise.SCALERS, principal_axes.PCA, *supervised.SCALERS]
 
 
 @hookimpl
 def knnexp_votes() -> list[Vote]:
+    """Offer the built-in votes."""
     return [*by_distance.VOTES, *local_fits.VOTES]
 
 
 @hookimpl
 def knnexp_samplers() -> list[Sampler]:
+    """Offer the built-in samplers."""
     return samplers.SAMPLERS
 
 
 @hookimpl
 def knnexp_scores() -> list[Score]:
+    """Offer the built-in scores."""
     return scores.SCORES
 
 
 @hookimpl
 def knnexp_datasets() -> list[Dataset]:
+    """Offer the built-in datasets."""
     return datasets.DATASETS

@@ -1,6 +1,6 @@
 """Shifting and dividing columns, safely at any magnitude or offset.
 
-Each function here returns the values that `rescale` needs, and skips gaps.
+`by_range` and `by_deviation` return the values that `rescale` needs, and skip missing values.
 """
 
 from collections.abc import Callable
@@ -12,12 +12,14 @@ from knnexp.utils.arrays import Floats, Mask
 from knnexp.utils.threads import block_slices
 
 # Values within this share of their magnitude of each other are equal up to rounding.
-ROUNDING = 4 * np.finfo(np.float64).eps
-LARGEST_EXPONENT = 1000
-BLOCK = 1 << 16  # values
+ROUNDING_TOLERANCE = 4 * np.finfo(np.float64).eps
+MAX_EXPONENT = 1000  # of 2, in a column's unit
+BLOCK_CELLS = 1 << 16
+MIN_BLOCK_ROWS = 16
 
 
 def rescale(rows: Floats, unit: Floats, centre: Floats, spread: Floats) -> Floats:
+    """Return (rows × unit − centre) / spread, as a new matrix."""
     scaled = rows * unit
     scaled -= centre
     scaled /= spread
@@ -25,13 +27,14 @@ def rescale(rows: Floats, unit: Floats, centre: Floats, spread: Floats) -> Float
 
 
 def distinct(low: Floats, high: Floats) -> Mask:
-    """Whether the two ends of a range differ by more than rounding."""
-    return high - low > ROUNDING * np.maximum(-low, high)
+    """Tell whether the two ends of a range differ by more than rounding."""
+    magnitude = np.maximum(-low, high)
+    return high - low > ROUNDING_TOLERANCE * magnitude
 
 
 @dataclass(frozen=True)
 class Extent:
-    """Each column's ends, after multiplying it by its `unit`.
+    """Each column's minimum and maximum, after multiplying it by its `unit`.
 
     The unit is a power of two, so the product is exact, and it keeps sums and squares from
     overflowing or vanishing. It is 0 for a constant or empty column, which then adds nothing.
@@ -43,43 +46,53 @@ class Extent:
 
     @classmethod
     def of(cls, rows: Floats) -> "Extent":
-        low, high = (np.nan_to_num(end.reduce(rows, axis=0)) for end in (np.fmin, np.fmax))
-        exponent = np.frexp(np.maximum(-low, high))[1]
-        unit = np.ldexp(1.0, -exponent.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT))
-        unit *= distinct(low * unit, high * unit)
+        """Measure the columns of a matrix."""
+        low = np.nan_to_num(np.fmin.reduce(rows, axis=0))
+        high = np.nan_to_num(np.fmax.reduce(rows, axis=0))
+        _, exponent = np.frexp(np.maximum(-low, high))
+        unit = np.ldexp(1.0, -exponent.clip(-MAX_EXPONENT, MAX_EXPONENT))
+        unit = np.where(distinct(low * unit, high * unit), unit, 0.0)
         return cls(unit, low * unit, high * unit)
 
     def scaling(self, centre: Floats, spread: Floats) -> dict[str, Floats]:
+        """Gather the values that `rescale` needs. A constant column gets the spread 1."""
         return {"unit": self.unit, "centre": centre, "spread": np.where(self.unit, spread, 1.0)}
 
 
 def by_range(rows: Floats) -> dict[str, Floats]:
+    """Fit the scaling that takes each column's minimum to 0 and its maximum to 1."""
     extent = Extent.of(rows)
     return extent.scaling(extent.low, extent.high - extent.low)
 
 
 def by_deviation(rows: Floats) -> dict[str, Floats]:
+    """Fit the scaling that gives each column the mean 0 and the standard deviation 1."""
     extent = Extent.of(rows)
 
-    def shifted(block: Floats) -> Floats:
-        moved = block * extent.unit
-        moved -= extent.low  # so that a huge offset costs the sums no digits
-        return moved
+    def above_minimum(block: Floats) -> Floats:
+        shifted = block * extent.unit
+        shifted -= extent.low  # so that a huge offset costs the sums no digits
+        return shifted
 
-    def squared(block: Floats) -> Floats:
-        moved = shifted(block)
-        moved -= mean
-        return np.square(moved, out=moved)
+    mean_above_minimum = _column_means(rows, above_minimum)
 
-    mean = _column_means(rows, shifted)
-    return extent.scaling(extent.low + mean, np.sqrt(_column_means(rows, squared)))
+    def squared_deviations(block: Floats) -> Floats:
+        deviations = above_minimum(block)
+        deviations -= mean_above_minimum
+        return np.square(deviations, out=deviations)
+
+    variance = _column_means(rows, squared_deviations)
+    return extent.scaling(extent.low + mean_above_minimum, np.sqrt(variance))
 
 
-def _column_means(rows: Floats, term: Callable[[Floats], Floats]) -> Floats:
-    """Block by block, so that no copy of a large table is made."""
-    totals, counts = np.zeros(rows.shape[1]), np.full(rows.shape[1], len(rows))
-    for span in block_slices(len(rows), max(BLOCK // (rows.shape[1] or 1), 16)):
-        terms = term(rows[span])
+def _column_means(rows: Floats, transform: Callable[[Floats], Floats]) -> Floats:
+    """Average each column of `transform(rows)`, in blocks so that a large table is not copied."""
+    row_count, column_count = rows.shape
+    totals = np.zeros(column_count)
+    counts = np.full(column_count, row_count)
+    block_rows = max(BLOCK_CELLS // max(column_count, 1), MIN_BLOCK_ROWS)
+    for block in block_slices(row_count, block_rows):
+        terms = transform(rows[block])
         sums = np.einsum("ij->j", terms)
         if np.isnan(sums).any():
             sums = np.nansum(terms, axis=0)
@@ -89,10 +102,15 @@ def _column_means(rows: Floats, term: Callable[[Floats], Floats]) -> Floats:
 
 
 def quantiles(rows: Floats, count: int) -> Floats:
-    """For each column, `count` evenly spaced quantiles. One sort beats `np.quantile`'s passes."""
-    ordered = np.array(rows.T, order="C")
-    ordered.sort()
-    below, remainder = np.divmod(np.arange(count) * (len(rows) - 1), max(count - 1, 1))
-    lower, upper = ordered[:, below], ordered[:, below + (remainder > 0)]
-    values: Floats = lower + (upper - lower) * (remainder / max(count - 1, 1))
-    return values
+    """Compute `count` evenly spaced quantiles of each column, as columns × count.
+
+    One sort is quicker than the several passes of `np.quantile`.
+    """
+    sorted_columns = np.array(rows.T, order="C")
+    sorted_columns.sort()
+    intervals = max(count - 1, 1)
+    lower_index, remainder = np.divmod(np.arange(count) * (len(rows) - 1), intervals)
+    upper_index = lower_index + (remainder > 0)
+    lower = sorted_columns[:, lower_index]
+    upper = sorted_columns[:, upper_index]
+    return np.asarray(lower + (upper - lower) * (remainder / intervals))

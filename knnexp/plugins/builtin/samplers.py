@@ -1,5 +1,8 @@
-"""Samplers. The rows come in an order drawn from their content, so the first few are a sample,
-and classes taken by first appearance have an order that no name decides."""
+"""The built-in samplers.
+
+The rows come shuffled, in an order drawn from their content. So the first few are a random sample,
+and the order in which the classes first appear does not depend on their names.
+"""
 
 from collections.abc import Callable
 
@@ -8,9 +11,10 @@ from pydantic import Field
 
 from knnexp.messages import KnnexpError
 from knnexp.plugins.components import Options, Sampler, Training
-from knnexp.utils.arrays import Array, Floats, Ints, Mask, Rows, is_sparse
+from knnexp.utils.arrays import TIE_TOLERANCE, Array, Floats, Ints, Mask, Rows, is_sparse
 from knnexp.utils.threads import check_stop
 
+# `nearest(queries, among, k)`, where the queries, the candidates and the answer are row numbers.
 Nearest = Callable[[Ints, Ints, int], Ints]
 
 
@@ -19,92 +23,144 @@ def _labels(training: Training) -> Array:
     return training.target
 
 
-def _classes(labels: Ints) -> Ints:
-    return labels[np.sort(np.unique(labels, return_index=True)[1])]
+def _classes_by_first_appearance(labels: Ints) -> Ints:
+    _, first_rows = np.unique(labels, return_index=True)
+    return labels[np.sort(first_rows)]
 
 
 class SubsampleOptions(Options):
+    """The options of the `subsample` sampler."""
+
     fraction: float = Field(0.5, gt=0, le=1, description="The share of the rows to keep.")
 
 
 def subsample(training: Training, fraction: float) -> Ints:
-    """A smaller sample lies within each larger one, which steadies a learning curve."""
-    return np.arange(max(round(fraction * len(_labels(training))), 1))
+    """Keep a random fraction of the rows.
+
+    A smaller sample lies within each larger one, which steadies a learning curve.
+    """
+    sample_size = round(fraction * len(_labels(training)))
+    return np.arange(max(sample_size, 1))
 
 
 class LabelNoiseOptions(Options):
+    """The options of the `label_noise` sampler."""
+
     share: float = Field(0.1, ge=0, le=1, description="The share of the labels to make wrong.")
 
 
 def label_noise(training: Training, share: float) -> tuple[Rows, Array]:
-    """A class becomes any other. A value becomes that of a random row."""
-    labels, random = _labels(training).copy(), np.random.default_rng(training.seed)
-    wrong = slice(len(labels) - round(share * len(labels)), None)
-    if not training.classes:
-        labels[wrong] = random.choice(labels, len(labels))[wrong]
-    elif len(classes := _classes(labels)) > 1:
-        places = np.zeros(training.classes, np.int64)
-        places[classes] = range(len(classes))
-        shifted = places[labels] + random.integers(1, len(classes), len(labels))
-        labels[wrong] = classes[shifted % len(classes)][wrong]
+    """Make some labels wrong: a class becomes any other, and a value that of a random row."""
+    labels = _labels(training).copy()
+    rng = np.random.default_rng(training.seed)
+    if training.classes:
+        wrong_labels = _draw_other_classes(labels, training.classes, rng)
+    else:
+        wrong_labels = rng.choice(labels, len(labels))
+    first_wrong = len(labels) - round(share * len(labels))
+    labels[first_wrong:] = wrong_labels[first_wrong:]
     return training.rows, labels
 
 
+def _draw_other_classes(labels: Ints, class_count: int, rng: np.random.Generator) -> Ints:
+    """Draw for each row one of the other classes that occur, if there are any."""
+    classes = _classes_by_first_appearance(labels)
+    if len(classes) < 2:
+        return labels
+    position_of_class = np.zeros(class_count, np.int64)
+    position_of_class[classes] = range(len(classes))
+    shifts = rng.integers(1, len(classes), len(labels))
+    return classes[(position_of_class[labels] + shifts) % len(classes)]
+
+
 class EditedOptions(Options):
+    """The options of the `edited` sampler."""
+
     k: int = Field(3, ge=1, description="The other rows that judge each row.")
 
 
 def edited(training: Training, nearest: Nearest, k: int) -> Mask:
-    """Wilson's editing: a row goes if another class beats its own among its nearest others."""
+    """Drop each row whose class loses the vote of its k nearest other rows (Wilson's editing).
+
+    If that would drop every row, all are kept.
+    """
     labels = _labels(training)
+    keep_all = np.ones(len(labels), dtype=np.bool_)
     if len(labels) < 2:
-        return np.ones(len(labels), dtype=np.bool_)
-    everyone = np.arange(len(labels))
-    judges = labels[nearest(everyone, everyone, k)]
-    votes = np.max([(judges == judge[:, None]).sum(axis=1) for judge in judges.T], axis=0)
-    kept: Mask = (judges == labels[:, None]).sum(axis=1) == votes
-    return kept if kept.any() else ~kept
+        return keep_all
+    all_rows = np.arange(len(labels))
+    neighbour_labels = labels[nearest(all_rows, all_rows, k)]
+
+    def votes_for(row_classes: Ints) -> Ints:
+        return np.asarray((neighbour_labels == row_classes[:, None]).sum(axis=1))
+
+    winning_votes = np.max([votes_for(column) for column in neighbour_labels.T], axis=0)
+    keep: Mask = votes_for(labels) == winning_votes
+    return keep if keep.any() else keep_all
 
 
 def condensed(training: Training, distances: Callable[[Ints], Floats]) -> Mask:
-    """Hart's condensing: keep each row that those kept so far get wrong, until none is left."""
+    """Keep each row that those kept so far get wrong, until none is left (Hart's condensing)."""
     labels = _labels(training)
-    kept = np.zeros(len(labels), dtype=np.bool_)
-    to_own, to_other = np.full((2, len(labels)), np.inf)  # the nearest kept row of either kind
+    keep = np.zeros(len(labels), dtype=np.bool_)
+    # Each row's distance to the nearest kept row of its class, and of any other class.
+    to_same_class = np.full(len(labels), np.inf)
+    to_other_class = np.full(len(labels), np.inf)
     row = -1
-    while len(wrong := np.flatnonzero(~kept & (to_other <= to_own * (1 + 1e-9)))):
+    while True:
+        is_misclassified = to_other_class <= to_same_class * (1 + TIE_TOLERANCE)
+        candidates = np.flatnonzero(~keep & is_misclassified)
+        if not len(candidates):
+            return keep
         check_stop()
-        row = int(wrong[np.searchsorted(wrong, row) % len(wrong)])
-        kept[row], (apart,), same = True, distances(np.array([row])), labels == labels[row]
-        np.minimum(to_own, apart, out=to_own, where=same)
-        np.minimum(to_other, apart, out=to_other, where=~same)
-    return kept
+        # Go on from the last row that was kept, and start again at the top after the end.
+        row = int(candidates[np.searchsorted(candidates, row) % len(candidates)])
+        keep[row] = True
+        to_row = distances(np.array([row]))[0]
+        is_same_class = labels == labels[row]
+        np.minimum(to_same_class, to_row, out=to_same_class, where=is_same_class)
+        np.minimum(to_other_class, to_row, out=to_other_class, where=~is_same_class)
 
 
 class SmoteOptions(Options):
+    """The options of the `smote` sampler."""
+
     k: int = Field(5, ge=1, description="The rows of its class that a new row may lie towards.")
 
 
 def smote(training: Training, nearest: Nearest, k: int) -> tuple[Floats, Ints]:
-    """Every class grows to the size of the largest. A category is that of the nearer parent."""
-    labels, random = _labels(training), np.random.default_rng(training.seed)
-    rows, largest = training.rows, np.bincount(labels).max()
+    """Grow every class to the size of the largest, with new rows between its near members."""
+    labels = _labels(training)
+    rows = training.rows
+    rng = np.random.default_rng(training.seed)
+    largest_size = np.bincount(labels).max()
     if is_sparse(rows) or rows.dtype == object or len(training.weights) != rows.shape[1]:
         raise KnnexpError("It makes rows between others, and so needs a table of numbers.")
-    made, targets = [rows], [labels]
-    for label in _classes(labels):
+    row_blocks = [rows]
+    label_blocks = [labels]
+    for label in _classes_by_first_appearance(labels):
         members = np.flatnonzero(labels == label)
-        if not (lacking := largest - len(members)):
+        new_count = largest_size - len(members)
+        if not new_count:
             continue
-        near = nearest(members, members, k) if len(members) > 1 else members[:, None]
-        turns = np.arange(lacking) % len(members)
-        start = rows[members[turns]]
-        end = rows[near[turns, random.integers(near.shape[1], size=lacking)]]
-        way = random.random((lacking, 1))
-        between = start + way * (end - start)
-        made.append(np.where(training.categorical, np.where(way < 0.5, start, end), between))
-        targets.append(np.full(lacking, label))
-    return np.concatenate(made), np.concatenate(targets)
+        neighbours = nearest(members, members, k) if len(members) > 1 else members[:, None]
+        parents = np.arange(new_count) % len(members)  # the members take turns
+        neighbour_ranks = rng.integers(neighbours.shape[1], size=new_count)
+        start = rows[members[parents]]
+        end = rows[neighbours[parents, neighbour_ranks]]
+        row_blocks.append(_draw_between(start, end, training.categorical, rng))
+        label_blocks.append(np.full(new_count, label))
+    return np.concatenate(row_blocks), np.concatenate(label_blocks)
+
+
+def _draw_between(
+    start: Floats, end: Floats, categorical: Mask, rng: np.random.Generator
+) -> Floats:
+    """Draw a point between each pair of rows. Its categories are those of the nearer row."""
+    fraction = rng.random((len(start), 1))
+    interpolated = start + fraction * (end - start)
+    nearer_row = np.where(fraction < 0.5, start, end)
+    return np.where(categorical, nearer_row, interpolated)
 
 
 SAMPLERS = [

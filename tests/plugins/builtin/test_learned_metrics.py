@@ -3,8 +3,11 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 
+import knnexp
+from knnexp.messages import KnnexpError
+from knnexp.plugins.builtin import builtin
 from knnexp.plugins.builtin.metrics.learned_axes import fitted_slopes
-from knnexp.plugins.builtin.metrics.learned_weights import guess_loss
+from knnexp.plugins.builtin.metrics.learned_weights import prediction_loss
 from tests.making import fitted_of, searcher_of
 
 LEARNED = ["learned_weights", "learned_axes"]
@@ -14,8 +17,30 @@ def test_the_weights_gradient_is_the_finite_difference():
     random = np.random.default_rng(0)
     given = random.random((30, 8, 4)), random.normal(size=(30, 8, 2)), random.normal(size=(30, 2))
     logs = random.normal(size=4)
-    expected = approx_fprime(logs, lambda at: guess_loss(at, *given)[0], 1e-7)
-    np.testing.assert_allclose(guess_loss(logs, *given)[1], expected, atol=1e-6)
+    expected = approx_fprime(logs, lambda at: prediction_loss(at, *given)[0], 1e-7)
+    np.testing.assert_allclose(prediction_loss(logs, *given)[1], expected, atol=1e-6)
+
+
+def training_of(**fields):
+    rows = np.random.default_rng(0).normal(size=(30, 2))
+    return knnexp.Training(rows, rows[:, 0], 0, np.zeros(2, bool), np.ones(2), **fields)
+
+
+def test_the_weights_are_learnt_with_the_search_that_training_offers():
+    metrics = []
+
+    def nearest(rows, queries, k, metric="euclidean"):
+        metrics.append(metric)
+        return knnexp.nearest(rows, queries, k, metric)
+
+    training = training_of(nearest=nearest).take(np.arange(20))
+    builtin(knnexp.Metric, "learned_weights(rounds=2)").fit(training)
+    assert metrics == ["manhattan", "manhattan"]
+
+
+def test_a_training_without_a_search_says_how_to_give_one():
+    with pytest.raises(KnnexpError, match=r"without a neighbour search.*nearest=knnexp\.nearest"):
+        builtin(knnexp.Metric, "learned_weights").fit(training_of())
 
 
 def test_the_axes_slopes_are_the_finite_differences_of_the_fit():

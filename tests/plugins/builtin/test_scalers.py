@@ -125,8 +125,8 @@ def test_a_huge_offset_does_not_matter(name):
 @pytest.mark.parametrize("wide", [False, True])
 def test_order_and_class_names_do_not_matter(spec, wide, monkeypatch):
     if wide:
-        monkeypatch.setattr(axes, "LARGEST_EIGENPROBLEM", 20)
-        monkeypatch.setattr(learned, "MOST_AXES", 8)
+        monkeypatch.setattr(axes, "MAX_EIGENPROBLEM_SIZE", 20)
+        monkeypatch.setattr(learned, "MAX_AXES", 8)
     train, random = labelled(width=30 if wide else 5), np.random.default_rng(1)
     rows, columns = random.permutation(90), random.permutation(train.rows.shape[1])
     shuffled = training(train.rows[rows][:, columns], np.array([2, 0, 1])[train.target[rows]])

@@ -12,23 +12,30 @@ from knnexp.utils.arrays import Array, Floats, Ints
 
 
 def levenshtein(rows: Array) -> Callable[[Array], Floats]:
+    """Return a function that measures the edit distances from query texts to these texts."""
     from rapidfuzz import distance, process
 
-    texts, scorer = rows[:, 0].tolist(), distance.Levenshtein.distance
+    texts = rows[:, 0].tolist()
+    scorer = distance.Levenshtein.distance
     return lambda queries: process.cdist(queries[:, 0].tolist(), texts, scorer=scorer)
 
 
 def given_distances(rows: Floats, positions: Ints) -> Callable[[Floats], Floats]:
+    """Return a function that picks the training rows' columns from precomputed distances."""
     return lambda queries: queries.take(positions, axis=1)
 
 
-def _also_sparse(metric: Metric) -> Metric:
-    form = SPARSE_FORMS.get(metric.name)
-    return replace(metric, pairwise=form, takes=("sparse",)) if form else metric
+def _add_sparse_form(metric: Metric) -> Metric:
+    """Let a metric take sparse rows too, if there is a form of it for them."""
+    if metric.name not in SPARSE_FORMS:
+        return metric
+    return replace(metric, pairwise=SPARSE_FORMS[metric.name], takes=("sparse",))
 
+
+_DENSE_METRICS = [*norms.METRICS, *angles.METRICS, *ratios.METRICS, *mixed.METRICS]
 
 METRICS = [
-    *map(_also_sparse, [*norms.METRICS, *angles.METRICS, *ratios.METRICS, *mixed.METRICS]),
+    *map(_add_sparse_form, _DENSE_METRICS),
     LEARNED_WEIGHTS,
     LEARNED_AXES,
     TFIDF,

@@ -1,7 +1,7 @@
 """Manhattan with a learned weight for each column.
 
-Each of some rows guesses its target from its nearest other rows, weighted by exp(−distance). The
-weights descend to lower the error of those guesses.
+Each row of a sample predicts its target from its nearest other rows, weighted by exp(−distance).
+Gradient descent on the logarithms of the column weights lowers the error of those predictions.
 """
 
 from typing import Any
@@ -9,93 +9,150 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-import knnexp
 from knnexp.engine.search.bounds import Bound
-from knnexp.plugins.builtin.metrics.encoding import encode, encoded_sample
+from knnexp.plugins.builtin.metrics.encoding import encode, encoded_sample, sketch
 from knnexp.plugins.builtin.metrics.norms import absolute
-from knnexp.plugins.components import Metric, Options, Training
+from knnexp.plugins.components import Metric, NearestSearch, Options, Training
 from knnexp.utils.arrays import Array, Floats
 from knnexp.utils.threads import check_stop
 
-CANDIDATES = 64  # the other rows that a guess draws on
-CANDIDATE_ROWS = 20_000  # among which they are found
-MOST_DIFFERENCES = 6_000_000  # guessing rows × candidates × columns
-FEWEST_ROWS = 100
-MOST_OUTPUTS = 32
-STEPS, RATE = 12, 0.22  # of Adam, in each round
-PULL = 0.005  # of each log weight towards their mean
-NEGLIGIBLE = 0.01  # of the largest weight
+MAX_NEIGHBOURS = 64  # the other rows that a prediction draws on
+MIN_SAMPLE_ROWS = 400  # the neighbours are found within the sample
+MAX_SAMPLE_ROWS = 20_000
+MIN_QUERIES = 100  # the rows of the sample that are predicted
+MAX_DIFFERENCES = 6_000_000  # queries × neighbours × columns
+MAX_OUTPUTS = 32
+STEPS_PER_ROUND = 12
+LEARNING_RATE = 0.22
+SHRINKAGE = 0.005  # of each log weight towards their mean
+MIN_RELATIVE_WEIGHT = 0.01  # a column with less than this share of the largest weight is dropped
 
 
 class LearnedWeightsOptions(Options):
+    """The options of the `learned_weights` metric."""
+
     rows: int = Field(2000, ge=10, le=20_000, description="The most rows whose guesses count.")
     rounds: int = Field(3, ge=1, le=100, description="How often the neighbours are found again.")
 
 
 def fit_weights(training: Training, rows: int, rounds: int) -> dict[str, Any]:
-    encoding, table, target, own = encoded_sample(training, 4 * FEWEST_ROWS, CANDIDATE_ROWS)
-    if not table.shape[1]:
-        return {"encoding": encoding, "kept": np.empty(0, np.int64), "learnt": np.empty(0)}
-    rows = min(rows, len(table), max(MOST_DIFFERENCES // (CANDIDATES * len(own)), FEWEST_ROWS))
-    weights = own * (_descend(table, sketch(target, MOST_OUTPUTS), rows, rounds) if rows > 2 else 1)
-    kept = np.flatnonzero(weights >= NEGLIGIBLE * weights.max())
-    return {"encoding": encoding, "kept": kept, "learnt": weights[kept] / weights.mean()}
+    """Learn the encoding, the encoded columns to keep, and a weight for each of those."""
+    sample = encoded_sample(training, MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS)
+    row_count, column_count = sample.rows.shape
+    if not column_count:
+        return {"encoding": sample.encoding, "kept": np.empty(0, np.int64), "learnt": np.empty(0)}
+    affordable_queries = max(MAX_DIFFERENCES // (MAX_NEIGHBOURS * column_count), MIN_QUERIES)
+    query_count = min(rows, row_count, affordable_queries)
+    weights = sample.column_weights
+    if query_count > 2:
+        target = sketch(sample.target, MAX_OUTPUTS)
+        weights = weights * _descend(sample.rows, target, query_count, rounds, training.nearest)
+    kept_columns = np.flatnonzero(weights >= MIN_RELATIVE_WEIGHT * weights.max())
+    relative_weights = weights[kept_columns] / weights.mean()
+    return {"encoding": sample.encoding, "kept": kept_columns, "learnt": relative_weights}
 
 
-def sketch(target: Floats, most: int) -> Floats:
-    """Random mixes of many classes keep the squared errors, about."""
-    if target.shape[1] <= most:
-        return target
-    return np.asarray(target @ np.random.default_rng(0).normal(size=(target.shape[1], most)))
+class _Adam:
+    """The Adam optimiser (Kingma and Ba 2015), with its usual decay rates."""
+
+    def __init__(self, size: int) -> None:
+        self._step_count = 0
+        self._mean = np.zeros(size)
+        self._mean_square = np.zeros(size)
+
+    def step(self, gradient: Floats) -> Floats:
+        """Return what to subtract from the parameters."""
+        self._step_count += 1
+        self._mean = 0.9 * self._mean + 0.1 * gradient
+        self._mean_square = 0.999 * self._mean_square + 0.001 * gradient**2
+        mean_correction = 1 - 0.9**self._step_count
+        square_correction = 1 - 0.999**self._step_count
+        scale = np.sqrt(self._mean_square / square_correction) + 1e-8
+        return np.asarray(LEARNING_RATE * self._mean / mean_correction / scale)
 
 
-def _descend(table: Floats, target: Floats, guessing: int, rounds: int) -> Floats:
-    single, outputs = table.astype(np.float32), target.astype(np.float32)
-    logs, mean, square = np.zeros((3, table.shape[1]))
-    for turn in range(rounds):
+def _descend(
+    features: Floats, target: Floats, query_count: int, rounds: int, nearest: NearestSearch
+) -> Floats:
+    """Find the column weights under which the first `query_count` rows are predicted best."""
+    features32 = features.astype(np.float32)
+    target32 = target.astype(np.float32)
+    query_targets = target32[:query_count]
+    log_weights = np.zeros(features.shape[1])
+    optimiser = _Adam(len(log_weights))
+    for round_number in range(rounds):
         check_stop()
-        distances, others = _nearest_others(table * np.exp(logs), guessing)
-        if not turn:  # start where the first and the eleventh neighbour differ by about 1
-            logs -= np.log(np.mean(distances[:, :11][:, -1] - distances[:, 0]) or 1.0)
-        differences = single.take(others, axis=0)
-        differences -= single[:guessing, None]
+        weighted = features * np.exp(log_weights)
+        distances, neighbours = _nearest_others(weighted, query_count, nearest)
+        if round_number == 0:
+            log_weights -= np.log(_distance_unit(distances))
+        differences = features32.take(neighbours, axis=0)
+        differences -= features32[:query_count, None]
         np.abs(differences, out=differences)
-        known = outputs.take(others, axis=0)
-        for step in range(turn * STEPS + 1, (turn + 1) * STEPS + 1):
-            slope = guess_loss(logs, differences, known, outputs[:guessing])[1]
-            slope += PULL * (logs - logs.mean())
-            mean, square = 0.9 * mean + 0.1 * slope, 0.999 * square + 0.001 * slope**2
-            logs -= RATE * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
-    return np.asarray(np.exp(logs))
+        neighbour_targets = target32.take(neighbours, axis=0)
+        for _ in range(STEPS_PER_ROUND):
+            _, gradient = prediction_loss(
+                log_weights, differences, neighbour_targets, query_targets
+            )
+            gradient += SHRINKAGE * (log_weights - log_weights.mean())
+            log_weights -= optimiser.step(gradient)
+    return np.asarray(np.exp(log_weights))
 
 
-def _nearest_others(table: Floats, count: int) -> tuple[Floats, Array]:
-    k = min(CANDIDATES, len(table) - 1)
-    distances, rows = knnexp.nearest(table, table[:count], k + 1, "builtin/manhattan", jobs=1)
-    is_own = rows == np.arange(count)[:, None]
-    is_own[~is_own.any(axis=1), -1] = True  # it was crowded out by rows at distance 0
-    return distances[~is_own].reshape(count, k), rows[~is_own].reshape(count, k)
+def _distance_unit(distances: Floats) -> float:
+    """Find the unit in which the first and the eleventh neighbour differ by 1, on average."""
+    eleventh = min(10, distances.shape[1] - 1)
+    mean_difference = float(np.mean(distances[:, eleventh] - distances[:, 0]))
+    return mean_difference if mean_difference != 0 else 1.0
 
 
-def guess_loss(
-    logs: Floats, differences: Array, known: Array, truth: Array
+def _nearest_others(
+    features: Floats, query_count: int, nearest: NearestSearch
+) -> tuple[Floats, Array]:
+    """Find the distances and indices of the first rows' neighbours, without the rows themselves."""
+    k = min(MAX_NEIGHBOURS, len(features) - 1)
+    distances, indices = nearest(features, features[:query_count], k + 1, "manhattan")
+    is_dropped = indices == np.arange(query_count)[:, None]
+    # Duplicates can crowd a row out of its own neighbours. Then the last neighbour is dropped.
+    is_crowded_out = ~is_dropped.any(axis=1)
+    is_dropped[is_crowded_out, -1] = True
+    shape = (query_count, k)
+    return distances[~is_dropped].reshape(shape), indices[~is_dropped].reshape(shape)
+
+
+def prediction_loss(
+    log_weights: Floats, differences: Array, neighbour_targets: Array, truth: Array
 ) -> tuple[float, Floats]:
-    """The log of the guesses' summed squared error, and its gradient in the log weights."""
-    weights, flat = np.exp(logs), differences.reshape(-1, len(logs))
-    distances = (flat @ weights.astype(flat.dtype)).reshape(len(truth), -1)
-    chances = np.exp((distances.min(axis=1, keepdims=True) - distances).clip(min=-40))
-    chances /= chances.sum(axis=1, keepdims=True)
-    guesses = (chances[:, None] @ known)[:, 0]
-    errors = guesses - truth
-    total = float(np.square(errors).sum()) + 1e-9
-    chances *= (known @ errors[:, :, None])[:, :, 0] - (guesses * errors).sum(axis=1, keepdims=True)
-    return float(np.log(total)), -2 * (chances.ravel() @ flat) * weights / total
+    """Return the log of the summed squared error, and its gradient in the log weights.
+
+    `differences` is queries × neighbours × columns, `neighbour_targets` is queries × neighbours ×
+    outputs, and `truth` is queries × outputs.
+    """
+    weights = np.exp(log_weights)
+    pair_differences = differences.reshape(-1, len(weights))
+    distances = (pair_differences @ weights.astype(differences.dtype)).reshape(len(truth), -1)
+    exponents = distances.min(axis=1, keepdims=True) - distances
+    probabilities = np.exp(exponents.clip(min=-40))
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    predictions = (probabilities[:, None] @ neighbour_targets)[:, 0]
+    errors = predictions - truth
+    squared_error = float(np.square(errors).sum()) + 1e-9
+
+    # A neighbour adds to the error if its target lies further along the error than the prediction.
+    neighbour_along_error = (neighbour_targets @ errors[:, :, None])[:, :, 0]
+    prediction_along_error = (predictions * errors).sum(axis=1, keepdims=True)
+    pair_slopes = probabilities * (neighbour_along_error - prediction_along_error)
+    gradient = -2 * (pair_slopes.ravel() @ pair_differences) * weights / squared_error
+    return float(np.log(squared_error)), gradient
 
 
 def weigh(
     rows: Floats, weights: Floats, encoding: dict[str, Any], kept: Array, learnt: Floats
 ) -> Floats:
-    """It asks for `weights` to say that they are applied: `learnt` holds them."""
+    """Encode the rows, and multiply the `kept` columns by their `learnt` weights.
+
+    `learnt` includes the column weights. Asking for `weights` stops knnexp applying them again.
+    """
     if not len(kept):
         return np.zeros((len(rows), 1))
     return np.asarray(encode(rows, encoding).take(kept, axis=1) * learnt)

@@ -1,4 +1,4 @@
-"""Metrics for tables of numbers and categories, with their own scaling and rule for gaps."""
+"""Metrics for numbers and categories, with their own scaling and rule for missing values."""
 
 import math
 from typing import Any
@@ -12,11 +12,11 @@ from knnexp.plugins.builtin.rescaling import by_deviation, by_range, rescale
 from knnexp.plugins.components import Metric, Training
 from knnexp.utils.arrays import Floats, Ints
 
-HVDM_DEVIATIONS = 4
+HVDM_DEVIATIONS = 4  # hvdm divides a numeric column by this many standard deviations
 
 
 def fit_ranges(training: Training) -> dict[str, Floats]:
-    """Numbers go to their training range; category codes stay as they are."""
+    """Fit a scaling of the numbers to their training range, which leaves category codes alone."""
     scaling = by_range(training.rows)
     for name, neutral in {"unit": 1.0, "centre": 0.0, "spread": 1.0}.items():
         scaling[name] = np.where(training.categorical, neutral, scaling[name])
@@ -24,43 +24,53 @@ def fit_ranges(training: Training) -> dict[str, Floats]:
 
 
 def gower_bound(weights: Floats) -> Bound | None:
-    """Leaving out a column only shrinks the mean's divisor."""
-    return Bound("l1", 1 / float(weights.sum())) if weights.any() else None
+    """Bound Gower's distance by Manhattan's: a missing value only shrinks the mean's divisor."""
+    if not weights.any():
+        return None
+    return Bound("l1", 1 / float(weights.sum()))
 
 
 def squared_or_one(a: float, b: float) -> float:
+    """Return the squared difference, or 1 if a value is missing."""
     term = squared(a, b)
     return 1.0 if math.isnan(term) else term
 
 
 def fit_hvdm(training: Training) -> dict[str, Any]:
-    """A category becomes its class shares, between which the distance is Euclidean."""
+    """Fit the scaling of the numbers, and the class probabilities of each category."""
     if training.target is None or not training.classes:
         raise KnnexpError("It learns from class labels, and there are none. Use 'heom'.")
-    profiles = {
-        int(j): _class_shares(training.rows[:, j], training.target, training.classes)
-        for j in np.flatnonzero(training.categorical)
-    }
-    widths = np.ones(len(training.weights), dtype=np.int64)
-    widths[training.categorical] = [shares.shape[1] for _, shares in profiles.values()]
+    profiles = {}
+    embedded_widths = np.ones(len(training.weights), dtype=np.int64)
+    for column in np.flatnonzero(training.categorical):
+        codes, probabilities = _class_probabilities(
+            training.rows[:, column], training.target, training.classes
+        )
+        profiles[int(column)] = (codes, probabilities)
+        embedded_widths[column] = probabilities.shape[1]
     scaling = by_deviation(training.rows)
     scaling["spread"] *= HVDM_DEVIATIONS
-    gap_cost = np.repeat(training.weights / widths, widths)
+    # A missing value costs its column's weight, shared among the columns that it is embedded in.
+    gap_cost = np.repeat(training.weights / embedded_widths, embedded_widths)
     return {"scaling": scaling, "profiles": profiles, "gap_cost": gap_cost}
 
 
-def _class_shares(column: Floats, target: Ints, classes: int) -> tuple[Floats, Floats]:
-    """The codes in order, and P(class | code) for each. A last row of zeros is for unseen ones."""
-    present = ~np.isnan(column)
-    codes, place = np.unique(column[present], return_inverse=True)
-    counts = np.bincount(place * classes + target[present], minlength=(len(codes) + 1) * classes)
-    counts = counts.reshape(-1, classes)
-    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
-    if len(shares) < classes:
+def _class_probabilities(column: Floats, target: Ints, classes: int) -> tuple[Floats, Floats]:
+    """Return a column's sorted category codes, and P(class | code) for each.
+
+    A last row of zeros is for categories that the training rows do not have.
+    """
+    is_present = ~np.isnan(column)
+    codes, code_index = np.unique(column[is_present], return_inverse=True)
+    cells = code_index * classes + target[is_present]
+    counts = np.bincount(cells, minlength=(len(codes) + 1) * classes).reshape(-1, classes)
+    probabilities = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    if len(probabilities) < classes:
         # With many classes, a rotation keeps every distance and needs a column per code at most.
-        different, place = np.unique(shares, axis=0, return_inverse=True)
-        shares = np.linalg.qr(different.T).R.T[place.ravel()]
-    return codes, shares
+        unique_rows, row_index = np.unique(probabilities, axis=0, return_inverse=True)
+        rotated = np.linalg.qr(unique_rows.T).R.T
+        probabilities = rotated[row_index.ravel()]
+    return codes, probabilities
 
 
 def embed_hvdm(
@@ -69,14 +79,20 @@ def embed_hvdm(
     scaling: dict[str, Floats],
     profiles: dict[int, tuple[Floats, Floats]],
 ) -> Floats:
-    parts = list(rescale(rows, **scaling).T[:, :, None])
-    for j, (codes, shares) in profiles.items():
-        place = np.where(np.isin(rows[:, j], codes), np.searchsorted(codes, rows[:, j]), -1)
-        parts[j] = np.where(np.isnan(rows[:, j, None]), np.nan, shares[place])
-    return np.hstack([part * root for part, root in zip(parts, np.sqrt(weights), strict=True)])
+    """Scale the numbers, replace each category by its class probabilities, and apply weights."""
+    scaled = rescale(rows, **scaling)
+    blocks = [values[:, None] for values in scaled.T]
+    for column, (codes, probabilities) in profiles.items():
+        values = rows[:, column]
+        is_known = np.isin(values, codes)
+        code_index = np.where(is_known, np.searchsorted(codes, values), -1)
+        blocks[column] = np.where(np.isnan(values)[:, None], np.nan, probabilities[code_index])
+    factors = np.sqrt(weights)  # the differences are squared later
+    return np.hstack([block * factor for block, factor in zip(blocks, factors, strict=True)])
 
 
 def squared_or_gap(a: float, b: float, gap_cost: float) -> float:
+    """Return the squared difference, or `gap_cost` if a value is missing."""
     term = squared(a, b)
     return gap_cost if math.isnan(term) else term
 

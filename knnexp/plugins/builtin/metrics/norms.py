@@ -13,33 +13,40 @@ from knnexp.utils.arrays import Floats, Mask
 
 
 def absolute(a: float, b: float) -> float:
+    """Return |a − b|."""
     return abs(a - b)
 
 
 def squared(a: float, b: float) -> float:
+    """Return (a − b)²."""
     return (a - b) * (a - b)
 
 
 def square_root(total: float) -> float:
+    """Turn a sum of squares into a distance."""
     return math.sqrt(total)
 
 
 def differs(a: float, b: float) -> float:
+    """Return 1 if the values differ, and otherwise 0."""
     return 1.0 if a != b else 0.0
 
 
-def gaps_as_values(rows: Floats) -> Floats:
-    """A gap is one more value: it equals a gap, and nothing else."""
-    gaps = np.isnan(rows)
-    return np.where(gaps, sys.float_info.max, rows) if gaps.any() else rows
+def missing_as_value(rows: Floats) -> Floats:
+    """Replace NaN by a number, so that a missing value equals another, and nothing else."""
+    is_missing = np.isnan(rows)
+    if not is_missing.any():
+        return rows
+    return np.where(is_missing, sys.float_info.max, rows)
 
 
 def rescaled_norm(a: Floats, b: Floats, categorical: Mask, weights: Floats, p: float) -> float:
-    """The p-norm in units of the largest difference, whose powers cannot overflow or vanish."""
+    """Compute the p-norm in units of the largest difference, so no power overflows or vanishes."""
     largest = 0.0
     for j in range(len(a)):
         if weights[j] > 0:
-            largest = max(largest, differs(a[j], b[j]) if categorical[j] else abs(a[j] - b[j]))
+            difference = differs(a[j], b[j]) if categorical[j] else abs(a[j] - b[j])
+            largest = max(largest, difference)
     if largest == 0 or math.isinf(largest):
         return largest
     total = 0.0
@@ -51,49 +58,53 @@ def rescaled_norm(a: Floats, b: Floats, categorical: Mask, weights: Floats, p: f
 
 
 def rescaled_euclidean(a: Floats, b: Floats, categorical: Mask, weights: Floats) -> float:
+    """Compute the Euclidean distance where its squares would overflow or vanish."""
     return rescaled_norm(a, b, categorical, weights, 2.0)
 
 
 class MinkowskiOptions(Options):
+    """The options of the `minkowski` metric."""
+
     p: float = Field(2.0, ge=0.1, description="The power: 1 is Manhattan and 2 is Euclidean.")
 
 
 def powered(a: float, b: float, p: float) -> float:
-    """|a − b| ** p. The usual powers avoid `pow`, which is slow and does not vectorise."""
-    d = abs(a - b)
+    """Return |a − b| ** p. The usual powers avoid `pow`, which is slow and does not vectorise."""
+    difference = abs(a - b)
     if p == 1:
-        return d
+        return difference
     if p == 2:
-        return d * d
+        return difference * difference
     if p == 3:
-        return d * d * d
+        return difference * difference * difference
     if p == 4:
-        return (d * d) * (d * d)
+        return (difference * difference) * (difference * difference)
     if p == 1.5:
-        return d * math.sqrt(d)
+        return difference * math.sqrt(difference)
     if p == 0.5:
-        return math.sqrt(d)
-    return d**p  # type: ignore[no-any-return]
+        return math.sqrt(difference)
+    return difference**p  # type: ignore[no-any-return]
 
 
 def pth_root(total: float, p: float) -> float:
+    """Turn a sum of p-th powers into a distance."""
     return math.pow(total, 1 / p)
 
 
 def minkowski_bound(p: float, weights: Floats) -> Bound | None:
-    """The nearest norm that the engine knows, by the inequality between power means."""
-    used = weights[weights > 0]
-    if not len(used):
+    """Bound it by the nearest norm that the engine knows, by the power mean inequality."""
+    positive_weights = weights[weights > 0]
+    if not len(positive_weights):
         return None
     if p <= 1:
-        return Bound("l1", float(used.min() ** (1 / p - 1)))
+        return Bound("l1", float(positive_weights.min() ** (1 / p - 1)))
     if p < 1.8:
-        return Bound("l1", float(used.sum() ** (1 / p - 1)))
+        return Bound("l1", float(positive_weights.sum() ** (1 / p - 1)))
     if p <= 2:
-        return Bound("l2", float(used.min() ** (1 / p - 1 / 2)))
+        return Bound("l2", float(positive_weights.min() ** (1 / p - 1 / 2)))
     if p <= 4:
-        return Bound("l2", float(used.sum() ** (1 / p - 1 / 2)))
-    return Bound("max", float(used.max() ** (1 / p - 1)))
+        return Bound("l2", float(positive_weights.sum() ** (1 / p - 1 / 2)))
+    return Bound("max", float(positive_weights.max() ** (1 / p - 1)))
 
 
 METRICS = [
@@ -130,7 +141,7 @@ METRICS = [
     Metric(
         "hamming",
         description="The number of columns that differ.",
-        prepare=gaps_as_values,
+        prepare=missing_as_value,
         per_feature=operator.ne,
         gaps=True,
         raw=True,

@@ -1,5 +1,7 @@
 """Metrics that measure a difference against the size of the values."""
 
+import math
+
 import numpy as np
 
 from knnexp.plugins.components import Metric
@@ -10,50 +12,64 @@ WORD_BYTES = 6
 
 
 def canberra(a: float, b: float) -> float:
+    """Return |a − b| / (|a| + |b|), where 0/0 is 0."""
     size = abs(a) + abs(b)
     return abs(a - b) / (size if size > 0 else 1.0)
 
 
 def hassanat(a: float, b: float) -> float:
-    """Shifting a negative pair up to 0 makes its larger value the difference itself."""
-    difference, high = abs(a - b), (a if a > b else b)
-    return difference / (1 + (high if high > difference else difference))
+    """Return Hassanat's term: the difference over 1 + the larger value."""
+    difference = abs(a - b)
+    larger = a if a > b else b
+    # Shifting a pair with a negative value up to 0 makes its larger value the difference itself.
+    shifted_larger = larger if larger > difference else difference
+    return difference / (1 + shifted_larger)
 
 
 def with_sizes(rows: Floats, weights: Floats) -> Floats:
-    """Weighted rows, each followed by the sum of its magnitudes."""
+    """Apply the column weights, and append each row's sum of absolute values as a last column."""
     weighted = np.multiply(rows, weights, order="C")
     return np.column_stack([weighted, np.abs(weighted).sum(axis=1)])
 
 
 def braycurtis(a: Floats, b: Floats) -> float:
-    """Sizes are |a| + |b|, not |a + b|, so that centred columns cannot cancel to 0."""
-    difference, size = 0.0, float(a[-1] + b[-1])
+    """Compute the Bray-Curtis distance between two rows from `with_sizes`.
+
+    It divides by |a| + |b|, not |a + b|, so that centred columns cannot cancel to 0.
+    """
+    difference = 0.0
+    size = float(a[-1] + b[-1])
     for j in range(len(a) - 1):
         difference += abs(a[j] - b[j])
     return difference / size if size > 0 else 0.0
 
 
 def packed_bits(rows: Floats, weights: Floats) -> Floats:
-    """Pairs of (weight, word). A word has a bit for each of up to 48 columns of that weight."""
-    present = rows != 0
-    parts = []
+    """Pack each row into pairs of (weight, word).
+
+    A word has a bit for each of up to 48 columns of that weight, set where the value is not 0.
+    """
+    is_nonzero = rows != 0
+    blocks = []
     for weight in np.unique(weights):
-        words = _words(present[:, weights == weight])
-        parts.append(np.stack([np.full(words.shape, weight), words], axis=2))
-    pairs = np.concatenate(parts, axis=1)
+        words = _pack_words(is_nonzero[:, weights == weight])
+        blocks.append(np.stack([np.full(words.shape, weight), words], axis=2))
+    pairs = np.concatenate(blocks, axis=1)
     return pairs.reshape(len(rows), 2 * pairs.shape[1])
 
 
-def _words(bits: Mask) -> Floats:
+def _pack_words(bits: Mask) -> Floats:
+    """Pack each row's bits into whole numbers of `WORD_BYTES` bytes, held as floats."""
     packed = np.packbits(bits, axis=1)
-    count = -(-packed.shape[1] // WORD_BYTES)
-    padded = np.pad(packed, [(0, 0), (0, count * WORD_BYTES - packed.shape[1])])
-    return padded.reshape(len(bits), count, WORD_BYTES) @ 256.0 ** np.arange(WORD_BYTES)
+    byte_count = packed.shape[1]
+    word_count = math.ceil(byte_count / WORD_BYTES)
+    padded = np.pad(packed, [(0, 0), (0, word_count * WORD_BYTES - byte_count)])
+    place_values = 256.0 ** np.arange(WORD_BYTES)
+    return padded.reshape(len(bits), word_count, WORD_BYTES) @ place_values
 
 
 def count_bits(word: int) -> int:
-    """The compiler knows this loop, and turns it into one instruction."""
+    """Count the bits that are set. The compiler turns this very loop into one instruction."""
     count = 0
     while word:
         word &= word - 1
@@ -62,12 +78,16 @@ def count_bits(word: int) -> int:
 
 
 def jaccard(a: Floats, b: Floats) -> float:
-    differing = either = 0.0
+    """Compute the weighted Jaccard distance between two rows from `packed_bits`."""
+    in_one = 0.0
+    in_either = 0.0
     for pair in range(len(a) // 2):
-        weight, first, second = a[2 * pair], int(a[2 * pair + 1]), int(b[2 * pair + 1])
-        differing += weight * count_bits(first ^ second)
-        either += weight * count_bits(first | second)
-    return differing / either if either > 0 else 0.0
+        weight = a[2 * pair]
+        a_bits = int(a[2 * pair + 1])
+        b_bits = int(b[2 * pair + 1])
+        in_one += weight * count_bits(a_bits ^ b_bits)
+        in_either += weight * count_bits(a_bits | b_bits)
+    return in_one / in_either if in_either > 0 else 0.0
 
 
 METRICS = [

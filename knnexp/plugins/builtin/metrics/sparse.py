@@ -15,115 +15,156 @@ Measure = Callable[[Rows], Floats]
 
 
 class Differences:
-    """Σ |a − b| or Σ (a − b)² to some rows, after `values_of` has mapped each row's values."""
+    """Measures Σ |a − b|, or with `squares` Σ (a − b)², from sparse queries to some sparse rows.
+
+    `values_of` takes a sparse matrix, and returns the values to use in place of its stored ones.
+    A row's size is the same sum, taken to a row of zeros.
+    """
 
     def __init__(self, rows: Rows, values_of: Callable[[Rows], Floats], squares: bool) -> None:
-        from knnexp.plugins.builtin.metrics.sparse_kernel import (
-            compressed,  # numba is slow to import
-        )
+        from knnexp.plugins.builtin.metrics import sparse_kernel  # numba is slow to import
 
-        self._values_of, self._squares = values_of, squares
-        self._rows, self.sizes = self._read(rows)
-        columns = type(rows)((self._rows[2], rows.indices, rows.indptr), rows.shape).tocsc()
-        self._columns = compressed(columns.indptr, columns.indices, columns.data)
+        self._values_of = values_of
+        self._squares = squares
+        values = values_of(rows)
+        self.row_sizes = self._sizes(rows, values)
+        self._by_row = sparse_kernel.compressed(rows.indptr, rows.indices, values)
+        _, _, float_values = self._by_row
+        csc = type(rows)((float_values, rows.indices, rows.indptr), rows.shape).tocsc()
+        self._by_column = sparse_kernel.compressed(csc.indptr, csc.indices, csc.data)
 
-    def _read(self, rows: Rows) -> tuple[Any, Floats]:
-        from knnexp.plugins.builtin.metrics.sparse_kernel import compressed
-
-        values = self._values_of(rows)
-        sizes = _row_sums(rows, values**2 if self._squares else np.abs(values))
-        return compressed(rows.indptr, rows.indices, values), sizes
+    def _sizes(self, rows: Rows, values: Floats) -> Floats:
+        terms = values**2 if self._squares else np.abs(values)
+        return _row_sums(rows, terms)
 
     def __call__(self, queries: Rows) -> tuple[Floats, Floats]:
-        """The totals, queries × rows, and each query's own size."""
-        from knnexp.plugins.builtin.metrics.sparse_kernel import summed_differences
+        """Return the sums, queries × rows, and the size of each query."""
+        from knnexp.plugins.builtin.metrics import sparse_kernel
 
-        cells, sizes = self._read(queries)
-        out = np.empty((len(sizes), len(self.sizes)))
-        summed_differences(cells, sizes, self._rows, self._columns, self.sizes, self._squares, out)
-        return out, sizes
+        values = self._values_of(queries)
+        query_sizes = self._sizes(queries, values)
+        totals = np.empty((len(query_sizes), len(self.row_sizes)))
+        sparse_kernel.summed_differences(
+            sparse_kernel.compressed(queries.indptr, queries.indices, values),
+            query_sizes,
+            self._by_row,
+            self._by_column,
+            self.row_sizes,
+            self._squares,
+            totals,
+        )
+        return totals, query_sizes
 
 
 def _row_sums(rows: Rows, values: Floats) -> Floats:
-    count = rows.shape[0]
-    sums = np.bincount(np.arange(count).repeat(np.diff(rows.indptr)), values, count)
+    """Sum `values`, which has an entry for each stored cell of `rows`, row by row."""
+    row_count = rows.shape[0]
+    row_of_cell = np.arange(row_count).repeat(np.diff(rows.indptr))
+    sums = np.bincount(row_of_cell, weights=values, minlength=row_count)
     return np.asarray(sums, dtype=np.float64)
 
 
+def _stored_values(rows: Rows) -> Floats:
+    return np.asarray(rows.data)
+
+
+def _ones(rows: Rows) -> Floats:
+    return np.ones(rows.nnz)
+
+
+def _normalised_values(rows: Rows) -> Floats:
+    """Scale each row to the length √½, at which the squared distance is 1 − cos."""
+    cells_per_row = np.diff(rows.indptr)
+    # Dividing by the sum first keeps the squares finite.
+    absolute_sums = _row_sums(rows, np.abs(rows.data))
+    values = rows.data / absolute_sums.repeat(cells_per_row)
+    divisors = np.sqrt(2 * _row_sums(rows, values**2))
+    return np.asarray(values / divisors.repeat(cells_per_row))
+
+
 def manhattan(rows: Rows) -> Measure:
-    differences = Differences(rows, lambda given: given.data, squares=False)
-    return lambda queries: differences(queries)[0]
+    """Return a function that measures the Manhattan distances from queries to these rows."""
+    differences = Differences(rows, _stored_values, squares=False)
+
+    def measure(queries: Rows) -> Floats:
+        totals, _ = differences(queries)
+        return totals
+
+    return measure
 
 
 def euclidean(rows: Rows) -> Measure:
-    differences = Differences(rows, lambda given: given.data, squares=True)
+    """Return a function that measures the Euclidean distances from queries to these rows."""
+    differences = Differences(rows, _stored_values, squares=True)
 
     def measure(queries: Rows) -> Floats:
-        totals = differences(queries)[0]
+        totals, _ = differences(queries)
         return np.sqrt(totals, out=totals)
 
     return measure
 
 
 def cosine(rows: Rows) -> Measure:
-    """For rows of length √½, the squared distance is 1 − cos."""
-
-    def directions(given: Rows) -> Floats:
-        counts = np.diff(given.indptr)
-        values = given.data / _row_sums(given, np.abs(given.data)).repeat(counts)
-        return np.asarray(values / np.sqrt(2 * _row_sums(given, values**2)).repeat(counts))
-
-    differences = Differences(rows, directions, squares=True)
-    empty = np.flatnonzero(differences.sizes == 0)
+    """Return a function that measures the cosine distances from queries to these rows."""
+    differences = Differences(rows, _normalised_values, squares=True)
+    zero_rows = np.flatnonzero(differences.row_sizes == 0)
 
     def measure(queries: Rows) -> Floats:
-        totals, sizes = differences(queries)
-        totals[sizes == 0] = 1.0  # a row of zeros is at right angles to all but its like
-        totals[:, empty] = (sizes > 0)[:, None]
-        if totals.min() < ROUNDING_NOISE:
-            totals[totals < ROUNDING_NOISE] = 0
-        return totals
+        distances, query_sizes = differences(queries)
+        # A row of zeros is at distance 0 from another such row, and at 1 from all the rest.
+        distances[query_sizes == 0] = 1.0
+        distances[:, zero_rows] = (query_sizes > 0)[:, None]
+        if distances.min() < ROUNDING_NOISE:
+            distances[distances < ROUNDING_NOISE] = 0
+        return distances
 
     return measure
 
 
 def jaccard(rows: Rows) -> Measure:
-    differences = Differences(rows, lambda given: np.ones(given.nnz), squares=False)
+    """Return a function that measures the Jaccard distances from queries to these rows."""
+    differences = Differences(rows, _ones, squares=False)
 
     def measure(queries: Rows) -> Floats:
-        differing, sizes = differences(queries)
-        either = (differing + sizes[:, None] + differences.sizes) / 2
-        return np.asarray(differing / either.clip(min=1))
+        in_one, query_sizes = differences(queries)
+        in_either = (in_one + query_sizes[:, None] + differences.row_sizes) / 2
+        return np.asarray(in_one / in_either.clip(min=1))
 
     return measure
 
 
-SPARSE_FORMS = {form.__name__: form for form in (euclidean, manhattan, cosine, jaccard)}
+SPARSE_FORMS = {
+    "euclidean": euclidean,
+    "manhattan": manhattan,
+    "cosine": cosine,
+    "jaccard": jaccard,
+}
 
 
 class TfidfOptions(Options):
+    """The options of the `tfidf` metric."""
+
     analyzer: str = Field("word", pattern="^(word|char|char_wb)$", description="Or char, char_wb.")
     ngrams: int = Field(1, ge=1, le=8, description="The longest run of words or characters.")
 
 
 def fit_tfidf(training: Training, analyzer: str, ngrams: int) -> dict[str, Any]:
+    """Learn the training texts' terms, and the inverse document frequency of each."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 
+    vectorizer = TfidfVectorizer(analyzer=analyzer, ngram_range=(1, ngrams))
     try:
-        fitted = TfidfVectorizer(analyzer=analyzer, ngram_range=(1, ngrams)).fit(
-            training.rows[:, 0]
-        )
+        vectorizer.fit(training.rows[:, 0])
     except ValueError:
         raise KnnexpError("The texts hold no words. Try 'tfidf(analyzer=char)'.") from None
-    return {
-        "vocabulary": {term: int(j) for term, j in fitted.vocabulary_.items()},
-        "idf": fitted.idf_,
-    }
+    vocabulary = {term: int(column) for term, column in vectorizer.vocabulary_.items()}
+    return {"vocabulary": vocabulary, "idf": vectorizer.idf_}
 
 
 def tfidf_rows(
     texts: Array, vocabulary: dict[str, int], idf: Floats, analyzer: str, ngrams: int
 ) -> Rows:
+    """Turn texts into sparse rows of term counts, weighted by inverse document frequency."""
     from sklearn.feature_extraction.text import CountVectorizer
 
     counter = CountVectorizer(analyzer=analyzer, ngram_range=(1, ngrams), vocabulary=vocabulary)

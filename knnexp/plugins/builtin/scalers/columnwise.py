@@ -14,28 +14,36 @@ from knnexp.plugins.builtin.rescaling import (
 from knnexp.plugins.components import Scaler, Training
 from knnexp.utils.arrays import Floats
 
-MOST_QUANTILES = 1000
+MAX_QUANTILES = 1000
 
 
 def unchanged(rows: Floats) -> Floats:
+    """Return the rows as they are."""
     return rows
 
 
 def fit_standard(training: Training) -> dict[str, Floats]:
+    """Fit each column's mean and standard deviation."""
     return by_deviation(training.rows)
 
 
 def fit_minmax(training: Training) -> dict[str, Floats]:
+    """Fit each column's minimum and range."""
     return by_range(training.rows)
 
 
 def fit_maxabs(training: Training) -> dict[str, Floats]:
+    """Fit each column's largest absolute value."""
     extent = Extent.of(training.rows)
-    return extent.scaling(np.zeros_like(extent.low), np.maximum(-extent.low, extent.high))
+    largest_magnitude = np.maximum(-extent.low, extent.high)
+    return extent.scaling(centre=np.zeros_like(extent.low), spread=largest_magnitude)
 
 
 def fit_robust(training: Training) -> dict[str, Floats]:
-    """Where the quartiles coincide the deviation stands in, so a column's unit never matters."""
+    """Fit each column's median and interquartile range.
+
+    Where the quartiles are equal the standard deviation stands in, so a unit never matters.
+    """
     standard = by_deviation(training.rows)
     _, lower, median, upper, _ = quantiles(training.rows * standard["unit"], 5).T
     spread = np.where(distinct(lower, upper), upper - lower, standard["spread"])
@@ -43,21 +51,29 @@ def fit_robust(training: Training) -> dict[str, Floats]:
 
 
 def fit_quantile(training: Training) -> dict[str, Floats]:
+    """Fit evenly spaced quantiles of each column."""
     unit = Extent.of(training.rows).unit
-    count = min(MOST_QUANTILES, len(training.rows))
+    count = min(MAX_QUANTILES, len(training.rows))
     return {"unit": unit, "knots": quantiles(training.rows * unit, count)}
 
 
 def to_quantiles(rows: Floats, unit: Floats, knots: Floats) -> Floats:
-    """A value that many rows share takes the middle of their quantiles."""
+    """Replace each value by its quantile among the training values, from 0 to 1.
+
+    A value that many rows share takes the middle of their quantiles.
+    """
     levels = np.linspace(0, 1, knots.shape[1])
     columns = np.multiply(rows.T, unit[:, None], order="C")
-    for column, known in zip(columns, knots, strict=True):
+    for column, column_knots in zip(columns, knots, strict=True):
         order = column.argsort()  # `interp` is several times quicker on sorted values
         values = column[order]
-        last = np.interp(values, known, levels)
-        first = np.interp(-values, -known[::-1], levels[::-1])
-        column[order] = np.where(values >= known[-1], 1.0, (first + last) / 2) * (values > known[0])
+        # Among equal knots `interp` takes the last, so interpolate from both ends.
+        highest_level = np.interp(values, column_knots, levels)
+        lowest_level = np.interp(-values, -column_knots[::-1], levels[::-1])
+        middle_level = (lowest_level + highest_level) / 2
+        middle_level[values >= column_knots[-1]] = 1.0
+        is_above_minimum = values > column_knots[0]
+        column[order] = middle_level * is_above_minimum
     return np.ascontiguousarray(columns.T)
 
 

@@ -11,69 +11,81 @@ import numpy as np
 from knnexp.utils.arrays import Floats, Ints
 
 BLOCK_ROWS = 64  # a block of probabilities then stays in the cache
-SMALLEST_EXPONENT = -50.0  # `exp` is slow where it underflows
-# Added to a row's chance of a right pick, so that a hopeless row cannot steer the map.
+MIN_EXPONENT = -50.0  # `exp` is slow where it underflows
+# Added to a row's probability of a right pick, so that a hopeless row cannot steer the map.
 LABEL_NOISE = 0.05
 
 
 def improve_map(rows: Floats, labels: Ints, steps: int, penalty: float) -> Floats:
-    """A square matrix to multiply the rows by."""
+    """Learn a square matrix to multiply the rows by, starting from the identity."""
     from scipy.optimize import minimize
 
-    start = np.eye(rows.shape[1])
+    identity = np.eye(rows.shape[1])
     if len(rows) < 3 or not rows.size:
-        return start
-    rows = rows / _neighbour_distance(rows)
+        return identity
+    rows = rows / _distance_unit(rows)
 
-    def cost(flat: Floats) -> tuple[float, Floats]:
-        matrix = flat.reshape(start.shape)
+    def penalised_loss(flat_matrix: Floats) -> tuple[float, Floats]:
+        matrix = flat_matrix.reshape(identity.shape)
         loss, gradient = pick_loss(rows, labels, matrix)
-        strayed = matrix - start
-        return loss + penalty * float(np.sum(strayed**2)), (
-            gradient + 2 * penalty * strayed
-        ).ravel()
+        change = matrix - identity
+        loss += penalty * float(np.sum(change**2))
+        gradient = gradient + 2 * penalty * change
+        return loss, gradient.ravel()
 
-    found = minimize(cost, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": steps})
-    return found.x.reshape(start.shape)
+    optimum = minimize(
+        penalised_loss, identity.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": steps}
+    )
+    return optimum.x.reshape(identity.shape)
 
 
 def pick_loss(rows: Floats, labels: Ints, matrix: Floats) -> tuple[float, Floats]:
-    """−Σ log(chance that a row picks its own class), and its gradient in the matrix."""
+    """Return −Σ log(probability that a row picks its own class), and its gradient in the matrix."""
     mapped = rows @ matrix
-    loss, pull, picked = 0.0, np.zeros_like(mapped), np.zeros(len(rows))
+    loss = 0.0
+    pull = np.zeros_like(mapped)
+    slope_sums = np.zeros(len(rows))
     for block, nearness in _nearness_blocks(mapped):
-        nearness -= nearness.max(axis=1, keepdims=True)
-        chances = np.exp(nearness.clip(min=SMALLEST_EXPONENT, out=nearness), out=nearness)
-        chances /= chances.sum(axis=1, keepdims=True)
-        same = labels[block, None] == labels
-        right = np.sum(chances * same, axis=1, keepdims=True)
-        loss -= float(np.log(right + LABEL_NOISE).sum())
+        probabilities = _softmax_in_place(nearness)
+        is_same_class = labels[block, None] == labels
+        right_probability = np.sum(probabilities * is_same_class, axis=1, keepdims=True)
+        loss -= float(np.log(right_probability + LABEL_NOISE).sum())
         # How the loss changes with each squared distance. A row of these sums to 0.
-        chances *= same - right
-        chances /= right + LABEL_NOISE
-        pull[block] -= chances @ mapped
-        pull -= chances.T @ mapped[block]
-        picked += chances.sum(axis=0)
-    return loss, 2 * rows.T @ (pull + picked[:, None] * mapped)
+        slopes = np.multiply(probabilities, is_same_class - right_probability, out=probabilities)
+        slopes /= right_probability + LABEL_NOISE
+        pull[block] -= slopes @ mapped
+        pull -= slopes.T @ mapped[block]
+        slope_sums += slopes.sum(axis=0)
+    gradient = 2 * rows.T @ (pull + slope_sums[:, None] * mapped)
+    return loss, gradient
+
+
+def _softmax_in_place(exponents: Floats) -> Floats:
+    exponents -= exponents.max(axis=1, keepdims=True)
+    exponents.clip(min=MIN_EXPONENT, out=exponents)
+    probabilities: Floats = np.exp(exponents, out=exponents)
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return probabilities
 
 
 def _nearness_blocks(rows: Floats) -> Iterator[tuple[slice, Floats]]:
-    """‖a‖² − ‖a − b‖² for a block of rows a and all rows b, and −∞ from a row to itself."""
-    lengths = np.einsum("ij,ij->i", rows, rows)
-    doubled = np.ascontiguousarray(2 * rows.T)
-    for first in range(0, len(rows), BLOCK_ROWS):
-        block = slice(first, first + BLOCK_ROWS)
-        nearness = rows[block] @ doubled
-        nearness -= lengths
+    """Yield ‖a‖² − ‖a − b‖² for each block of rows a and all rows b; −∞ from a row to itself."""
+    squared_lengths = np.einsum("ij,ij->i", rows, rows)
+    doubled_columns = np.ascontiguousarray(2 * rows.T)
+    for start in range(0, len(rows), BLOCK_ROWS):
+        block = slice(start, start + BLOCK_ROWS)
+        nearness = rows[block] @ doubled_columns
+        nearness -= squared_lengths
         np.fill_diagonal(nearness[:, block], -np.inf)
         yield block, nearness
 
 
-def _neighbour_distance(rows: Floats) -> float:
-    """The unit in which a row's pick is spread over a few neighbours, whatever their density."""
-    place = min(5, len(rows) - 2)
-    gaps = []
+def _distance_unit(rows: Floats) -> float:
+    """Find the unit in which a row's pick spreads over a few neighbours, whatever their density."""
+    rank = min(5, len(rows) - 2)
+    margins = []  # in squared distance, from a row's nearest neighbour to the one of that rank
     for _, nearness in _nearness_blocks(rows):
-        nearest = np.partition(-nearness, [0, place], axis=1)
-        gaps.append(nearest[:, place] - nearest[:, 0])
-    return float(np.sqrt(np.median(np.concatenate(gaps)))) or 1.0
+        partitioned = np.partition(-nearness, [0, rank], axis=1)
+        margins.append(partitioned[:, rank] - partitioned[:, 0])
+    unit = float(np.sqrt(np.median(np.concatenate(margins))))
+    return unit if unit != 0 else 1.0

@@ -9,4 +9,6 @@ DEFAULT_SCORES: dict[Task, tuple[str, ...]] = {
     "regression": ("rmse", "mae", "r2"),
 }
 WITH_POSITIVE = ("precision", "recall")  # beside the defaults, where the config names the class
-PLAIN_ACCURACY, CLASSWISE_ACCURACY, COST = "accuracy", "balanced_accuracy", "cost"
+PLAIN_ACCURACY = "accuracy"
+CLASSWISE_ACCURACY = "balanced_accuracy"
+COST = "cost"

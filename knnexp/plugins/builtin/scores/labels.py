@@ -1,6 +1,11 @@
 """Scores of the predicted class, as functions of totals, each with a row's influence on it.
 
-An influence gets `credit` and `guess` as settings × rows, and totals of one weighting.
+The totals `class_rows`, `class_predicted` and `class_correct` count each class's rows, its
+predictions and its right predictions. They are weightings × settings × classes, or broadcast to it.
+
+An influence gets the totals of one weighting, and two arrays of settings × rows. `credit` is 1 for
+a right prediction, 0 for a wrong one and a fraction for a tie. `guess` is the class that is
+predicted where the prediction is wrong.
 """
 
 from functools import partial
@@ -12,25 +17,33 @@ from knnexp.utils.arrays import Floats, Ints
 
 
 def accuracy(class_correct: Floats, count: Floats) -> Floats:
+    """Compute the share of the rows that are predicted correctly."""
     return np.asarray(class_correct.sum(axis=-1) / count)
 
 
 def accuracy_influence(credit: Floats) -> Floats:
+    """Return each row's influence on the accuracy."""
     return credit
 
 
 def balanced_accuracy(class_correct: Floats, class_rows: Floats) -> Floats:
+    """Compute the mean recall of the classes that occur."""
     return _class_mean(class_correct, class_rows)
 
 
 def balanced_influence(
     credit: Floats, truth: Ints, class_correct: Floats, class_rows: Floats
 ) -> Floats:
-    true, hits = class_rows[0] / len(truth), class_correct[0] / len(truth)
-    return np.asarray((credit - (hits / true)[:, truth]) / true[:, truth] / np.count_nonzero(true))
+    """Compute each row's influence on the balanced accuracy."""
+    true_shares = class_rows[0] / len(truth)
+    correct_shares = class_correct[0] / len(truth)
+    recalls = correct_shares / true_shares
+    class_count = np.count_nonzero(true_shares)
+    return np.asarray((credit - recalls[:, truth]) / true_shares[:, truth] / class_count)
 
 
 def macro_f1(class_correct: Floats, class_rows: Floats, class_predicted: Floats) -> Floats:
+    """Compute the mean F1 of the classes that occur or are predicted."""
     return _class_mean(2 * class_correct, class_rows + class_predicted)
 
 
@@ -42,17 +55,25 @@ def macro_f1_influence(
     class_rows: Floats,
     class_predicted: Floats,
 ) -> Floats:
-    both, hits = (class_rows + class_predicted)[0] / len(truth), class_correct[0] / len(truth)
-    slopes = np.where(both > 0, 2 * hits / both**2, 0.0)
-    own = 2 * credit / both[:, truth] - slopes[:, truth] - _at_answer(slopes, credit, guess, truth)
-    return np.asarray(own / np.count_nonzero(both, axis=1, keepdims=True))
+    """Compute each row's influence on the macro F1."""
+    denominators = (class_rows + class_predicted)[0] / len(truth)
+    correct_shares = class_correct[0] / len(truth)
+    # How fast a class's F1 falls as its denominator grows.
+    slopes = np.where(denominators > 0, 2 * correct_shares / denominators**2, 0.0)
+    influence = 2 * credit / denominators[:, truth]
+    influence = influence - slopes[:, truth] - _at_predicted_class(slopes, credit, guess, truth)
+    class_count = np.count_nonzero(denominators, axis=1, keepdims=True)
+    return np.asarray(influence / class_count)
 
 
 def kappa(
     class_correct: Floats, class_rows: Floats, class_predicted: Floats, count: Floats
 ) -> Floats:
-    by_chance = _disagreement(class_rows / count[..., None], class_predicted / count[..., None])
-    return 1 - (1 - accuracy(class_correct, count)) / by_chance
+    """Compute Cohen's kappa: 1 − the error rate over the error rate of chance."""
+    true_shares = class_rows / count[..., None]
+    predicted_shares = class_predicted / count[..., None]
+    error_rate = 1 - accuracy(class_correct, count)
+    return 1 - error_rate / _disagreement(true_shares, predicted_shares)
 
 
 def kappa_influence(
@@ -63,18 +84,27 @@ def kappa_influence(
     class_predicted: Floats,
     score: Floats,
 ) -> Floats:
-    true, predicted = class_rows[0] / len(truth), class_predicted[0] / len(truth)
-    chance = predicted[:, truth] + _at_answer(true, credit, guess, truth)
-    return np.asarray((credit - (1 - score) * chance) / _disagreement(true, predicted)[:, None])
+    """Compute each row's influence on Cohen's kappa."""
+    true_shares = class_rows[0] / len(truth)
+    predicted_shares = class_predicted[0] / len(truth)
+    on_chance = predicted_shares[:, truth] + _at_predicted_class(true_shares, credit, guess, truth)
+    chance_error_rate = _disagreement(true_shares, predicted_shares)[:, None]
+    return np.asarray((credit - (1 - score) * on_chance) / chance_error_rate)
 
 
 def mcc(
     class_correct: Floats, class_rows: Floats, class_predicted: Floats, count: Floats
 ) -> Floats:
-    true, predicted = class_rows / count[..., None], class_predicted / count[..., None]
-    spread = np.sqrt(_disagreement(true, true) * _disagreement(predicted, predicted))
-    gain = _disagreement(true, predicted) - (1 - accuracy(class_correct, count))
-    return np.where(spread > 0, gain / spread, 0 * gain)
+    """Compute the Matthews correlation. It is 0 if only one class occurs, or is predicted."""
+    true_shares = class_rows / count[..., None]
+    predicted_shares = class_predicted / count[..., None]
+    true_variance = _disagreement(true_shares, true_shares)
+    predicted_variance = _disagreement(predicted_shares, predicted_shares)
+    scale = np.sqrt(true_variance * predicted_variance)
+    error_rate = 1 - accuracy(class_correct, count)
+    covariance = _disagreement(true_shares, predicted_shares) - error_rate
+    # With no rows the covariance is NaN, and multiplying by 0 keeps it so.
+    return np.where(scale > 0, covariance / scale, 0 * covariance)
 
 
 def mcc_influence(
@@ -85,75 +115,102 @@ def mcc_influence(
     class_predicted: Floats,
     score: Floats,
 ) -> Floats:
-    true, predicted = class_rows[0] / len(truth), class_predicted[0] / len(truth)
-    chance = predicted[:, truth] + _at_answer(true, credit, guess, truth)
-    of_true, of_predicted = (_disagreement(each, each)[:, None] for each in (true, predicted))
-    spreads = true[:, truth] / of_true + _at_answer(predicted, credit, guess, truth) / of_predicted
-    influence = (credit - chance) / np.sqrt(of_true * of_predicted) + score * spreads
-    return np.where(of_true * of_predicted > 0, influence, 0.0)
+    """Compute each row's influence on the Matthews correlation."""
+    true_shares = class_rows[0] / len(truth)
+    predicted_shares = class_predicted[0] / len(truth)
+    true_variance = _disagreement(true_shares, true_shares)[:, None]
+    predicted_variance = _disagreement(predicted_shares, predicted_shares)[:, None]
+    variance_product = true_variance * predicted_variance
+
+    on_chance = predicted_shares[:, truth] + _at_predicted_class(true_shares, credit, guess, truth)
+    through_covariance = (credit - on_chance) / np.sqrt(variance_product)
+    on_true_variance = true_shares[:, truth] / true_variance
+    on_predicted_variance = (
+        _at_predicted_class(predicted_shares, credit, guess, truth) / predicted_variance
+    )
+    through_variances = score * (on_true_variance + on_predicted_variance)
+    return np.where(variance_product > 0, through_covariance + through_variances, 0.0)
 
 
-def hit_rate(
-    of_actual: float,
+def f_measure(
+    recall_weight: float,
     class_correct: Floats,
     class_rows: Floats,
     class_predicted: Floats,
     positive: int,
 ) -> Floats:
-    """The positive rows found, over a mix of the actual and the predicted ones. 0/0 is 0."""
-    whole = (of_actual * class_rows + (1 - of_actual) * class_predicted)[..., positive]
-    return np.asarray(class_correct[..., positive] / np.where(whole > 0, whole, 1))
+    """Divide the true positives by a mix of the actual and the predicted positives. 0/0 is 0.
+
+    A `recall_weight` of 0 gives precision, 1 gives recall, and 0.5 gives F1.
+    """
+    mixed_counts = recall_weight * class_rows + (1 - recall_weight) * class_predicted
+    denominator = mixed_counts[..., positive]
+    true_positives = class_correct[..., positive]
+    return np.asarray(true_positives / np.where(denominator > 0, denominator, 1))
 
 
-def hit_rate_influence(
-    of_actual: float, credit: Floats, guess: Ints, truth: Ints, positive: int, score: Floats
+def f_measure_influence(
+    recall_weight: float, credit: Floats, guess: Ints, truth: Ints, positive: int, score: Floats
 ) -> Floats:
-    hits = credit * (truth == positive)
-    called = hits + (1 - credit) * (guess == positive)
-    whole = of_actual * (truth == positive) + (1 - of_actual) * called
-    return np.asarray(np.nan_to_num((hits - score * whole) / whole.mean(axis=1, keepdims=True)))
+    """Compute each row's influence on `f_measure`."""
+    is_positive = truth == positive
+    true_positive = credit * is_positive
+    predicted_positive = true_positive + (1 - credit) * (guess == positive)
+    denominator = recall_weight * is_positive + (1 - recall_weight) * predicted_positive
+    influence = (true_positive - score * denominator) / denominator.mean(axis=1, keepdims=True)
+    return np.asarray(np.nan_to_num(influence))
 
 
 def cost(truth: Ints, prediction: Ints, costs: Floats | None) -> Floats:
-    return 1.0 * (truth != prediction) if costs is None else costs[truth, prediction]
+    """Look up the cost of each row's prediction. Without `costs`, every mistake costs 1."""
+    if costs is None:
+        return np.asarray(truth != prediction, dtype=np.float64)
+    return costs[truth, prediction]
 
 
-def _class_mean(parts: Floats, wholes: Floats) -> Floats:
-    """The mean of parts / wholes over the classes that occur."""
-    occurs = wholes > 0
-    return np.asarray((parts / np.where(occurs, wholes, 1)).sum(axis=-1) / occurs.sum(axis=-1))
+def _class_mean(numerators: Floats, denominators: Floats) -> Floats:
+    """Average a ratio over the classes whose denominator is not 0."""
+    occurs = denominators > 0
+    ratios = numerators / np.where(occurs, denominators, 1)
+    return np.asarray(ratios.sum(axis=-1) / occurs.sum(axis=-1))
 
 
-def _disagreement(first: Floats, second: Floats) -> Floats:
-    """How often independent draws by these class shares differ. Rounding noise becomes 0."""
-    chance = 1 - (first * second).sum(axis=-1)
-    return np.where(chance > 1e-12, chance, 0.0)
+def _disagreement(first_shares: Floats, second_shares: Floats) -> Floats:
+    """Compute how often independent draws by these class shares differ. Rounding noise is 0."""
+    probability = 1 - (first_shares * second_shares).sum(axis=-1)
+    return np.where(probability > 1e-12, probability, 0.0)
 
 
-def _at_answer(by_class: Floats, credit: Floats, guess: Ints, truth: Ints) -> Floats:
+def _at_predicted_class(by_class: Floats, credit: Floats, guess: Ints, truth: Ints) -> Floats:
+    """Look up each row's predicted class in `by_class`. A tie mixes the true and the wrong one."""
     by_class = np.broadcast_to(by_class, (len(credit), by_class.shape[1]))
-    wrong = np.take_along_axis(by_class, guess.astype(np.int64), axis=1)
-    return np.asarray(credit * by_class[:, truth] + (1 - credit) * wrong)
+    at_guess = np.take_along_axis(by_class, guess.astype(np.int64), axis=1)
+    return np.asarray(credit * by_class[:, truth] + (1 - credit) * at_guess)
 
 
-plain = partial(Score, tasks=("classification",), limits=(0.0, 1.0))
-classwise = partial(plain, classwise=True)
+_label_score = partial(Score, tasks=("classification",), limits=(0.0, 1.0))
+_classwise_score = partial(_label_score, classwise=True)
 
 
-def _of_positive(name: str, title: str, of_actual: float, description: str) -> Score:
-    function, influence = partial(hit_rate, of_actual), partial(hit_rate_influence, of_actual)
-    return classwise(name, function, title=title, description=description, influence=influence)
+def _f_measure_score(name: str, title: str, recall_weight: float, description: str) -> Score:
+    return _classwise_score(
+        name,
+        partial(f_measure, recall_weight),
+        title=title,
+        description=description,
+        influence=partial(f_measure_influence, recall_weight),
+    )
 
 
 SCORES = [
-    plain(
+    _label_score(
         "accuracy",
         accuracy,
         description="The share of rows that are right.",
         is_rate=True,
         influence=accuracy_influence,
     ),
-    classwise(
+    _classwise_score(
         "balanced_accuracy",
         balanced_accuracy,
         title="balanced accuracy",
@@ -161,14 +218,14 @@ SCORES = [
         is_rate=True,
         influence=balanced_influence,
     ),
-    classwise(
+    _classwise_score(
         "macro_f1",
         macro_f1,
         title="macro F1",
         description="The mean of the classes' F1.",
         influence=macro_f1_influence,
     ),
-    classwise(
+    _classwise_score(
         "mcc",
         mcc,
         title="Matthews correlation",
@@ -176,7 +233,7 @@ SCORES = [
         limits=(-1.0, 1.0),
         influence=mcc_influence,
     ),
-    classwise(
+    _classwise_score(
         "kappa",
         kappa,
         title="Cohen's kappa",
@@ -184,10 +241,12 @@ SCORES = [
         limits=(-1.0, 1.0),
         influence=kappa_influence,
     ),
-    _of_positive("precision", "precision", 0.0, "Of the rows called positive, the share that are."),
-    _of_positive("recall", "recall", 1.0, "Of the positive rows, the share that are found."),
-    _of_positive("f1", "F1", 0.5, "The harmonic mean of precision and recall."),
-    plain(
+    _f_measure_score(
+        "precision", "precision", 0.0, "Of the rows called positive, the share that are."
+    ),
+    _f_measure_score("recall", "recall", 1.0, "Of the positive rows, the share that are found."),
+    _f_measure_score("f1", "F1", 0.5, "The harmonic mean of precision and recall."),
+    _label_score(
         "cost",
         cost,
         higher_is_better=False,

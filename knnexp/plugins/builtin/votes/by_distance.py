@@ -1,4 +1,7 @@
-"""Vote rules. Only the ratios between one query's weights matter."""
+"""Votes that weight the neighbours by distance or rank.
+
+Only the ratios between one query's weights matter. `beyond` is the distance of neighbour k + 1.
+"""
 
 from statistics import NormalDist
 
@@ -9,49 +12,61 @@ from knnexp.utils.arrays import Floats
 
 
 def majority(distances: Floats) -> Floats:
+    """Give every neighbour the same weight."""
     return np.ones(distances.shape[1])
 
 
 def inverse(distances: Floats) -> Floats:
-    """1/d in units of the nearest distance, so it cannot overflow. Exact matches vote alone."""
+    """Weight by 1 / distance. Exact matches vote alone.
+
+    Distances are taken in units of the nearest one, so that a weight cannot overflow.
+    """
     return _ratio(distances[:, :1], distances)
 
 
 def inverse_square(distances: Floats) -> Floats:
+    """Weight by 1 / distance²."""
     return np.square(inverse(distances))
 
 
 def dudani(distances: Floats) -> Floats:
-    nearest, last = distances[:, :1], distances[:, -1:]
-    return _ratio(last - distances, last - nearest)
+    """Weight linearly, from 1 at the nearest distance to 0 at the k-th."""
+    nearest = distances[:, :1]
+    farthest = distances[:, -1:]
+    return _ratio(farthest - distances, farthest - nearest)
 
 
 def rank(distances: Floats, k: int) -> Floats:
+    """Give the nearest neighbour the weight k, the next k − 1, and so on."""
     return np.arange(k, 0, -1, dtype=np.float64)
 
 
 def triangular(distances: Floats, beyond: Floats) -> Floats:
+    """Weight by a line that falls to 0 at `beyond`."""
     return 1 - _ratio(distances, beyond)
 
 
 def epanechnikov(distances: Floats, beyond: Floats) -> Floats:
+    """Weight by a parabola that falls to 0 at `beyond`."""
     return 1 - np.square(_ratio(distances, beyond))
 
 
 def gaussian(distances: Floats, beyond: Floats, k: int) -> Floats:
-    width = NormalDist().inv_cdf(1 / (2 * (k + 1)))
-    return np.exp(-0.5 * width**2 * np.square(_ratio(distances, beyond)))
+    """Weight by a normal density, with `beyond` at its 1 / (2(k + 1)) tail quantile."""
+    quantile = NormalDist().inv_cdf(1 / (2 * (k + 1)))
+    return np.exp(-0.5 * quantile**2 * np.square(_ratio(distances, beyond)))
 
 
 def optimal(distances: Floats, k: int, dimension: int) -> Floats:
-    """Samworth's weights, which minimise the asymptotic error in `dimension` columns."""
+    """Return Samworth's weights, which minimise the asymptotic error in `dimension` columns."""
     steps = np.diff(np.arange(k + 1) ** (1 + 2 / dimension))
-    weights: Floats = (1 + dimension / 2 - dimension / (2 * k ** (2 / dimension)) * steps) / k
+    slope = dimension / (2 * k ** (2 / dimension))
+    weights: Floats = (1 + dimension / 2 - slope * steps) / k
     return weights.clip(min=0)
 
 
 def _ratio(part: Floats, whole: Floats) -> Floats:
-    """part / whole for 0 ≤ part ≤ whole, where 0/0 counts as 1."""
+    """Return part / whole for 0 ≤ part ≤ whole, where 0/0 counts as 1."""
     with np.errstate(invalid="ignore"):
         ratio = part / whole
     return np.fmin(ratio, 1.0, out=ratio)
