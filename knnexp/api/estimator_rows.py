@@ -1,4 +1,4 @@
-"""An estimator's X as rows. Every column is used as it is."""
+"""Turns the X that an estimator is given into rows. Every column is used as it is."""
 
 from typing import Any
 
@@ -12,45 +12,61 @@ from knnexp.data.read.loading import load_features, load_queries
 from knnexp.data.table import Table
 from knnexp.utils.arrays import Array, RowKind, Rows, is_sparse
 
-NUMERIC = "fiub"
+NUMERIC_DTYPE_KINDS = "fiub"  # float, signed and unsigned integer, and boolean
 
 
 def checked_input(given: Any, kinds: tuple[RowKind, ...]) -> Any:
-    """A DataFrame, or a matrix that is not empty. `kinds` are those that the metric measures."""
+    """Check X, and return a DataFrame or a matrix. `kinds` are those that the metric measures."""
     if hasattr(given, "to_pandas"):  # Polars and Arrow
         given = given.to_pandas()
-    if kinds == ("text",) and not isinstance(given, pd.DataFrame):
+    if isinstance(given, pd.DataFrame):
+        return given
+    if kinds == ("text",):
         return np.array(given, dtype=object).reshape(len(given), -1)
-    if isinstance(given, pd.DataFrame) or _is_plain(given):
+    if _is_numeric_matrix(given):
         return given
     matrix = check_array(given, "csr", dtype=None, ensure_all_finite=False, input_name="X")
     if matrix.dtype == object:
-        for cell in {type(cell): cell for cell in matrix[~pd.isna(matrix)]}.values():
-            if not (np.isscalar(cell) or hasattr(cell, "isoformat")):
-                float(cell)  # raises the TypeError that scikit-learn's callers expect
+        _check_cell_types(matrix)
     return matrix
 
 
-def _is_plain(rows: Any) -> bool:
-    return (
-        type(rows) is np.ndarray and rows.ndim == 2 and rows.size > 0 and rows.dtype.kind in NUMERIC
-    )
+def _check_cell_types(matrix: Array) -> None:
+    """Refuse a cell that is no number, text or date, such as a dict."""
+    example_by_type = {type(cell): cell for cell in matrix[~pd.isna(matrix)]}
+    for cell in example_by_type.values():
+        if not (np.isscalar(cell) or hasattr(cell, "isoformat")):
+            float(cell)  # raises the TypeError that scikit-learn's callers expect
+
+
+def _is_numeric_matrix(rows: Any) -> bool:
+    """Say whether this is a plain NumPy matrix of numbers, and not empty."""
+    if type(rows) is not np.ndarray:
+        return False
+    return rows.ndim == 2 and rows.size > 0 and rows.dtype.kind in NUMERIC_DTYPE_KINDS
+
+
+def _is_numeric_frame(frame: pd.DataFrame) -> bool:
+    if not len(frame):
+        return False
+    return all(dtype.kind in NUMERIC_DTYPE_KINDS for dtype in frame.dtypes.tolist())
 
 
 def training_table(
     rows: Any, kinds: tuple[RowKind, ...], options: TableOptions, split_column: str | None
 ) -> Table:
-    """It has no target yet, and leaves out the rows with no feature at all."""
-    target: Array = np.zeros(rows.shape[0])
+    """Make a table of X, with no target yet. Rows with no feature at all are left out."""
+    placeholder_target: Array = np.zeros(rows.shape[0])
     if kinds == ("distances",):
-        matrix = np.array(rows, dtype=np.float64)
-        return with_distances(Table.from_arrays(matrix[:, :1], target), matrix, len(matrix))
+        distances = np.array(rows, dtype=np.float64)
+        table = Table.from_arrays(distances[:, :1], placeholder_target)
+        return with_distances(table, distances, len(distances))
     if is_sparse(rows):
-        return Table.from_arrays(as_rows(rows), target)
-    if _is_plain(rows) and not options.model_fields_set and split_column is None:
+        return Table.from_arrays(as_rows(rows), placeholder_target)
+    if _is_numeric_matrix(rows) and not options.model_fields_set and split_column is None:
         features = as_rows(rows) + 0.0  # a copy, with no -0.0
         if not np.isnan(features).any():
-            return Table.from_arrays(features, target)
+            return Table.from_arrays(features, placeholder_target)
     frame = pd.DataFrame(rows)
     if kinds == ("text",) and not options.text and frame.shape[1] == 1:
         options.text = str(frame.columns[0])
@@ -60,26 +76,33 @@ def training_table(
 def new_rows(
     rows: Any, table: Table, options: TableOptions, columns: list[str], by_name: bool
 ) -> Rows:
-    """Rows that are not matched by name must have the training `columns`, in their order."""
-    if is_sparse(rows) or table.kind in ("sparse", "distances"):
+    """Read the X to predict as the training table was read.
+
+    With `by_name`, a DataFrame's columns are matched by name. Any other X must have the training
+    `columns`, in their order.
+    """
+    if is_sparse(rows) or table.takes_matrix_queries:
         return array_queries(rows, table).features
     if isinstance(rows, pd.DataFrame):
-        by_name = by_name and list(map(str, rows.columns)) != columns
-        is_plain = len(rows) > 0 and all(dtype.kind in NUMERIC for dtype in rows.dtypes.tolist())
+        needs_matching = by_name and list(map(str, rows.columns)) != columns
+        is_numeric = _is_numeric_frame(rows)
     else:
-        by_name, is_plain = False, _is_plain(rows)
-    if is_plain and not by_name and not options.missing and _all_plain_numbers(table, columns):
-        return np.ascontiguousarray(
-            rows if isinstance(rows, np.ndarray) else rows.to_numpy(np.float64), np.float64
-        )
+        needs_matching = False
+        is_numeric = _is_numeric_matrix(rows)
+
+    can_skip_reader = is_numeric and not needs_matching and not options.missing
+    if can_skip_reader and _uses_all_columns_as_numbers(table, columns):
+        matrix = rows if isinstance(rows, np.ndarray) else rows.to_numpy(np.float64)
+        return np.ascontiguousarray(matrix, np.float64)
     frame = pd.DataFrame(rows)
-    return load_queries(
-        frame if by_name else frame.set_axis(columns, axis=1), table.schema, options
-    ).features
+    if not needs_matching:
+        frame = frame.set_axis(columns, axis=1)
+    return load_queries(frame, table.schema, options).features
 
 
-def _all_plain_numbers(table: Table, columns: list[str]) -> bool:
+def _uses_all_columns_as_numbers(table: Table, columns: list[str]) -> bool:
+    """Say whether every training column became a feature, as a number with no unit."""
     features = table.schema.features
-    return len(features) == len(columns) and all(
-        c.kind == "number" and not c.unit for c in features
-    )
+    if len(features) != len(columns):
+        return False
+    return all(column.kind == "number" and not column.unit for column in features)

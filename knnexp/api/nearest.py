@@ -4,21 +4,19 @@ import operator
 from functools import cache, lru_cache
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from knnexp.data.arrays import as_rows
 from knnexp.messages import KnnexpError, listing, warn
-from knnexp.model.fitting.preprocess import all_finite
-from knnexp.model.fitting.searcher import Searcher
-from knnexp.model.setting import ROW_WORDS
+from knnexp.model.fitting.plain_arrays import rows_for_metric
+from knnexp.model.fitting.searcher import searcher_for_arrays
 from knnexp.plugins.builtin import load_registry
 from knnexp.plugins.choice import Choice
-from knnexp.plugins.components import Metric, Training
+from knnexp.plugins.components import Metric
 from knnexp.utils.arrays import Floats, Ints, Rows, is_sparse
 from knnexp.utils.threads import threads_for
 
-_installed = cache(load_registry)
+_installed_registry = cache(load_registry)
 
 
 def nearest(
@@ -29,53 +27,41 @@ def nearest(
     *,
     jobs: int | None = None,
 ) -> tuple[Floats, Ints]:
-    """The distances and indices of each query's k nearest training rows, both queries × k.
+    """Find the distances and indices of each query's k nearest training rows, both queries × k.
 
     They are sorted by distance, and tied rows (within 1e-9, relative) by index.
 
     Args:
         train: Rows × columns of numbers, dense or sparse; or texts. NaN is allowed
-            where the metric has a rule for gaps.
+            where the metric has a rule for missing values.
         queries: Rows with the same columns. Those of two DataFrames are matched by name.
         k: From 1 to the number of training rows.
         metric: A name such as `"manhattan"` or `"minkowski(p=3)"`, a mapping with `name` and
             options, a `knnexp.Metric`, or a function of two rows.
         jobs: Threads; by default, one for each usable core.
     """
-    choice = _named(metric) if isinstance(metric, str) else _installed().choose(Metric, metric)
-    dense, jobs = "dense" in choice.component.row_kinds and not is_sparse(train), threads_for(jobs)
-    rows, asked = (
-        _rows(train, "train", choice),
-        _rows(_in_order_of(train, queries), "queries", choice),
-    )
-    if is_sparse(rows) != is_sparse(asked):
-        asked = as_rows(type(rows)(asked)) if is_sparse(rows) else asked.toarray()
-    count, width = rows.shape
-    if asked.shape[1] != width:
-        raise KnnexpError(f"`train` has {width} columns and `queries` has {asked.shape[1]}.")
-    if isinstance(k, bool) or not hasattr(k, "__index__") or not 1 <= k <= count:
-        raise KnnexpError(
-            f"k must be a whole number from 1 to the {count:,} training rows, not {k!r}."
-        )
-    training = Training(rows, None, 0, np.zeros(width, np.bool_), np.ones(width))
-    searcher = Searcher(training, None, choice, jobs, dense=dense)
-    filler = None if choice.component.gaps else searcher.preprocessor
-    if filler and not (filler.complete and all_finite(asked, jobs)):
-        raise KnnexpError(
-            f"The rows hold NaN or infinity, for which the {choice.title} has no rule. "
-            "Fill the gaps, or use a metric that takes them, such as 'gower'."
-        )
-    warn(searcher.slowness(count * asked.shape[0]))
-    found = searcher.search(asked, operator.index(k))
-    return found.distances, found.rows
+    if isinstance(metric, str):
+        choice = _metric_by_name(metric)
+    else:
+        choice = _installed_registry().choose(Metric, metric)
+    jobs = threads_for(jobs)
+    training_rows = rows_for_metric(train, "train", choice)
+    query_rows = rows_for_metric(_match_column_order(train, queries), "queries", choice)
+    query_rows = _match_sparseness(training_rows, query_rows)
+
+    searcher = searcher_for_arrays(training_rows, query_rows, k, choice, jobs)
+    warn(searcher.slowness(searcher.size * query_rows.shape[0]))
+    neighbours = searcher.search(query_rows, operator.index(k))
+    return neighbours.distances, neighbours.rows
 
 
 @lru_cache(maxsize=64)
-def _named(name: str) -> Choice[Metric]:
-    return _installed().choose(Metric, name)
+def _metric_by_name(name: str) -> Choice[Metric]:
+    return _installed_registry().choose(Metric, name)
 
 
-def _in_order_of(train: Any, queries: Any) -> Any:
+def _match_column_order(train: Any, queries: Any) -> Any:
+    """Put the queries' columns in the order of `train`, if both are DataFrames."""
     if not (hasattr(train, "columns") and hasattr(queries, "columns")):
         return queries
     if list(train.columns) == list(queries.columns):
@@ -85,10 +71,11 @@ def _in_order_of(train: Any, queries: Any) -> Any:
     return queries[list(train.columns)]
 
 
-def _rows(given: Any, name: str, metric: Choice[Metric]) -> Rows:
-    kinds = metric.component.row_kinds
-    if kinds == ("text",):
-        return np.array([str(text) for text in given], dtype=object)[:, None]
-    if (kind := "sparse" if is_sparse(given) else "dense") not in kinds:
-        raise KnnexpError(f"The {metric.title} does not measure {ROW_WORDS[kind]}.")
-    return as_rows(given, name)
+def _match_sparseness(training_rows: Rows, queries: Rows) -> Rows:
+    """Make the queries sparse if the training rows are, and dense if they are not."""
+    if is_sparse(training_rows) == is_sparse(queries):
+        return queries
+    if is_sparse(training_rows):
+        sparse_type = type(training_rows)
+        return as_rows(sparse_type(queries))
+    return queries.toarray()

@@ -19,7 +19,7 @@ class Table:
     """Labelled rows, ready for an experiment."""
 
     schema: Schema
-    features: Rows  # rows × columns, C order; NaN is a gap, in a column of categories too
+    features: Rows  # rows × columns, C order; NaN is a missing value, in a categorical column too
     target: Array  # class numbers (int64), or a regression's values (float64)
     names: Array  # the id column's text, or else line numbers (int64)
     split: Floats | None = None  # the column that validation names: values in order, or codes
@@ -27,28 +27,35 @@ class Table:
     notices: list[Notice] = field(default_factory=list)
     lines: Ints | None = None  # where each row stands in its file, counted from 1
     positions: Ints | None = None  # among the source's rows of data, before any was left out
-    # The columns that name things and are no features: equal cells have equal numbers, gaps -1.
+    # Columns that name things and are not features. Equal cells have equal codes; missing is -1.
     identifiers: dict[str, Ints] = field(default_factory=dict)
     of_distances: bool = False  # a row holds its distances to every row of the source
 
     @classmethod
     def from_arrays(cls, features: Rows, target: Array, classes: list[str] | None = None) -> Self:
-        """Columns go by their numbers. With `classes`, the target holds class numbers."""
-        names = ["sparse rows"] if is_sparse(features) else map(str, range(features.shape[1]))
+        """Make a table whose columns are named by their numbers.
+
+        With `classes`, the target holds class numbers. Without, it holds a regression's values.
+        """
+        if is_sparse(features):
+            column_names = ["sparse rows"]
+        else:
+            column_names = [str(number) for number in range(features.shape[1])]
         schema = Schema(
-            features=[Column(name=name, kind="number") for name in names],
+            features=[Column(name=name, kind="number") for name in column_names],
             target="y",
             task="classification" if classes else "regression",
             classes=classes or [],
         )
         positions = np.arange(len(target))
-        return cls(schema, features, target, positions, positions=positions)
+        return cls(schema, features, target, names=positions, positions=positions)
 
     def __len__(self) -> int:
         return len(self.target)
 
     @property
     def kind(self) -> RowKind:
+        """What a row is: "dense", "sparse", "text" or "distances"."""
         if self.of_distances:
             return "distances"
         if is_sparse(self.features):
@@ -56,41 +63,79 @@ class Table:
         return "text" if self.features.dtype == object else "dense"
 
     @property
+    def has_columns(self) -> bool:
+        """Whether the rows are dense, with a column for each of the schema's features.
+
+        Only then can a column be scaled, inspected or left out.
+        """
+        return self.kind == "dense"
+
+    @property
+    def has_sparse_rows(self) -> bool:
+        """Whether `features` is a sparse matrix."""
+        return self.kind == "sparse"
+
+    @property
+    def has_texts(self) -> bool:
+        """Whether each row is one text."""
+        return self.kind == "text"
+
+    @property
+    def takes_matrix_queries(self) -> bool:
+        """Whether new rows must come as a matrix, since there are no named columns to read."""
+        return self.kind in ("sparse", "distances")
+
+    @property
     def classes(self) -> int:
-        """0 for regression."""
+        """The number of classes, or 0 for regression."""
         return len(self.schema.classes)
 
     def take(self, rows: Ints) -> Self:
-        def taken(values: Any) -> Any:
-            return None if values is None else take_rows(values, rows)
+        """Make a table of the rows with these numbers."""
 
-        by_row = ("features", "target", "names", "split", "lines", "positions")
-        identifiers = {name: values[rows] for name, values in self.identifiers.items()}
+        def take_if_present(array: Any) -> Any:
+            return None if array is None else take_rows(array, rows)
+
         return replace(
-            self, identifiers=identifiers, **{name: taken(getattr(self, name)) for name in by_row}
+            self,
+            features=take_if_present(self.features),
+            target=take_if_present(self.target),
+            names=take_if_present(self.names),
+            split=take_if_present(self.split),
+            lines=take_if_present(self.lines),
+            positions=take_if_present(self.positions),
+            identifiers={name: codes[rows] for name, codes in self.identifiers.items()},
         )
 
     def without_columns(self, names: list[str]) -> Self:
-        kept = [j for j, column in enumerate(self.schema.features) if column.name not in names]
-        columns = [self.schema.features[j] for j in kept]
-        schema = self.schema.model_copy(update={"features": columns})
-        return replace(self, schema=schema, features=self.features.take(kept, axis=1))
+        """Make a table without the features of these names."""
+        columns = self.schema.features
+        remaining = [number for number, column in enumerate(columns) if column.name not in names]
+        remaining_columns = [columns[number] for number in remaining]
+        schema = self.schema.model_copy(update={"features": remaining_columns})
+        return replace(self, schema=schema, features=self.features.take(remaining, axis=1))
 
     def fingerprints(self) -> dict[str, str]:
-        """Hashes of the values as read, so that saving the file another way changes neither."""
+        """Hash the features and the labels as read, so that the file's format changes neither."""
+        return {
+            "features": self._features_fingerprint(),
+            "labels": fingerprint([self.schema.task, self.schema.classes], self.target),
+        }
+
+    def _features_fingerprint(self) -> str:
         rows = self.features
         columns: list[Any] = [
-            (c.name, c.kind, c.categories, c.weight) for c in self.schema.features
+            (column.name, column.kind, column.categories, column.weight)
+            for column in self.schema.features
         ]
-        if self.kind == "text":
-            features = fingerprint([columns, rows.tolist()])
-        elif self.kind == "sparse":
-            places = (part.astype(np.int64) for part in (rows.indices, rows.indptr))
-            features = fingerprint([columns, list(map(int, rows.shape))], rows.data, *places)
-        else:
-            features = fingerprint(columns, rows)
-        labels = fingerprint([self.schema.task, self.schema.classes], self.target)
-        return {"features": features, "labels": labels}
+        if self.has_texts:
+            return fingerprint([columns, rows.tolist()])
+        if self.has_sparse_rows:
+            shape = [int(length) for length in rows.shape]
+            indices = rows.indices.astype(np.int64)
+            row_starts = rows.indptr.astype(np.int64)
+            return fingerprint([columns, shape], rows.data, indices, row_starts)
+        return fingerprint(columns, rows)
 
 
 @dataclass

@@ -18,7 +18,8 @@ PARTS: dict[Part, type[Component]] = {
     "vote": Vote,
     "sampler": Sampler,
 }
-MOST_MEMBERS = 5  # of a blend that a run chooses
+MOST_MEMBERS = 5  # the most settings in a blend that a run chooses
+# What a message calls each kind of row.
 ROW_WORDS = {
     "dense": "a table's rows",
     "sparse": "sparse rows",
@@ -28,7 +29,7 @@ ROW_WORDS = {
 
 
 class Space(NamedTuple):
-    """The parts of a setting that decide who the neighbours are. None does nothing."""
+    """The parts of a setting that decide who the neighbours are. None is a step left out."""
 
     scaler: Choice[Scaler] | None
     metric: Choice[Metric]
@@ -38,14 +39,22 @@ class Space(NamedTuple):
     def of(
         cls, table: Table, scaler: Choice[Scaler], metric: Choice[Metric], sampler: Choice[Sampler]
     ) -> "Space":
+        """Make the space, leaving out a scaler or a sampler that would change nothing."""
         samples = sampler.component.resample is not None
-        numbers = table.kind == "dense" and not table.schema.categorical.all()
-        scales = numbers and (samples or not metric.component.raw)
-        return cls(scaler if scales else None, metric, sampler if samples else None)
+        has_numbers = table.has_columns and not table.schema.categorical.all()
+        # A sampler gets scaled rows even if the metric wants raw ones.
+        scales = has_numbers and (samples or not metric.component.raw)
+        return cls(
+            scaler=scaler if scales else None,
+            metric=metric,
+            sampler=sampler if samples else None,
+        )
 
 
 @dataclass(frozen=True)
 class Setting:
+    """One choice of each part, with one k."""
+
     scaler: Choice[Scaler]
     metric: Choice[Metric]
     vote: Choice[Vote]
@@ -58,13 +67,16 @@ class Setting:
 
     @classmethod
     def of(cls, parts: Mapping[Any, Choice[Any]], k: int) -> "Setting":
+        """Make a setting from its parts, keyed as in `PARTS`."""
         return cls(parts["scaler"], parts["metric"], parts["vote"], parts["sampler"], k)
 
     @property
     def parts(self) -> dict[Part, Choice[Any]]:
+        """The scaler, the metric, the vote and the sampler, by those names."""
         return {part: getattr(self, part) for part in PARTS}
 
     def space(self, table: Table) -> Space:
+        """Return the parts that decide who the neighbours are in this table."""
         return Space.of(table, self.scaler, self.metric, self.sampler)
 
 
@@ -80,36 +92,45 @@ class Model:
 
     @property
     def by_content(self) -> bool:
+        """Whether the training rows must be put in an order drawn from their content."""
         return needs_content_order([setting.vote for setting in self.settings], self.ties)
 
     def within(self, rows: int) -> "Model":
-        """With no k above so many training rows."""
-        return replace(self, settings=tuple(replace(s, k=min(s.k, rows)) for s in self.settings))
+        """Return the model with no k above this number of training rows."""
+        settings = tuple(replace(setting, k=min(setting.k, rows)) for setting in self.settings)
+        return replace(self, settings=settings)
 
     def single(self, setting: Setting) -> "Model":
+        """Return the model with this one setting in place of its own."""
         return replace(self, settings=(setting,), weights=(1.0,))
 
 
 def needs_content_order(votes: Sequence[Choice[Vote]], ties: TieRule) -> bool:
-    """Whether some vote takes tied rows in an order, which must then not be the table's."""
+    """Say whether a vote sees tied rows in an order, which must then not be the table's."""
     return ties == "share" and any(vote.component.decide for vote in votes)
 
 
 def check_compatible(table: Table, choices: list[Choice[Any]]) -> None:
     """Refuse a component that is for another task, or for another kind of row."""
-    schema, rows = table.schema, ROW_WORDS[table.kind]
     for choice in choices:
-        component, problem = choice.component, None
-        if schema.task not in component.tasks or (choice.balanced and not schema.classes):
-            problem = (
-                f"is not for {schema.task}, which the target '{schema.target}' was read as. "
-                "Choose another, or set the dataset's `task`"
-            )
-        elif isinstance(component, Metric) and table.kind not in component.row_kinds:
-            kinds = joined(ROW_WORDS[kind] for kind in component.row_kinds)
-            problem = f"measures {kinds}, and this dataset has {rows}. Choose another metric"
-        elif isinstance(component, Scaler) and table.kind != "dense" and component.name != "none":
-            problem = f"scales a table's columns, and this dataset has {rows}. Use `none`"
-        if problem:
+        if problem := _incompatibility(table, choice):
             error = KnnexpError(f"The {choice.title} {problem}.")
-            raise error.about(f"{component.kind}s", item=choice.label)
+            raise error.about(f"{choice.component.kind}s", item=choice.label)
+
+
+def _incompatibility(table: Table, choice: Choice[Any]) -> str | None:
+    """Say why a component does not suit the table, as the rest of a sentence about it."""
+    schema = table.schema
+    component = choice.component
+    table_rows = ROW_WORDS[table.kind]
+    if schema.task not in component.tasks or (choice.balanced and not schema.classes):
+        return (
+            f"is not for {schema.task}, which the target '{schema.target}' was read as. "
+            "Choose another, or set the dataset's `task`"
+        )
+    if isinstance(component, Metric) and table.kind not in component.row_kinds:
+        metric_rows = joined(ROW_WORDS[kind] for kind in component.row_kinds)
+        return f"measures {metric_rows}, and this dataset has {table_rows}. Choose another metric"
+    if isinstance(component, Scaler) and not table.has_columns and component.name != "none":
+        return f"scales a table's columns, and this dataset has {table_rows}. Use `none`"
+    return None

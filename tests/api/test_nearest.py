@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import knnexp
+from knnexp.messages import KnnexpError
+from knnexp.model.fitting.searcher import nearest_rows
 
 ROWS = np.array([[0.0, 0.0], [3.0, 4.0], [0.0, 1.0]])
 
@@ -49,3 +51,24 @@ def test_a_metric_with_a_rule_for_gaps_takes_them():
 def test_bad_input_is_named(train, queries, k, message):
     with pytest.raises(knnexp.KnnexpError, match=message):
         knnexp.nearest(train, queries, k)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "builtin/manhattan", "minkowski(p=3)"])
+def test_nearest_rows_answers_as_nearest_does(metric):
+    rows = np.random.default_rng(0).integers(4, size=(60, 3))
+    expected = knnexp.nearest(rows, rows[:9], 5, metric, jobs=1)
+    np.testing.assert_array_equal(nearest_rows(rows, rows[:9], 5, metric), expected)
+
+
+@pytest.mark.parametrize(
+    ("queries", "k", "metric", "message"),
+    [
+        (ROWS, 4, "euclidean", "from 1 to the 3 training rows"),
+        (ROWS[:, :1], 1, "euclidean", "has 2 columns"),
+        (ROWS * np.nan, 1, "euclidean", "NaN or infinity"),
+        (ROWS, 1, "euclidian", "Did you mean 'euclidean'"),
+    ],
+)
+def test_nearest_rows_refuses_what_nearest_does(queries, k, metric, message):
+    with pytest.raises(KnnexpError, match=message):
+        nearest_rows(ROWS, queries, k, metric)

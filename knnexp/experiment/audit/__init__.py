@@ -1,1 +1,1 @@
-"""What would make a score mislead: each sign is a finding, with its remedy."""
+"""Checks a dataset for what would make its score mislead, and says how to mend it."""

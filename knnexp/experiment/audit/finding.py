@@ -12,49 +12,54 @@ from knnexp.data.table import Table
 from knnexp.utils.arrays import Array, Floats, Ints
 
 SAMPLED_CELLS = 1_000_000
-SAMPLED_ROWS = (500, 10_000)
-FEWEST_ROWS = 20  # fewer show a pattern by chance
+MIN_SAMPLED_ROWS = 500
+MAX_SAMPLED_ROWS = 10_000
+MIN_ROWS_FOR_PATTERN = 20  # fewer show a pattern by chance
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Its remedy is to leave out `columns`, or to take `codes` for gaps."""
+    """A problem in a table. The remedy is to leave out `columns`, or to read `codes` as missing."""
 
     text: str
     columns: list[str] = field(default_factory=list)
-    codes: dict[str, str] = field(default_factory=dict)
-    elsewhere: dict[str, str] = field(default_factory=dict)  # where only new rows may have one
+    codes: dict[str, str] = field(default_factory=dict)  # by column name
+    # Codes for columns where the sample has none, but new rows may.
+    elsewhere: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
 class Evidence:
-    """A dense table, with what its user has said of it."""
+    """A dense table to check, with the options that its user gave."""
 
     table: Table
     options: TableOptions
 
     @cached_property
-    def _rows(self) -> Ints:
-        size = np.clip(SAMPLED_CELLS // self.table.features.shape[1], *SAMPLED_ROWS)
-        count = len(self.table)
-        return np.random.default_rng(0).choice(count, min(size, count), replace=False)
+    def _sampled_rows(self) -> Ints:
+        n_rows = len(self.table)
+        n_columns = self.table.features.shape[1]
+        size = np.clip(SAMPLED_CELLS // n_columns, MIN_SAMPLED_ROWS, MAX_SAMPLED_ROWS)
+        return np.random.default_rng(0).choice(n_rows, min(size, n_rows), replace=False)
 
     @cached_property
     def target(self) -> Array:
-        return self.table.target[self._rows]
+        """The target in a random sample of rows."""
+        return self.table.target[self._sampled_rows]
 
     @cached_property
     def columns(self) -> list[tuple[Column, Floats]]:
-        """Those that count in the distance, each with its values in a random sample of rows."""
-        sample = np.array(self.table.features[self._rows].T, np.float64, order="C")
+        """The columns that count in the distance, each with its values in the same sample."""
+        sample = np.array(self.table.features[self._sampled_rows].T, np.float64, order="C")
         pairs = zip(self.table.schema.features, sample, strict=True)
         return [(column, values) for column, values in pairs if column.weight]
 
     def is_meant(self, column: Column) -> bool:
-        """Whether the config names it as a feature, which no guess overrules."""
-        return self.options.features is not None or name_key(column.name) in self._meant
+        """Say whether the config names a column as a feature, which no guess overrules."""
+        return self.options.features is not None or name_key(column.name) in self._declared_names
 
     @cached_property
-    def _meant(self) -> set[str]:
+    def _declared_names(self) -> set[str]:
         options = self.options
-        return set(map(name_key, [*options.weights, *options.categorical, *options.ordered]))
+        names = [*options.weights, *options.categorical, *options.ordered]
+        return {name_key(name) for name in names}

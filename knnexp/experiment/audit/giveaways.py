@@ -1,36 +1,55 @@
-"""Columns that nearly or jointly give the target away. They may be honest, so they stay."""
+"""Finds columns that may leak the target. They may also be honest, so they are only reported.
+
+Sorted by such a column, adjacent rows agree on the target. How much they disagree is called the
+column's disorder.
+"""
 
 from itertools import combinations
 
 import numpy as np
 
-from knnexp.experiment.audit.finding import FEWEST_ROWS, Evidence, Finding
+from knnexp.experiment.audit.finding import MIN_ROWS_FOR_PATTERN, Evidence, Finding
 from knnexp.experiment.audit.probe import Probe
 from knnexp.messages import joined
 from knnexp.model.scoring.totals import power_of_two_scale
-from knnexp.utils.arrays import Array, Floats
+from knnexp.utils.arrays import Array, Floats, Ints
 
-# The share of the disorder that chance would leave, under which the target is given away.
-LEFT_OF_CLASSES, LEFT_OF_VALUES = 0.03, 0.002
-LEFT_OF_A_SUM = 1e-4
-MOST_TERMS = 4
-MOST_LEVELS, PAIRED_COLUMNS, PAIRED_ROWS = 50, 10, 2000
-STILL_EASY = 0.05  # the error without them, as a share of that of knowing nothing
+# The most disorder that a leaking column leaves, as a share of what a random order leaves.
+MAX_CLASS_DISORDER = 0.03
+MAX_REGRESSION_DISORDER = 0.002
+# If the other columns' error is below this share of the baseline's, the task is simply easy.
+EASY_TASK_ERROR = 0.05
+
+# Limits on the search for two columns that give the class together.
+MAX_PAIRED_LEVELS = 50
+MAX_PAIRED_COLUMNS = 10
+MAX_PAIRED_ROWS = 2000
+
+# Limits on the search for columns that add up to the target.
+MAX_TERMS = 4
+MAX_UNEXPLAINED_VARIANCE = 1e-4
+MIN_SQUARED_NORM = 1e-9  # below this, a column adds nothing to those already chosen
 
 
 def giveaways(evidence: Evidence, jobs: int) -> Finding | None:
-    """Only where other columns remain, and do clearly worse."""
-    table, target = evidence.table, evidence.target
-    if len(target) < FEWEST_ROWS:
+    """Find columns that predict the target almost perfectly, alone or together.
+
+    They are reported only if other columns remain, and those do clearly worse.
+    """
+    table = evidence.table
+    if len(evidence.target) < MIN_ROWS_FOR_PATTERN:
         return None
-    names = _alone(evidence)
-    how = "alone" if names else "together"
-    names = names or (_pair(evidence) if table.classes else _terms(evidence))
+    names = _single_giveaways(evidence)
+    how = "alone"
+    if not names:
+        names = _giveaway_pair(evidence) if table.classes else _terms_of_target(evidence)
+        how = "together"
     if not 0 < len(names) < len(evidence.columns):
         return None
-    if Probe(table.without_columns(names), jobs).error_when_left_out() < STILL_EASY:
+    if Probe(table.without_columns(names), jobs).error_when_left_out() < EASY_TASK_ERROR:
         return None
-    verb, subject = ("gives", "it is") if len(names) == 1 else ("give", "they are")
+    verb = "gives" if len(names) == 1 else "give"
+    subject = "it is" if len(names) == 1 else "they are"
     text = (
         f"{joined(map(repr, names))} {how} {verb} '{table.schema.target}' away. If {subject} not "
         "known before the answer is, the higher score is too good."
@@ -38,84 +57,124 @@ def giveaways(evidence: Evidence, jobs: int) -> Finding | None:
     return Finding(text, names)
 
 
-def _disorder(values: Array, truth: Array, of_classes: bool, is_category: bool) -> float:
-    """Sorted by a giveaway, neighbouring rows agree on the target. Ties stay in random order."""
+def _disorder(values: Array, target: Array, has_classes: bool, is_category: bool) -> float:
+    """Add up how adjacent rows differ in target, when sorted by `values`.
+
+    Rows with equal values stay in the sample's order, which is random.
+    """
     values = np.where(np.isnan(values), np.inf, values)
     order = np.argsort(values, kind="stable")
-    steps = np.diff(truth[order])
-    disorder = steps != 0 if of_classes else steps**2
+    steps = np.diff(target[order])
+    differences = steps != 0 if has_classes else steps**2
     if not is_category:
-        return float(disorder.sum() - of_classes * (len(np.unique(truth)) - 1))
-    within = values[order][1:] == values[order][:-1]
-    return float(disorder[within].sum() / within.mean()) if within.mean() > 0.5 else np.inf
+        unavoidable_changes = len(np.unique(target)) - 1 if has_classes else 0
+        return float(differences.sum() - unavoidable_changes)
+    # Categories have no order, so only adjacent rows of one category are compared.
+    sorted_values = values[order]
+    same_category = sorted_values[1:] == sorted_values[:-1]
+    share_compared = same_category.mean()
+    if share_compared > 0.5:
+        return float(differences[same_category].sum() / share_compared)
+    return np.inf
 
 
-def _allowed(target: Array, of_classes: bool) -> tuple[Array, float]:
-    """What to sort, and the most disorder that a giveaway leaves in it."""
-    _, ranks, counts = np.unique(target, return_inverse=True, return_counts=True)
-    if not of_classes:
-        truth = (np.cumsum(counts) - counts / 2)[ranks]
-        return truth, LEFT_OF_VALUES * 2 * len(truth) * truth.var()
-    chance = len(target) - counts @ counts / len(target)
-    return target, LEFT_OF_CLASSES * chance if chance >= FEWEST_ROWS / 2 - 1 else -np.inf
+def _target_and_max_disorder(target: Array, has_classes: bool) -> tuple[Array, float]:
+    """Return the classes or the target's ranks, and the most disorder a giveaway leaves in them."""
+    _, codes, counts = np.unique(target, return_inverse=True, return_counts=True)
+    if not has_classes:
+        ranks = (np.cumsum(counts) - counts / 2)[codes]
+        return ranks, MAX_REGRESSION_DISORDER * 2 * len(ranks) * ranks.var()
+    changes_by_chance = len(target) - counts @ counts / len(target)
+    if changes_by_chance < MIN_ROWS_FOR_PATTERN / 2 - 1:  # too few to tell a leak from luck
+        return target, -np.inf
+    return target, MAX_CLASS_DISORDER * changes_by_chance
 
 
-def _alone(evidence: Evidence) -> list[str]:
-    of_classes = bool(evidence.table.classes)
-    truth, most = _allowed(evidence.target, of_classes)
+def _single_giveaways(evidence: Evidence) -> list[str]:
+    has_classes = bool(evidence.table.classes)
+    target, max_disorder = _target_and_max_disorder(evidence.target, has_classes)
     return [
         column.name
         for column, values in evidence.columns
-        if _disorder(values, truth, of_classes, column.kind == "category") <= most
+        if _disorder(values, target, has_classes, column.kind == "category") <= max_disorder
     ]
 
 
-def _pair(evidence: Evidence) -> list[str]:
-    """Two columns of few levels, of which the label is made."""
-    truth, most = _allowed(evidence.target[:PAIRED_ROWS], True)
-    coded = {
-        c.name: np.unique(v[:PAIRED_ROWS], return_inverse=True)[1] for c, v in evidence.columns
-    }
-    few = {name: codes for name, codes in coded.items() if 0 < codes.max() < MOST_LEVELS}
-    telling = sorted(few, key=lambda name: _disorder(1.0 * few[name], truth, True, True))
-    for first, second in combinations(telling[:PAIRED_COLUMNS], 2):
-        if _disorder(1.0 * MOST_LEVELS * few[first] + few[second], truth, True, True) <= most:
-            return [name for name in few if name in (first, second)]
+def _giveaway_pair(evidence: Evidence) -> list[str]:
+    """Find two columns with few different values, whose combination gives the class."""
+    labels = evidence.target[:MAX_PAIRED_ROWS]
+    labels, max_disorder = _target_and_max_disorder(labels, has_classes=True)
+
+    def disorder_of(codes: Ints) -> float:
+        return _disorder(codes.astype(np.float64), labels, has_classes=True, is_category=True)
+
+    codes_by_name = {}
+    for column, values in evidence.columns:
+        _, codes = np.unique(values[:MAX_PAIRED_ROWS], return_inverse=True)
+        if 0 < codes.max() < MAX_PAIRED_LEVELS:
+            codes_by_name[column.name] = codes
+    best_first = sorted(codes_by_name, key=lambda name: disorder_of(codes_by_name[name]))
+    for first, second in combinations(best_first[:MAX_PAIRED_COLUMNS], 2):
+        combined_codes = MAX_PAIRED_LEVELS * codes_by_name[first] + codes_by_name[second]
+        if disorder_of(combined_codes) <= max_disorder:
+            return [name for name in codes_by_name if name in (first, second)]
     return []
 
 
-def _terms(evidence: Evidence) -> list[str]:
-    """A few columns of which the target is a sum, or a product."""
-    numbers = {
-        c.name: v for c, v in evidence.columns if c.kind != "category" and np.isfinite(v).all()
+def _terms_of_target(evidence: Evidence) -> list[str]:
+    """Find a few columns of which the target is a weighted sum, or a product."""
+    numeric = {
+        column.name: values
+        for column, values in evidence.columns
+        if column.kind != "category" and np.isfinite(values).all()
     }
-    found = _summands(numbers, evidence.target)
-    if found or evidence.target.min() <= 0:
-        return found
-    logs = {name: np.log(values) for name, values in numbers.items() if values.min() > 0}
-    return _summands(logs, np.log(evidence.target))
+    summands = _summands(numeric, evidence.target)
+    if summands or evidence.target.min() <= 0:
+        return summands
+    logarithms = {name: np.log(values) for name, values in numeric.items() if values.min() > 0}
+    return _summands(logarithms, np.log(evidence.target))
 
 
 def _summands(columns: dict[str, Floats], target: Floats) -> list[str]:
-    """Forward selection, and then those that turn out to be needless go."""
-
-    def standard(values: Floats) -> Floats:
-        centred = values / power_of_two_scale(values) - (values / power_of_two_scale(values)).mean()
-        return np.asarray(centred / (np.linalg.norm(centred) or 1.0))
-
+    """Find at most `MAX_TERMS` columns from which a linear regression gets the target."""
     if not columns:
         return []
-    table, goal = np.array([standard(values) for values in columns.values()]), standard(target)
-    rest, left = table.copy(), goal.copy()
+    predictors = np.array([_centred_unit_vector(values) for values in columns.values()])
+    response = _centred_unit_vector(target)
+    chosen = _select_forward(predictors, response)
+    if chosen is None:
+        return []
+    # A column that was chosen early may be needless beside those that were chosen later.
+    coefficients, *_ = np.linalg.lstsq(predictors[chosen].T, response)
+    is_needed = np.abs(coefficients) > MAX_UNEXPLAINED_VARIANCE**0.5
+    needed = np.sort(np.array(chosen, dtype=int)[is_needed])
+    if len(needed) > MAX_TERMS:
+        return []
+    names = list(columns)
+    return [names[position] for position in needed]
+
+
+def _select_forward(predictors: Floats, response: Floats) -> list[int] | None:
+    """Choose predictors one by one until they explain the response. Return None if none do."""
+    max_chosen = min(2 * MAX_TERMS, len(response) // 4)
+    # Both hold what the chosen predictors do not explain.
+    remainders = predictors.copy()
+    residual = response.copy()
     chosen: list[int] = []
-    while left @ left > LEFT_OF_A_SUM:
-        sizes = np.einsum("ij,ij->i", rest, rest)
-        if len(chosen) == min(2 * MOST_TERMS, len(goal) // 4) or sizes.max() < 1e-9:
-            return []
-        chosen.append(int(np.argmax((rest @ left) ** 2 / sizes.clip(min=1e-9))))
-        axis = standard(rest[chosen[-1]])
-        left -= (left @ axis) * axis
-        rest -= np.outer(rest @ axis, axis)
-    needed = np.abs(np.linalg.lstsq(table[chosen].T, goal)[0]) > LEFT_OF_A_SUM**0.5
-    names = [list(columns)[place] for place in np.sort(np.array(chosen, dtype=int)[needed])]
-    return names if len(names) <= MOST_TERMS else []
+    while residual @ residual > MAX_UNEXPLAINED_VARIANCE:
+        squared_norms = np.einsum("ij,ij->i", remainders, remainders)
+        if len(chosen) == max_chosen or squared_norms.max() < MIN_SQUARED_NORM:
+            return None
+        gains = (remainders @ residual) ** 2 / squared_norms.clip(min=MIN_SQUARED_NORM)
+        best = int(np.argmax(gains))
+        chosen.append(best)
+        direction = _centred_unit_vector(remainders[best])
+        residual -= (residual @ direction) * direction
+        remainders -= np.outer(remainders @ direction, direction)
+    return chosen
+
+
+def _centred_unit_vector(values: Floats) -> Floats:
+    scaled = values / power_of_two_scale(values)  # so that huge values do not overflow
+    centred = scaled - scaled.mean()
+    return np.asarray(centred / (np.linalg.norm(centred) or 1.0))

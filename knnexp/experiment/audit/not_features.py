@@ -1,48 +1,64 @@
-"""Columns that are plainly no features: row counters, and the target in other words."""
+"""Finds columns that are plainly not features: row counters, and the target in another form."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from knnexp.data.folds import TINY_ROWS
-from knnexp.experiment.audit.finding import FEWEST_ROWS, Evidence, Finding
+from knnexp.experiment.audit.finding import MIN_ROWS_FOR_PATTERN, Evidence, Finding
 from knnexp.utils.arrays import Array, Floats
 
-COUNTS, RESTATES = "a row counter", "restates the target"  # why a column is left out
-YEARS = (1400, 2200)
-NEARLY_ALL = 0.9
-FINE_ENOUGH = 0.5  # of the target's different values, that a rounded copy of it keeps
+# The reasons that the schema gives for leaving such a column out.
+COUNTS = "a row counter"
+RESTATES = "restates the target"
+
+MIN_YEAR = 1400
+MAX_YEAR = 2200
+MIN_FORWARD_STEP_SHARE = 0.9  # of a counter's steps, that go in its usual direction
+MIN_PRESENT_SHARE = 0.9  # of the rows, in which a copy of the target has a value
+MIN_DISTINCT_SHARE = 0.5  # of the target's different values, that a rounded copy of it keeps
 
 
 def counters(evidence: Evidence) -> Iterator[Finding]:
-    """A short run of whole numbers may be doses or days, unless it leads the table from 1."""
+    """Find columns that only count the rows.
+
+    In a tiny table a run of whole numbers may be doses or days, so there only a first column that
+    starts from 1 is suspected.
+    """
     table = evidence.table
     columns = table.schema.features
     if len(table) <= TINY_ROWS:
-        columns = columns[: int(len(table) >= FEWEST_ROWS and table.features[:, 0].min() == 1)]
-    for place, column in enumerate(columns):
-        is_open = column.kind == "number" and not evidence.is_meant(column)
-        if is_open and _counts_rows(table.features[:, place]):
+        if len(table) < MIN_ROWS_FOR_PATTERN or table.features[:, 0].min() != 1:
+            return
+        columns = columns[:1]
+    for position, column in enumerate(columns):
+        is_candidate = column.kind == "number" and not evidence.is_meant(column)
+        if is_candidate and _counts_rows(table.features[:, position]):
             yield Finding("it counts the rows", [column.name])
 
 
 def _counts_rows(values: Floats) -> bool:
-    """It goes up or down in steps of 1, but for deleted rows; or is such a run, shuffled."""
-    if (
-        not (values[:FEWEST_ROWS] % 1 == 0).all()
-        or YEARS[0] <= values.min() <= values.max() <= YEARS[1]
-    ):
+    """Say whether values go in steps of 1, but for deleted rows, or are such a run shuffled."""
+    starts_with_whole_numbers = (values[:MIN_ROWS_FOR_PATTERN] % 1 == 0).all()
+    if not starts_with_whole_numbers:
         return False
-    steps = np.diff(values) * np.sign(np.median(np.diff(values)) or 1)
-    if np.mean(steps > 0) >= NEARLY_ALL and np.mean(steps == 1) >= 0.5:
-        return bool(len(np.unique(values)) > len(values) / 2)  # and is no hour of the day
-    return bool(np.ptp(values) == len(values) - 1 == len(np.unique(values)) - 1)
+    if MIN_YEAR <= values.min() <= values.max() <= MAX_YEAR:
+        return False
+    steps = np.diff(values)
+    direction = np.sign(np.median(steps) or 1)
+    forward_steps = steps * direction
+    if np.mean(forward_steps > 0) >= MIN_FORWARD_STEP_SHARE and np.mean(forward_steps == 1) >= 0.5:
+        # The hour of the day also goes in steps of 1, but its values repeat.
+        return len(np.unique(values)) > len(values) / 2
+    return bool(np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values))
 
 
 def restatements(evidence: Evidence) -> Iterator[Finding]:
-    table, target = evidence.table, evidence.target
+    """Find columns that are the target under other labels, or in other units."""
+    table = evidence.table
     if len(table) <= TINY_ROWS:
         return
+    target = evidence.target
     columns = [
         (column, values) for column, values in evidence.columns if not evidence.is_meant(column)
     ]
@@ -53,7 +69,7 @@ def restatements(evidence: Evidence) -> Iterator[Finding]:
         names = [
             column.name
             for column, values in columns
-            if column.kind != "category" and _rises_with(values[order], target[order])
+            if column.kind != "category" and _is_monotone_in_target(values[order], target[order])
         ]
     if names:
         subject = "it only restates" if len(names) == 1 else "they only restate"
@@ -61,26 +77,38 @@ def restatements(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _relabellings(columns: list[tuple[str, Floats]], target: Array) -> list[str]:
-    """Columns with one value for each class, or a set of flags for all the classes but one."""
-    _, firsts, labels = np.unique(target, return_index=True, return_inverse=True)
-    whole, flags, flagged = [], [], set()
+    """Find columns with a different value for each class, and one-hot encodings of the class."""
+    _, first_rows, labels = np.unique(target, return_index=True, return_inverse=True)
+    n_classes = len(first_rows)
+    relabellings = []
+    indicators = []
+    indicated_classes = set()
     for name, values in columns:
         values = np.nan_to_num(values, nan=-np.inf)
-        if (values[firsts][labels] == values).all():
-            _, kinds, sizes = np.unique(values[firsts], return_inverse=True, return_counts=True)
-            if len(sizes) == len(firsts):
-                whole.append(name)
-            elif len(sizes) == 2 and sizes.min() == 1:
-                flags.append(name)
-                flagged.add(int(np.argmax(kinds == sizes.argmin())))
-    return whole + flags * (len(flagged) >= len(firsts) - 1)
+        value_of_class = values[first_rows]
+        if not (value_of_class[labels] == values).all():
+            continue
+        _, codes, classes_per_value = np.unique(
+            value_of_class, return_inverse=True, return_counts=True
+        )
+        if len(classes_per_value) == n_classes:
+            relabellings.append(name)
+        elif len(classes_per_value) == 2 and classes_per_value.min() == 1:
+            indicators.append(name)
+            indicated_classes.add(int(np.argmax(codes == classes_per_value.argmin())))
+    # Indicators give the class only if there is one for every class, or for all but one.
+    if len(indicated_classes) >= n_classes - 1:
+        return relabellings + indicators
+    return relabellings
 
 
-def _rises_with(values: Floats, ordered_target: Floats) -> bool:
-    """As its logarithm does, or its value in other units."""
-    known = ~np.isnan(values)
-    steps, rises = np.diff(values[known]), np.diff(ordered_target[known]) > 0
-    if known.mean() < NEARLY_ALL or steps[~rises].any():
+def _is_monotone_in_target(values: Floats, sorted_target: Floats) -> bool:
+    """Say whether values follow the target as its logarithm would, or its value in other units."""
+    is_present = ~np.isnan(values)
+    steps = np.diff(values[is_present])
+    target_rises = np.diff(sorted_target[is_present]) > 0
+    if is_present.mean() < MIN_PRESENT_SHARE or steps[~target_rises].any():
         return False
     is_monotone = (steps >= 0).all() or (steps <= 0).all()
-    return bool(is_monotone and np.count_nonzero(steps) >= max(FINE_ENOUGH * rises.sum(), 1))
+    min_changes = max(MIN_DISTINCT_SHARE * target_rises.sum(), 1)
+    return bool(is_monotone and np.count_nonzero(steps) >= min_changes)

@@ -1,4 +1,4 @@
-"""Training rows under a metric: queries in, neighbours and tie groups out."""
+"""Indexes of training rows under a metric. Given queries, they find the nearest rows."""
 
 import copy
 import operator
@@ -22,52 +22,60 @@ from knnexp.utils.arrays import Floats, Ints, Rows, read_only, take_rows
 from knnexp.utils.row_text import row_text
 from knnexp.utils.threads import block_slices, check_stop, map_parallel
 
-DISTANCES_AT_ONCE = 1 << 19
-VALID = "A distance must be a finite number, and not negative."
+MAX_DISTANCES_PER_BLOCK = 1 << 19
+MIN_QUERIES_PER_BLOCK = 16
+VALID_DISTANCE_RULE = "A distance must be a finite number, and not negative."
 
 
 class NeighbourIndex(Protocol):
-    """Every method but `prepare` takes prepared rows."""
+    """Searches training rows. Every method but `prepare` takes rows that `prepare` returned."""
 
     targets: Targets
-    fitted: dict[str, Any]
+    fitted: dict[str, Any]  # what the metric's `fit` learnt
 
     @property
-    def rows(self) -> Rows: ...
+    def rows(self) -> Rows:
+        """The training rows, prepared."""
 
     def prepare(self, rows: Rows) -> Rows:
-        """Rows as the metric measures them."""
+        """Turn scaled rows into the form that the metric measures."""
 
     def search(
         self, queries: Rows, k: int, skip: Ints | None, jobs: int, voting: bool
     ) -> Neighbours:
-        """As `engine.search.Index.search`."""
+        """Find each query's k nearest rows, as `engine.search.index.Index.search` does."""
 
     def distances(self, queries: Rows, rows: Rows) -> Floats:
-        """Every distance between two small sets of rows, unchecked."""
+        """Measure every distance between two small sets of rows, without checking the values."""
 
     def between(self, picks: Ints) -> Floats:
-        """Queries × places × places, given queries × places of its own rows."""
+        """Measure the distances among each query's neighbours.
+
+        `picks` holds row numbers, queries × neighbours. The result is queries × neighbours ×
+        neighbours.
+        """
 
     def subset(self, rows: Ints) -> Self:
-        """Some of its rows, under the same fitted metric."""
+        """Make an index of some of the rows, under the same fitted metric."""
 
-    def complaint(self, query: Rows, row: int) -> str:
-        """What was wrong with one distance. `{rows}` stands for the two rows' names."""
+    def describe_failure(self, query: Rows, row: int) -> str:
+        """Say what was wrong with one distance, with `{rows}` in place of the two rows' names."""
 
 
 class DenseIndex:
-    """Rows of a table, searched by the compiled engine."""
+    """Searches the rows of a table with the compiled engine. See `NeighbourIndex`."""
 
     def __init__(self, metric: FittedMetric, training: Training) -> None:
-        self.metric, self.fitted, self.kernel = metric, metric.fitted, Kernel(metric.formula)
-        self._width = max(training.classes, 1)
-        self._hold(self.metric.rows, _targets(training))
+        self.metric = metric
+        self.fitted = metric.fitted
+        self.kernel = Kernel(metric.formula)
+        self._n_outputs = max(training.classes, 1)
+        self._set_rows(metric.rows, _targets_of(training))
 
-    def _hold(self, rows: Floats, targets: Targets) -> None:
-        self.targets, metric = targets, self.metric
+    def _set_rows(self, rows: Floats, targets: Targets) -> None:
+        self.targets = targets
         self.engine = Index(
-            rows, self.kernel, metric.bound, metric.categorical, targets, self._width
+            rows, self.kernel, self.metric.bound, self.metric.categorical, targets, self._n_outputs
         )
 
     @property
@@ -86,132 +94,163 @@ class DenseIndex:
         return self.kernel.all_pairs(queries, rows)
 
     def between(self, picks: Ints) -> Floats:
-        out = np.empty((*picks.shape, picks.shape[1]))
-        rows, own = self.rows, np.ascontiguousarray(picks, np.int32)
+        n_queries, n_neighbours = picks.shape
+        distances = np.empty((n_queries, n_neighbours, n_neighbours))
+        rows = self.rows
+        row_numbers = np.ascontiguousarray(picks, np.int32)
         if rows.dtype == np.float32:
+            # The kernel takes float64. Convert only the rows that it will read.
             rows = read_only(rows[picks.ravel()], np.float64)
-            own = np.arange(picks.size, dtype=np.int32).reshape(picks.shape)
-        measure_among(self.kernel.address, self.kernel.frame, rows, own, self.metric.symmetric, out)
-        return out
+            row_numbers = np.arange(picks.size, dtype=np.int32).reshape(picks.shape)
+        kernel = self.kernel
+        measure_among(
+            kernel.address, kernel.frame, rows, row_numbers, self.metric.symmetric, distances
+        )
+        return distances
 
     def subset(self, rows: Ints) -> Self:
-        part = copy.copy(self)
-        part._hold(self.rows[rows], _take_targets(self.targets, rows))
-        return part
+        subset = copy.copy(self)
+        subset._set_rows(self.rows[rows], _take_targets(self.targets, rows))
+        return subset
 
-    def complaint(self, query: Floats, row: int) -> str:
-        """Calls the metric again without the compiler, to see what it does."""
-        a, b = (read_only(own, np.float64) for own in (query[0], self.rows[row]))
+    def describe_failure(self, query: Floats, row: int) -> str:
+        """Call the metric again without the compiler, and say what it returned or raised."""
+        query_values = read_only(query[0], np.float64)
+        row_values = read_only(self.rows[row], np.float64)
         title = self.metric.formula.title
-        rows = f"{{rows}}, which it saw as {row_text(a)} and {row_text(b)}"
+        pair = f"{{rows}}, which it saw as {row_text(query_values)} and {row_text(row_values)}"
         try:
             with np.errstate(all="ignore"):
-                distance = self.kernel.in_python()(a, b)
+                distance = self.kernel.in_python()(query_values, row_values)
         except Exception as error:
-            return str(plugin_error(f"The {title} failed on {rows}", error))
-        return f"The {title} gave {distance} for {rows}. {VALID}"
+            return str(plugin_error(f"The {title} failed on {pair}", error))
+        return f"The {title} gave {distance} for {pair}. {VALID_DISTANCE_RULE}"
 
 
 class PairwiseIndex:
-    """Sparse rows, texts or given distances: the metric measures whole blocks of queries."""
+    """Searches sparse rows, texts or precomputed distances. See `NeighbourIndex`.
+
+    The metric measures a whole block of queries against all the rows at once.
+    """
 
     def __init__(self, training: Training, metric: Choice[Metric]) -> None:
-        self._metric, self._width = metric, max(training.classes, 1)
+        self._metric = metric
+        self._n_outputs = max(training.classes, 1)
         self.fitted = metric.fit(training)
         self.rows = self.prepare(training.rows)
-        self.targets, self._positions = _targets(training), training.positions
+        self.targets = _targets_of(training)
+        self._positions = training.positions
 
     def prepare(self, rows: Rows) -> Rows:
         component = self._metric.component
-        if not component.prepare or "dense" in component.row_kinds:  # then it is for those
+        # If a metric also measures dense rows, its `prepare` is written for those.
+        if not component.prepare or "dense" in component.row_kinds:
             return rows
         return self._metric.call(component.prepare, rows, **self.fitted)
 
     def search(
         self, queries: Rows, k: int, skip: Ints | None, jobs: int, voting: bool
     ) -> Neighbours:
-        count, measure = queries.shape[0], self._measure
-        out = Neighbours(
-            np.empty((count, k)),
-            np.empty((count, k), np.int64),
-            np.empty(count, np.int64),
-            np.empty((count, self._width)),
+        """Measure each block of queries against all the rows, and select the k nearest."""
+        n_queries = queries.shape[0]
+        measure = self._measure_to_all_rows
+        targets = self.targets if voting else NO_TARGETS
+        neighbours = Neighbours(
+            distances=np.empty((n_queries, k)),
+            rows=np.empty((n_queries, k), np.int64),
+            tail_sizes=np.empty(n_queries, np.int64),
+            tail_totals=np.empty((n_queries, self._n_outputs)),
         )
-        skipped = np.full(count, -1) if skip is None else np.ascontiguousarray(skip, np.int64)
+        skipped = np.full(n_queries, -1) if skip is None else np.ascontiguousarray(skip, np.int64)
 
-        def block(span: slice) -> None:
+        def search_block(block: slice) -> None:
             check_stop()
-            distances = measure(queries[span])
-            if not 0 <= distances.min() <= distances.max() < np.inf:
-                query, row = np.argwhere(~((distances >= 0) & (distances < np.inf)))[0]
-                raise InvalidDistanceError(span.start + int(query), int(row))
-            own = Neighbours._make(part[span] for part in out)
-            select_nearest(distances, skipped[span], self.targets if voting else NO_TARGETS, own)
+            distances = measure(queries[block])
+            _check_distances(distances, first_query=block.start)
+            block_output = Neighbours._make(array[block] for array in neighbours)
+            select_nearest(distances, skipped[block], targets, block_output)
 
-        map_parallel(
-            block, block_slices(count, max(DISTANCES_AT_ONCE // self.rows.shape[0], 16)), jobs
-        )
-        return out
+        block_size = max(MAX_DISTANCES_PER_BLOCK // self.rows.shape[0], MIN_QUERIES_PER_BLOCK)
+        map_parallel(search_block, block_slices(n_queries, block_size), jobs)
+        return neighbours
 
     def distances(self, queries: Rows, rows: Rows) -> Floats:
-        """With given distances, `rows` must be the index's own."""
-        return (self._measure if rows is self.rows else self._measurer(rows))(queries)
+        """Measure every distance. With precomputed distances, `rows` must be `self.rows`."""
+        measure = self._measure_to_all_rows if rows is self.rows else self._make_measure(rows)
+        return measure(queries)
 
     def between(self, picks: Ints) -> Floats:
-        parts = (self.subset(own) for own in picks)
-        return np.array([part.distances(part.rows, part.rows) for part in parts])
+        subsets = (self.subset(neighbours) for neighbours in picks)
+        return np.array([subset.distances(subset.rows, subset.rows) for subset in subsets])
 
     def subset(self, rows: Ints) -> Self:
-        part = copy.copy(self)
-        vars(part).pop("_measure", None)
-        part.rows, part.targets = take_rows(self.rows, rows), _take_targets(self.targets, rows)
-        part._positions = None if self._positions is None else self._positions[rows]
-        return part
+        subset = copy.copy(self)
+        vars(subset).pop("_measure_to_all_rows", None)  # it was cached for the whole set of rows
+        subset.rows = take_rows(self.rows, rows)
+        subset.targets = _take_targets(self.targets, rows)
+        subset._positions = None if self._positions is None else self._positions[rows]
+        return subset
 
-    def complaint(self, query: Rows, row: int) -> str:
-        return f"The {self._metric.title} gave {self._measure(query)[0, row]} for {{rows}}. {VALID}"
+    def describe_failure(self, query: Rows, row: int) -> str:
+        distance = self._measure_to_all_rows(query)[0, row]
+        return f"The {self._metric.title} gave {distance} for {{rows}}. {VALID_DISTANCE_RULE}"
 
     @cached_property
-    def _measure(self) -> Callable[[Rows], Floats]:
-        return self._measurer(self.rows)
+    def _measure_to_all_rows(self) -> Callable[[Rows], Floats]:
+        return self._make_measure(self.rows)
 
-    def _measurer(self, rows: Rows) -> Callable[[Rows], Floats]:
-        metric, component = self._metric, self._metric.component
+    def _make_measure(self, rows: Rows) -> Callable[[Rows], Floats]:
+        """Make a function that takes queries and returns their distances to `rows`."""
+        metric = self._metric
+        component = metric.component
         measure: Callable[[Rows], Any]
         if component.strings:
-            named = metric.arguments(component.strings, 2, self.fitted)
-            measure = partial(_between_texts, partial(component.strings, **named), rows[:, 0])
+            arguments = metric.arguments(component.strings, 2, self.fitted)
+            text_distance = partial(component.strings, **arguments)
+            measure = partial(_text_distances, text_distance, rows[:, 0])
         else:
             assert component.pairwise
             measure = metric.call(
                 component.pairwise, rows, positions=self._positions, **self.fitted
             )
 
-        def checked(queries: Rows) -> Floats:
+        def measure_and_check_shape(queries: Rows) -> Floats:
+            # Going through `metric.call` puts the plugin's name on any error that it raises.
             distances = np.asarray(metric.call(operator.call, measure, queries), dtype=np.float64)
-            if distances.shape != (shape := (queries.shape[0], rows.shape[0])):
+            expected_shape = (queries.shape[0], rows.shape[0])
+            if distances.shape != expected_shape:
                 raise KnnexpError(
-                    f"The {metric.title} gave {distances.shape} distances, not {shape}."
+                    f"The {metric.title} gave {distances.shape} distances, not {expected_shape}."
                 )
             return distances
 
-        return checked
+        return measure_and_check_shape
 
 
-def _between_texts(distance: Callable[[str, str], float], texts: Rows, queries: Rows) -> Any:
-    return [[distance(a, b) for b in texts] for a in queries[:, 0]]
+def _check_distances(distances: Floats, first_query: int) -> None:
+    """Raise for the first distance in a block that is negative, infinite or NaN."""
+    if 0 <= distances.min() <= distances.max() < np.inf:
+        return
+    is_valid = (distances >= 0) & (distances < np.inf)
+    query, row = np.argwhere(~is_valid)[0]
+    raise InvalidDistanceError(first_query + int(query), int(row))
 
 
-def _targets(training: Training) -> Targets:
+def _text_distances(distance: Callable[[str, str], float], texts: Rows, queries: Rows) -> Any:
+    return [[distance(query, text) for text in texts] for query in queries[:, 0]]
+
+
+def _targets_of(training: Training) -> Targets:
+    """Say what each row adds to a vote: 1 to its class, or in regression its value to column 0."""
     if training.target is None:
         return NO_TARGETS
-    count = len(training.target)
+    n_rows = len(training.target)
     if training.classes:
-        return Targets(training.target.astype(np.int64), np.ones(count))
-    return Targets(np.zeros(count, np.int64), training.target.astype(np.float64))
+        return Targets(columns=training.target.astype(np.int64), amounts=np.ones(n_rows))
+    return Targets(columns=np.zeros(n_rows, np.int64), amounts=training.target.astype(np.float64))
 
 
 def _take_targets(targets: Targets, rows: Ints) -> Targets:
-    return (
-        Targets(targets.columns[rows], targets.amounts[rows]) if len(targets.columns) else targets
-    )
+    if not len(targets.columns):
+        return targets
+    return Targets(targets.columns[rows], targets.amounts[rows])

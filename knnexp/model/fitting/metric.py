@@ -1,4 +1,4 @@
-"""A metric fitted to scaled training rows: how it wants its rows, and its formula."""
+"""Fits a metric to scaled training rows, and builds the formula that the engine compiles."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,140 +8,189 @@ import numpy as np
 from knnexp.engine.compiler import Formula, FormulaPart, is_by_column, known_bound, sample_of
 from knnexp.engine.search.bounds import Bound
 from knnexp.messages import KnnexpError
-from knnexp.model.fitting.preprocess import Preprocessor, checked_rows, mapped, uneven_rows
+from knnexp.model.fitting.preprocess import (
+    Preprocessor,
+    checked_rows,
+    map_in_blocks,
+    uneven_rows_error,
+)
 from knnexp.plugins.choice import Choice, asks
 from knnexp.plugins.components import Metric, Training
 from knnexp.utils.arrays import Array, Floats, Ints, Mask, read_only
 
-_DATA_PARAMETERS = {"distance": 2, "per_feature": 2, "fallback": 2, "finish": 1}
-_IN_CACHE = 1 << 17  # values
+# For each function of a metric, how many leading parameters take data. The rest are filled by name.
+_N_DATA_PARAMETERS = {"distance": 2, "per_feature": 2, "fallback": 2, "finish": 1}
+_MAX_VALUES_PER_BLOCK = 1 << 17  # so that a block stays in the processor's cache
+_MIN_ROWS_PER_BLOCK = 128
 
 
 def category_rule(metric: Metric) -> str:
-    return metric.categories or ("one_hot" if metric.distance else "differ")
+    """Say how a metric treats categorical columns: as it declares, or else by default."""
+    if metric.categories:
+        return metric.categories
+    return "one_hot" if metric.distance else "differ"
 
 
 class OneHot:
-    """A column for each category of the training rows. An unseen category is all zeros."""
+    """Gives each category of the training rows a column. An unseen category is all zeros."""
 
     def __init__(self, training: Training) -> None:
-        columns = np.flatnonzero(training.categorical)
-        self._codes = {j: np.unique(training.rows[:, j]) for j in columns}
-        self._codes = {j: codes[~np.isnan(codes)] for j, codes in self._codes.items()}
+        self._codes_by_column: dict[int, Floats] = {}
+        # How many encoded columns each of the given columns becomes.
         self.widths = np.ones(len(training.categorical), dtype=np.int64)
-        self.widths[columns] = [len(codes) for codes in self._codes.values()]
+        for column in np.flatnonzero(training.categorical).tolist():
+            codes = np.unique(training.rows[:, column])
+            codes = codes[~np.isnan(codes)]
+            self._codes_by_column[column] = codes
+            self.widths[column] = len(codes)
 
     def apply(self, rows: Floats) -> Floats:
-        wide = rows.repeat(self.widths, axis=1)
-        for j, start in zip(
-            self._codes, (self.widths.cumsum() - self.widths)[list(self._codes)], strict=True
-        ):
-            own = wide[:, start : start + self.widths[j]]
-            own[:] = np.where(np.isnan(own), np.nan, own == self._codes[j])
-        return wide
+        """Encode rows. A missing category is NaN in all of its columns."""
+        encoded = rows.repeat(self.widths, axis=1)
+        starts = self.widths.cumsum() - self.widths
+        for column, codes in self._codes_by_column.items():
+            start = starts[column]
+            indicators = encoded[:, start : start + len(codes)]
+            indicators[:] = np.where(np.isnan(indicators), np.nan, indicators == codes)
+        return encoded
 
 
 class FittedMetric:
-    """Rows may be float32. They stay so where nothing changes them, and a plugin sees float64."""
+    """Fits a metric, and turns scaled rows into those that it measures.
+
+    The steps are one-hot encoding, multiplying in the column weights, and the metric's `prepare`.
+    Each is taken only if the metric needs it. Rows of float32 stay so where no step changes them,
+    but a plugin always sees float64.
+
+    Attributes:
+        rows: The training rows after those steps.
+        categorical: For each of their columns, whether it holds category codes.
+        weights: For each of their columns, the weight that is still to be applied.
+        origins: For each of their columns, the table's column. None if they do not correspond.
+        fitted: What the metric's `fit` learnt.
+    """
 
     def __init__(
         self, training: Training, metric: Choice[Metric], origins: Ints | None, jobs: int = 1
     ) -> None:
-        self._metric, self._jobs, component = metric, jobs, metric.component
-        rule, self.symmetric = category_rule(component), component.symmetric
-        self._one_hot = (
-            OneHot(training) if rule == "one_hot" and training.categorical.any() else None
-        )
+        component = metric.component
+        self._metric = metric
+        self._jobs = jobs
+        self.symmetric = component.symmetric
         self.categorical: Mask = training.categorical
         self.weights: Floats = training.weights
-        self.origins = origins  # the table's column for each of the metric's, where there is one
-        if self._one_hot:
-            self.weights = self.weights.repeat(self._one_hot.widths)
-            self.categorical = np.zeros(len(self.weights), dtype=np.bool_)
-            self.origins = None if origins is None else origins.repeat(self._one_hot.widths)
+        self.origins = origins
 
-        # A metric that sees whole rows and does not ask for the weights gets them multiplied in.
-        whole_rows = component.distance or (component.prepare and rule != "differ")
-        prepare_weighs = rule != "differ" and asks(component.prepare, "weights")
-        self._stretch: Floats | None = None
-        if whole_rows and not (prepare_weighs or asks(component.distance, "weights")):
-            if (self.weights != 1).any():
-                self._stretch = np.where(self.categorical, 1.0, np.sqrt(self.weights))
-            self.weights = np.ones(len(self.weights))
+        rule = category_rule(component)
+        self._one_hot: OneHot | None = None
+        if rule == "one_hot" and training.categorical.any():
+            self._use_one_hot(OneHot(training))
 
-        encoded = read_only(self._encoded(training.rows))
-        self._columns: dict[str, Any] = {
+        prepare_may_mix = bool(component.prepare) and rule != "differ"
+        prepare_weighs = prepare_may_mix and asks(component.prepare, "weights")
+        sees_whole_rows = bool(component.distance) or prepare_may_mix
+        applies_weights = prepare_weighs or asks(component.distance, "weights")
+        self._column_factors: Floats | None = None
+        if sees_whole_rows and not applies_weights:
+            self._move_weights_into_rows()
+
+        encoded = read_only(self._encode(training.rows))
+        self._column_arguments: dict[str, Any] = {
             "categorical": read_only(self.categorical),
             "weights": read_only(self.weights),
         }
         self.fitted: dict[str, Any] = {}
         if component.fit:
             encoded = read_only(encoded, np.float64)
-            self.fitted = metric.fit(replace(training, rows=encoded, **self._columns))
-        self.rows = self._prepared(encoded)
-        if prepare_weighs or self.rows.shape != encoded.shape:
-            if not prepare_weighs and (self.categorical.any() or (self.weights != 1).any()):
-                raise KnnexpError(
-                    f"In the {metric.title}, `prepare` changed the number of columns, which loses "
-                    "the table's categories or weights. Declare `categories='one_hot'`."
-                )
+            self.fitted = metric.fit(replace(training, rows=encoded, **self._column_arguments))
+
+        self.rows = self._prepare(encoded)
+        width_changed = self.rows.shape != encoded.shape
+        if width_changed and not prepare_weighs:
+            self._check_columns_are_plain()
+        if width_changed or prepare_weighs:
             self.weights = np.ones(self.rows.shape[1])
             self.categorical = np.zeros(self.rows.shape[1], dtype=np.bool_)
-        if component.prepare and (rule != "differ" or self.rows.shape != encoded.shape):
+        if width_changed or prepare_may_mix:
             self.origins = None
+
         offered = {"categorical": self.categorical, "weights": self.weights, **self.fitted}
-        self.formula = self._formula(offered, differ=self.categorical & (rule == "differ"))
-        bound = component.bound
-        if component.distance and not (bound or component.gaps):
-            bound = known_bound(self.formula.parts["distance"])
-        self.bound: Bound | None = metric.call(bound, **offered) if callable(bound) else bound
+        self.formula = self._make_formula(offered, differ=self.categorical & (rule == "differ"))
+        self.bound = self._find_bound(offered)
 
     @classmethod
     def after(cls, scaling: Preprocessor, metric: Choice[Metric], jobs: int = 1) -> "FittedMetric":
-        """Fitted to the scaled training rows, of which it makes no whole copy unless it must."""
-        head, component = scaling.head, metric.component
-        needs_all = component.fit or head.categorical.any()
-        if needs_all or not (component.prepare and scaling.is_large):
+        """Fit a metric to a preprocessor's training rows, without a needless copy of them."""
+        component = metric.component
+        needs_all_rows = component.fit or scaling.head.categorical.any()
+        if needs_all_rows or not component.prepare or not scaling.is_large:
             return cls(scaling.scaled_training(), metric, scaling.origins, jobs)
-        fitted = cls(head, metric, scaling.origins, jobs)
+        # Nothing is learnt from the rows, so each block is scaled and prepared in one pass.
+        fitted = cls(scaling.head, metric, scaling.origins, jobs)
         fitted.rows = scaling.scaled_training(fitted.apply).rows
         fitted.formula = replace(fitted.formula, sample=sample_of(fitted.rows))
         return fitted
 
     def apply(self, rows: Array) -> Array:
-        prepared = self._prepared(read_only(self._encoded(rows)))
+        """Take scaled rows through the same steps as the training rows."""
+        prepared = self._prepare(read_only(self._encode(rows)))
         if prepared.shape[1] != self.rows.shape[1]:
-            raise uneven_rows(self._metric, prepared.shape[1], self.rows.shape[1])
+            raise uneven_rows_error(self._metric, prepared.shape[1], self.rows.shape[1])
         return prepared
 
-    def _encoded(self, rows: Array) -> Array:
-        rows = self._one_hot.apply(rows) if self._one_hot else rows
-        return rows if self._stretch is None else rows * self._stretch
+    def _use_one_hot(self, one_hot: OneHot) -> None:
+        self._one_hot = one_hot
+        self.weights = self.weights.repeat(one_hot.widths)
+        self.categorical = np.zeros(len(self.weights), dtype=np.bool_)
+        if self.origins is not None:
+            self.origins = self.origins.repeat(one_hot.widths)
 
-    def _prepared(self, rows: Array) -> Array:
-        metric, prepare = self._metric, self._metric.component.prepare
+    def _move_weights_into_rows(self) -> None:
+        """Have each numeric column multiplied by the square root of its weight."""
+        if (self.weights != 1).any():
+            self._column_factors = np.where(self.categorical, 1.0, np.sqrt(self.weights))
+        self.weights = np.ones(len(self.weights))
+
+    def _check_columns_are_plain(self) -> None:
+        """Refuse categories and weights, which are lost when `prepare` makes new columns."""
+        if self.categorical.any() or (self.weights != 1).any():
+            raise KnnexpError(
+                f"In the {self._metric.title}, `prepare` changed the number of columns, which "
+                "loses the table's categories or weights. Declare `categories='one_hot'`."
+            )
+
+    def _encode(self, rows: Array) -> Array:
+        if self._one_hot:
+            rows = self._one_hot.apply(rows)
+        if self._column_factors is not None:
+            rows = rows * self._column_factors
+        return rows
+
+    def _prepare(self, rows: Array) -> Array:
+        metric = self._metric
+        prepare = metric.component.prepare
         if not prepare:
             return rows
+        offered = self._column_arguments | self.fitted
 
-        def step(block: Floats) -> Floats:
-            result = metric.call(prepare, block, **{**self._columns, **self.fitted})
-            return checked_rows(metric, result, block, metric.component.gaps)
+        def prepare_block(block: Floats) -> Floats:
+            returned = metric.call(prepare, block, **offered)
+            return checked_rows(metric, returned, block, allow_nan=metric.component.gaps)
 
-        return mapped(metric, step, rows, max(_IN_CACHE // rows.shape[1], 128), self._jobs)
+        block_size = max(_MAX_VALUES_PER_BLOCK // rows.shape[1], _MIN_ROWS_PER_BLOCK)
+        return map_in_blocks(metric, prepare_block, rows, block_size, self._jobs)
 
-    def _formula(self, offered: dict[str, Any], differ: Mask) -> Formula:
-        metric, component = self._metric, self._metric.component
-        parts = {
-            role: FormulaPart(function, metric.arguments(function, data, offered))
-            for role, data in _DATA_PARAMETERS.items()
-            if (function := getattr(component, role))
-        }
-        for name, value in parts["per_feature"].values.items() if component.per_feature else ():
-            if is_by_column(value) and len(value) != len(differ):
-                raise KnnexpError(
-                    f"In the {metric.title}, `per_feature` asks for '{name}', which must then have "
-                    f"a value for each of the {len(differ)} columns, but has {len(value)}."
-                )
+    def _make_formula(self, offered: dict[str, Any], differ: Mask) -> Formula:
+        """Bind the metric's functions to their arguments. `differ` marks columns of categories."""
+        metric = self._metric
+        component = metric.component
+        parts = {}
+        for role, n_data_parameters in _N_DATA_PARAMETERS.items():
+            if function := getattr(component, role):
+                arguments = metric.arguments(function, n_data_parameters, offered)
+                parts[role] = FormulaPart(function, arguments)
+        if component.per_feature:
+            self._check_one_value_per_column(parts["per_feature"], n_columns=len(differ))
         return Formula(
             parts,
             self.weights,
@@ -153,3 +202,20 @@ class FittedMetric:
             metric.title,
             sample_of(self.rows),
         )
+
+    def _check_one_value_per_column(self, per_feature: FormulaPart, n_columns: int) -> None:
+        for name, argument in per_feature.values.items():
+            if is_by_column(argument) and len(argument) != n_columns:
+                raise KnnexpError(
+                    f"In the {self._metric.title}, `per_feature` asks for '{name}', which must "
+                    f"then have a value for each of the {n_columns} columns, but has "
+                    f"{len(argument)}."
+                )
+
+    def _find_bound(self, offered: dict[str, Any]) -> Bound | None:
+        """Find the bound that lets a search skip rows: as declared, or known for the function."""
+        component = self._metric.component
+        bound = component.bound
+        if component.distance and not bound and not component.gaps:
+            bound = known_bound(self.formula.parts["distance"])
+        return self._metric.call(bound, **offered) if callable(bound) else bound

@@ -1,5 +1,6 @@
-"""A scaler, a sampler and a metric, fitted to training rows. It then serves any k and any vote."""
+"""Fits a scaler, a sampler and a metric to training rows. The result serves any k and any vote."""
 
+import operator
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -8,41 +9,48 @@ from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from knnexp.data.content_order import content_order
 from knnexp.data.table import Table
 from knnexp.engine.search.index import InvalidDistanceError
 from knnexp.engine.search.selection import Neighbours
-from knnexp.messages import KnnexpError, Notice
+from knnexp.messages import KnnexpError, Notice, warn
 from knnexp.model.fitting.index import DenseIndex, NeighbourIndex, PairwiseIndex
 from knnexp.model.fitting.metric import FittedMetric
-from knnexp.model.fitting.preprocess import Preprocessor
-from knnexp.model.fitting.resampling import MADE_UP, resample
+from knnexp.model.fitting.plain_arrays import check_queries_and_k, rows_for_metric
+from knnexp.model.fitting.preprocess import Preprocessor, all_finite
+from knnexp.model.fitting.resampling import SYNTHETIC_ROW, resample
 from knnexp.model.setting import Space
+from knnexp.plugins.builtin import PROVIDER
 from knnexp.plugins.choice import Choice
 from knnexp.plugins.components import Metric, Sampler, Scaler, Training
+from knnexp.plugins.registry import Registry
 from knnexp.utils.arrays import Floats, Ints, Mask, Rows, is_sparse, take_rows
 from knnexp.utils.threads import holding
 
 Value = TypeVar("Value")
-# Given a `fit_key` and the means to fit it, returns what it learnt.
+# Takes a `fit_key` and a function that fits. Returns what was learnt, now or at an earlier call.
 Recall = Callable[[Hashable, Callable[[], dict[str, Any]]], dict[str, Any]]
 
 
 class SharedCache:
-    """The latest values, each made once however many threads ask for it at the same time."""
+    """Keeps the latest values. Each is made once, however many threads ask for it together."""
 
     def __init__(self, size: int) -> None:
-        self._cell: Any = lru_cache(size)(lambda _key: (threading.Lock(), []))
+        # A key's entry is a lock, and a list that holds the value once it is made.
+        self._entry_for: Any = lru_cache(size)(lambda _key: (threading.Lock(), []))
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        lock, made = self._cell(key)
+        """Return the key's value, calling `make` if there is none yet."""
+        lock, holder = self._entry_for(key)
         with holding(lock):
-            if not made:
-                made.append(make())
-        return cast(Value, made[0])
+            if not holder:
+                holder.append(make())
+        return cast(Value, holder[0])
 
     def under(self, prefix: Hashable) -> Recall:
+        """Return a `get` whose keys are kept apart from those of any other prefix."""
         return lambda key, make: self.get((prefix, key), make)
 
 
@@ -51,9 +59,12 @@ class PairError(KnnexpError):
 
     def __init__(self, text: str, query: int, row: int) -> None:
         super().__init__(text, query, row)
-        self.text, self.query, self.row = text, query, row
+        self.text = text
+        self.query = query
+        self.row = row
 
     def naming(self, rows: str) -> str:
+        """Return the message, with `rows` as the description of the two rows."""
         return self.text.replace("{rows}", rows, 1)
 
     def __str__(self) -> str:
@@ -62,7 +73,7 @@ class PairError(KnnexpError):
 
 @contextmanager
 def queries_numbered(numbers: Ints | range) -> Iterator[None]:
-    """Let a `PairError` from a block of queries give the query's number in the whole."""
+    """Make a `PairError` from a block of queries give the query's number among all of them."""
     try:
         yield
     except PairError as error:
@@ -71,22 +82,25 @@ def queries_numbered(numbers: Ints | range) -> Iterator[None]:
 
 @contextmanager
 def naming_rows(queries: Any, table: Table) -> Iterator[None]:
-    """Say which of the user's rows a metric failed on. `queries` has `names` too."""
+    """Make a `PairError` name the user's rows. `queries` is anything that has `names`."""
     try:
         yield
     except PairError as error:
-        names = queries.names[error.query], table.names[error.row]
-        pair = (
-            "the rows '{}' and '{}'"
-            if queries is table
-            else "the new row '{}' and the training row '{}'"
-        )
-        raise KnnexpError(error.naming(pair.format(*names))) from None
+        query_name = queries.names[error.query]
+        row_name = table.names[error.row]
+        if queries is table:
+            pair = f"the rows '{query_name}' and '{row_name}'"
+        else:
+            pair = f"the new row '{query_name}' and the training row '{row_name}'"
+        raise KnnexpError(error.naming(pair)) from None
 
 
 def fit_key(part: str, space: Space, by_content: bool) -> Hashable:
-    """A scaler learns the same whatever follows it."""
-    return space.scaler if part == "scaler" else space, by_content or space.sampler is not None
+    """Make the cache key for what the "scaler" or the "metric" of a space learns."""
+    # A scaler learns the same whatever follows it, as long as the rows come in the same order.
+    depends_on = space.scaler if part == "scaler" else space
+    in_content_order = by_content or space.sampler is not None
+    return depends_on, in_content_order
 
 
 def fit_searcher(
@@ -99,35 +113,45 @@ def fit_searcher(
     jobs: int = 1,
     recall: Recall | None = None,
 ) -> "Searcher":
-    """The one place where a setting is fitted, to some of a table's rows or to all.
+    """Fit a space to some of a table's rows, or to all. Every setting is fitted through here.
 
     With `by_content`, tied rows are listed in an order drawn from their content.
     """
-    schema = table.schema
     training = Training(
-        table.features,
-        table.target,
-        table.classes,
-        schema.categorical,
-        schema.weights,
-        seed,
-        table.positions,
+        rows=table.features,
+        target=table.target,
+        classes=table.classes,
+        categorical=table.schema.categorical,
+        weights=table.schema.weights,
+        seed=seed,
+        positions=table.positions,
     )
-    training = training if rows is None else training.take(rows)
-    rows = np.arange(len(table)) if rows is None else rows
+    if rows is None:
+        rows = np.arange(len(table))
+    else:
+        training = training.take(rows)
     if by_content or space.sampler:
         order = content_order(training.rows, training.target, table.classes, seed).rows
-        training, rows = training.take(order), rows[order]
-    scaler, metric, sampler = space
+        training = training.take(order)
+        rows = rows[order]
+
+    scaler = space.scaler
+    metric = space.metric
     if recall:
-        scaler = scaler and replace(
-            scaler, recall=partial(recall, fit_key("scaler", space, by_content))
-        )
+        if scaler:
+            scaler = replace(scaler, recall=partial(recall, fit_key("scaler", space, by_content)))
         metric = replace(metric, recall=partial(recall, fit_key("metric", space, by_content)))
-    return Searcher(training, scaler, metric, jobs, sampler, rows, table.kind == "dense")
+    return Searcher(training, scaler, metric, jobs, space.sampler, rows, dense=table.has_columns)
 
 
 class Searcher:
+    """Finds the nearest training rows, under a scaler, a sampler and a metric fitted to them.
+
+    Attributes:
+        rows: For each row of the index, its number in the table, or `SYNTHETIC_ROW`.
+        preprocessor: What fills and scales the rows. None unless they are dense.
+    """
+
     def __init__(
         self,
         training: Training,
@@ -138,100 +162,175 @@ class Searcher:
         rows: Ints | None = None,
         dense: bool = True,
     ) -> None:
-        self.metric, self.jobs, self.classes = metric, jobs, training.classes
-        self.rows = np.arange(training.rows.shape[0]) if rows is None else rows  # or `MADE_UP`
-        self._given, component = training, metric.component
+        self.metric = metric
+        self.jobs = jobs
+        self.classes = training.classes
+        self.rows = np.arange(training.rows.shape[0]) if rows is None else rows
+        self._unscaled = training
         self._sampled: Training | None = None
         self.preprocessor: Preprocessor | None = None
         if dense:
-            own = None if component.raw else scaler
-            self.preprocessor = Preprocessor(training, own, component.gaps, jobs)
+            metric_scaler = None if metric.component.raw else scaler
+            self.preprocessor = Preprocessor(training, metric_scaler, metric.component.gaps, jobs)
         if sampler:
             self._sampled = self._resample(sampler, scaler)
-        self.index = self._index(metric)
+        self.index = self._make_index(metric)
 
     def _resample(self, sampler: Choice[Sampler], scaler: Choice[Scaler] | None) -> Training:
-        scaled, component = self.preprocessor, self.metric.component
-        if scaled and (component.raw or component.gaps):
-            scaled = Preprocessor(self._given, scaler, False, self.jobs)
-        seen = scaled.training if scaled else self._given
-        sample = resample(sampler, seen, partial(self._index, replace(self.metric, recall=None)))
-        self.rows = np.where(sample.kept == MADE_UP, MADE_UP, self.rows[sample.kept])
-        if sample.rows is None:
-            return replace(self.training.take(sample.kept), target=sample.target)
-        self.preprocessor = scaled  # new rows exist only in the scaled space
-        return replace(seen, rows=sample.rows, target=sample.target, positions=None)
+        """Run the sampler, and update `rows` and `preprocessor` to suit its rows."""
+        component = self.metric.component
+        preprocessor = self.preprocessor
+        if preprocessor and (component.raw or component.gaps):
+            # A sampler gets filled and scaled rows even if the metric does not.
+            preprocessor = Preprocessor(self._unscaled, scaler, keep_gaps=False, jobs=self.jobs)
+        sampler_input = preprocessor.training if preprocessor else self._unscaled
+        # The cache is for what the metric learns after sampling, so this fit must bypass it.
+        make_index = partial(self._make_index, replace(self.metric, recall=None))
+        sample = resample(sampler, sampler_input, make_index)
 
-    def _index(self, metric: Choice[Metric]) -> NeighbourIndex:
-        if not (scaling := self.preprocessor):
+        is_synthetic = sample.source_rows == SYNTHETIC_ROW
+        self.rows = np.where(is_synthetic, SYNTHETIC_ROW, self.rows[sample.source_rows])
+        if sample.rows is None:
+            return replace(self.training.take(sample.source_rows), target=sample.target)
+        self.preprocessor = preprocessor  # new rows exist only in the scaled space
+        return replace(sampler_input, rows=sample.rows, target=sample.target, positions=None)
+
+    def _make_index(self, metric: Choice[Metric]) -> NeighbourIndex:
+        if not self.preprocessor:
             return PairwiseIndex(self.training, metric)
-        if sampled := self._sampled:
-            return DenseIndex(FittedMetric(sampled, metric, scaling.origins, self.jobs), sampled)
-        return DenseIndex(FittedMetric.after(scaling, metric, self.jobs), self._given)
+        if self._sampled:
+            fitted = FittedMetric(self._sampled, metric, self.preprocessor.origins, self.jobs)
+            return DenseIndex(fitted, self._sampled)
+        fitted = FittedMetric.after(self.preprocessor, metric, self.jobs)
+        return DenseIndex(fitted, self._unscaled)
 
     @property
     def training(self) -> Training:
-        """As the metric gets it. A large table is scaled again only if a vote asks for this."""
-        return self._sampled or (self.preprocessor.training if self.preprocessor else self._given)
+        """The scaled and sampled training rows. A large table is scaled again to supply them."""
+        if self._sampled:
+            return self._sampled
+        return self.preprocessor.training if self.preprocessor else self._unscaled
 
     @property
     def dimension(self) -> int:
-        return int((self.preprocessor.head if self.preprocessor else self._given).rows.shape[1])
+        """The number of columns after scaling."""
+        training = self.preprocessor.head if self.preprocessor else self._unscaled
+        return int(training.rows.shape[1])
 
     @property
     def size(self) -> int:
+        """The number of rows after sampling."""
         return len(self.rows)
 
     def slowness(self, pairs: float = 0) -> list[Notice]:
-        """Why the metric runs as plain Python, if it does, and how long so many pairs will take."""
-        if not isinstance(self.index, DenseIndex) or not (kernel := self.index.kernel).refusal:
+        """Warn if the metric runs as plain Python, saying why and how long `pairs` will take."""
+        if not isinstance(self.index, DenseIndex) or not self.index.kernel.refusal:
             return []
+        kernel = self.index.kernel
         seconds = pairs * kernel.seconds_per_pair
-        time = f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{max(seconds, 1):.0f} s"
+        duration = f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{max(seconds, 1):.0f} s"
+        estimate = f", which will take about {duration}" if pairs else ""
         text = (
             f"The {self.metric.title} could not be compiled, so it runs as plain Python, on one "
-            f"core{f', which will take about {time}' if pairs else ''}. {kernel.refusal}"
+            f"core{estimate}. {kernel.refusal}"
         )
         return [Notice(text, warning=True)]
 
     @cached_property
     def class_counts(self) -> Floats:
-        columns = self.index.targets.columns if self.classes else np.empty(0, np.int64)
-        return np.bincount(columns, minlength=self.classes).astype(np.float64)
+        """The number of rows in each class, after sampling. Empty in regression."""
+        labels = self.index.targets.columns if self.classes else np.empty(0, np.int64)
+        return np.bincount(labels, minlength=self.classes).astype(np.float64)
 
     @cached_property
     def by_class(self) -> list[tuple[Ints, NeighbourIndex]]:
         """The rows of each class that has any, and an index of those alone."""
         labels = self.index.targets.columns
-        members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
-        return [(own, self.index.subset(own)) for own in members if len(own)]
+        class_ends = np.bincount(labels).cumsum()
+        rows_by_class = np.split(np.argsort(labels, kind="stable"), class_ends[:-1])
+        return [(rows, self.index.subset(rows)) for rows in rows_by_class if len(rows)]
 
     def scale(self, rows: Rows) -> Rows:
+        """Fill and scale rows as the training rows were."""
         return self.preprocessor.apply(rows) if self.preprocessor else rows
 
     def transform(self, rows: Rows) -> Rows:
-        """The rows as the metric measures them."""
+        """Scale rows, and prepare them for the metric."""
         return self.index.prepare(self.scale(rows))
 
     def has_a_feature(self, rows: Rows) -> Mask:
+        """Say for each row whether it has anything to measure: a value, or a text."""
         if self.preprocessor:
             return self.preprocessor.has_a_feature(rows)
-        is_text = not is_sparse(rows) and rows.dtype == object
-        return np.asarray(rows[:, 0] != "") if is_text else np.ones(rows.shape[0], dtype=np.bool_)
+        if not is_sparse(rows) and rows.dtype == object:
+            return np.asarray(rows[:, 0] != "")
+        return np.ones(rows.shape[0], dtype=np.bool_)
 
     def distances(self, queries: Rows, rows: Rows) -> Floats:
-        """Every distance between two small sets of rows, unchecked."""
+        """Measure every distance between two small sets of rows, without checking the values."""
         return self.index.distances(self.transform(queries), self.transform(rows))
 
     def search(self, rows: Rows, k: int, skip: Ints | None = None) -> Neighbours:
-        """The k nearest of its rows, leaving out the one in `skip` for each query."""
+        """Find the k nearest training rows, leaving out the one in `skip` for each query."""
         return self.search_prepared(self.transform(rows), k, skip, voting=False)
 
     def search_prepared(
         self, queries: Rows, k: int, skip: Ints | None, *, voting: bool
     ) -> Neighbours:
+        """Search for queries that `transform` returned. An invalid distance is a `PairError`."""
         try:
             return self.index.search(queries, k, skip, self.jobs, voting)
-        except InvalidDistanceError as fault:
-            text = self.index.complaint(take_rows(queries, np.array([fault.query])), fault.row)
-            raise PairError(text, fault.query, int(self.rows[fault.row])) from None
+        except InvalidDistanceError as error:
+            query = take_rows(queries, np.array([error.query]))
+            text = self.index.describe_failure(query, error.row)
+            raise PairError(text, error.query, int(self.rows[error.row])) from None
+
+
+def nearest_rows(
+    rows: ArrayLike, queries: ArrayLike, k: int, metric: str = "euclidean"
+) -> tuple[Floats, Ints]:
+    """Find the distances and indices of each query's k nearest rows, both queries × k.
+
+    This is `knnexp.nearest(..., jobs=1)` for dense arrays and the name of a built-in metric, such
+    as `"minkowski(p=3)"`. It loads no other plugin.
+    """
+    choice = _builtin_metric(metric)
+    training_rows = rows_for_metric(rows, "train", choice)
+    query_rows = rows_for_metric(queries, "queries", choice)
+    searcher = searcher_for_arrays(training_rows, query_rows, k, choice, jobs=1)
+    warn(searcher.slowness(searcher.size * query_rows.shape[0]))
+    neighbours = searcher.search(query_rows, operator.index(k))
+    return neighbours.distances, neighbours.rows
+
+
+def searcher_for_arrays(
+    rows: Rows, queries: Rows, k: int, metric: Choice[Metric], jobs: int
+) -> Searcher:
+    """Fit a metric to rows with no target and no scaler, and check that it can take the queries.
+
+    Missing values are not filled: they are an error unless the metric has a rule for them.
+    """
+    check_queries_and_k(rows, queries, k)
+    n_columns = rows.shape[1]
+    training = Training(
+        rows=rows,
+        target=None,
+        classes=0,
+        categorical=np.zeros(n_columns, np.bool_),
+        weights=np.ones(n_columns),
+    )
+    dense = "dense" in metric.component.row_kinds and not is_sparse(rows)
+    searcher = Searcher(training, None, metric, jobs, dense=dense)
+    if searcher.preprocessor and not metric.component.gaps:
+        is_complete = searcher.preprocessor.complete and all_finite(queries, jobs)
+        if not is_complete:
+            raise KnnexpError(
+                f"The rows hold NaN or infinity, for which the {metric.title} has no rule. "
+                "Fill the gaps, or use a metric that takes them, such as 'gower'."
+            )
+    return searcher
+
+
+@lru_cache(maxsize=64)
+def _builtin_metric(name: str) -> Choice[Metric]:
+    return Registry([PROVIDER], []).choose(Metric, name)

@@ -1,4 +1,8 @@
-"""Votes that see the neighbours' targets and rows: what they are offered, and what they return."""
+"""Runs votes that have a `decide` function, which sees the neighbours' targets and rows.
+
+A place is a position in a query's list of neighbours. Rows that are tied for the k-th place share
+what is left of the k places, and a row's share is its membership.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,201 +18,298 @@ from knnexp.model.fitting.searcher import Searcher
 from knnexp.model.voting.voter import Voter, finite_distances
 from knnexp.plugins.choice import Choice, asked_names, asks
 from knnexp.plugins.components import Vote
-from knnexp.utils.arrays import Floats, Ints, Rows, read_only, take_rows
+from knnexp.utils.arrays import Floats, Ints, Mask, Rows, read_only, take_rows
 from knnexp.utils.threads import block_slices, check_stop
 
-_CELLS = 1 << 19  # that a vote gets at once, so that its work stays in the cache
-_LISTED = 1 << 21  # places
+_MAX_VALUES_PER_CALL = 1 << 19  # so that a vote's work stays in the processor's cache
+_MAX_PLACES_LISTED = 1 << 21  # at one time
+_MIN_VALUES_PER_PLACE = 4
 
 
 class Places(NamedTuple):
-    """Queries × places."""
+    """The neighbours that a vote is given. Each array is queries × places."""
 
     rows: Ints
     distances: Floats
-    membership: Floats
+    membership: Floats  # 1 within k, a fraction for a tied row, and 0 for padding
+
+
+class ColumnValues(NamedTuple):
+    """The training rows and the queries, for a vote that asks for their columns."""
+
+    rows: Floats
+    queries: Floats
+    categorical: Mask
+    weights: Floats
 
 
 @dataclass(frozen=True)
 class Pool:
-    """Rows to take places from: all of them, or those of one class."""
+    """The rows to take neighbours from: all of them, or those of one class."""
 
-    members: Ints | None
+    members: Ints | None  # their numbers in the whole index; None for all the rows
     index: NeighbourIndex
-    found: Neighbours
+    neighbours: Neighbours
     k: int
-    starts: Ints  # for each query, of the tie group at place k
-    ends: Ints
+    tie_starts: Ints  # for each query, where the rows that are tied for the k-th place start
+    tie_ends: Ints
 
 
 @dataclass
 class Decider:
+    """Calls a vote's `decide` for a block of queries whose neighbours have been found."""
+
     searcher: Searcher
-    scaled: Rows
-    queries: Rows  # prepared
-    found: Neighbours
+    scaled_queries: Rows
+    prepared_queries: Rows
+    neighbours: Neighbours
     voter: Voter
 
     def totals(self, vote: Choice[Vote], k: int) -> Floats:
-        """Queries × classes, none of them negative; or queries × 1 values."""
-        out = np.empty((len(self.found.rows), max(self.searcher.classes, 1)))
-        for queries, places, result in self._decided(vote, k):
+        """Return each class's support, queries × classes; or in regression, queries × 1 values."""
+        totals = np.empty((len(self.neighbours.rows), max(self.searcher.classes, 1)))
+        for queries, places, decision in self._decisions(vote, k):
             if vote.component.returns_weights:
-                result = self._summed(places.rows, result)
+                decision = self._weighted_totals(places.rows, decision)
             if self.searcher.classes:
-                result = result.clip(min=0)
-                if (silent := ~result.any(axis=1)).any():
-                    result[silent] = self._summed(places.rows[silent], places.membership[silent])
-            out[queries] = result
-        return out
+                decision = decision.clip(min=0)
+                undecided = ~decision.any(axis=1)
+                if undecided.any():  # where no class has any support, the majority decides
+                    decision[undecided] = self._weighted_totals(
+                        places.rows[undecided], places.membership[undecided]
+                    )
+            totals[queries] = decision
+        return totals
 
     def voting_rows(self, vote: Choice[Vote], k: int) -> list[tuple[Ints, Floats]]:
-        """For each query, the rows that it heard and their shares of the vote."""
-        listed: dict[int, tuple[Ints, Floats]] = {}
-        for queries, places, result in self._decided(vote, k):
-            weights = result if vote.component.returns_weights else places.membership
+        """List, for each query, the rows that voted and their shares of the vote."""
+        voters_by_query: dict[int, tuple[Ints, Floats]] = {}
+        for queries, places, decision in self._decisions(vote, k):
+            weights = decision if vote.component.returns_weights else places.membership
             if self.searcher.classes:
-                classes = self.searcher.index.targets.columns[places.rows]
-                counts = np.take_along_axis(self._summed(places.rows, weights), classes, 1) > 0
-                weights = weights * counts * self.voter.class_weights(vote.balanced)[classes]
-            for query, rows, own, heard in zip(
-                queries, places.rows, weights, places.membership > 0, strict=True
-            ):
-                listed[query] = rows[heard], own[heard] / (own.sum() or 1.0)
-        return [listed[query] for query in range(len(listed))]
+                labels = self.searcher.index.targets.columns[places.rows]
+                class_totals = self._weighted_totals(places.rows, weights)
+                class_has_support = np.take_along_axis(class_totals, labels, 1) > 0
+                class_weights = self.voter.class_weights(vote.balanced)
+                weights = weights * class_has_support * class_weights[labels]
+            is_member = places.membership > 0
+            for position, query in enumerate(queries):
+                voted = is_member[position]
+                total_weight = weights[position].sum() or 1.0
+                shares = weights[position][voted] / total_weight
+                voters_by_query[query] = (places.rows[position][voted], shares)
+        return [voters_by_query[query] for query in range(len(voters_by_query))]
 
-    def _summed(self, rows: Ints, weights: Floats) -> Floats:
-        columns, amounts = (part[rows] for part in self.searcher.index.targets)
-        width = max(self.searcher.classes, 1)
-        cells = columns + width * np.arange(len(rows))[:, None]
-        totals = np.bincount(cells.ravel(), (weights * amounts).ravel(), width * len(rows))
-        sums: Floats = np.asarray(totals, np.float64).reshape(-1, width)
-        return sums if self.searcher.classes else sums / weights.sum(axis=1, keepdims=True)
+    def _weighted_totals(self, rows: Ints, weights: Floats) -> Floats:
+        """Add up the neighbours' weights by class, or in regression take the weighted mean."""
+        targets = self.searcher.index.targets
+        n_queries = len(rows)
+        n_outputs = max(self.searcher.classes, 1)
+        cells = targets.columns[rows] + n_outputs * np.arange(n_queries)[:, None]
+        amounts = weights * targets.amounts[rows]
+        flat_totals = np.bincount(cells.ravel(), amounts.ravel(), n_outputs * n_queries)
+        totals: Floats = np.asarray(flat_totals, np.float64).reshape(-1, n_outputs)
+        if not self.searcher.classes:
+            totals /= weights.sum(axis=1, keepdims=True)
+        return totals
 
-    def _decided(self, vote: Choice[Vote], k: int) -> Iterator[tuple[Ints, Places, Floats]]:
-        """Queries with about as many tied rows go together, so that few places are padding."""
-        rule, pools = vote.component, self._pools(vote, k)
-        assert rule.decide
-        spare = np.max([pool.ends - pool.k for pool in pools], axis=0)
-        padded = np.where(spare > 0, 1 << np.frexp(np.maximum(spare - 1, 3))[1], 0)
-        for extra in np.unique(padded).tolist():
-            alike, extra = np.flatnonzero(padded == extra), min(extra, rule.most_tied or extra)
-            width = (k + extra) * len(pools)
-            cells = 4 + width * (asks(rule.decide, "between") or asks(rule.decide, "neighbours"))
-            cells += self.queries.shape[1] * asks(rule.decide, "neighbours")
-            for queries, places in self._blocks(pools, alike, extra, width, cells):
+    def _decisions(self, vote: Choice[Vote], k: int) -> Iterator[tuple[Ints, Places, Floats]]:
+        """Yield blocks of query numbers, each with its places and what the vote returned."""
+        pools = self._pools(vote, k)
+        # Queries with about as many tied rows go together, so that few places are padding.
+        n_beyond_k = np.max([pool.tie_ends - pool.k for pool in pools], axis=0)
+        group_sizes = _round_up_to_power_of_two(n_beyond_k)
+        for group_size in np.unique(group_sizes).tolist():
+            group = np.flatnonzero(group_sizes == group_size)
+            n_extra = min(group_size, vote.component.most_tied or group_size)
+            n_places = (k + n_extra) * len(pools)
+            values_per_place = self._values_per_place(vote.component, n_places)
+            for queries, places in self._blocks(pools, group, n_extra, n_places, values_per_place):
                 check_stop()
-                offers = self._offers(queries, places, k)
-                named = {
-                    name: offers[name]() for name in asked_names(rule.decide) if name in offers
-                }
-                with np.errstate(all="ignore"):
-                    result = vote.call(rule.decide, **dict.fromkeys(offers) | named)
-                yield queries, places, self._checked(vote, result, places)
+                yield queries, places, self._decide(vote, queries, places, k)
+
+    def _values_per_place(self, vote: Vote, n_places: int) -> int:
+        """Estimate how many numbers the vote works on for each neighbour."""
+        n_values = _MIN_VALUES_PER_PLACE
+        asks_for_rows = asks(vote.decide, "neighbours")
+        if asks_for_rows or asks(vote.decide, "between"):
+            n_values += n_places
+        if asks_for_rows:
+            n_values += self.prepared_queries.shape[1]
+        return n_values
+
+    def _decide(self, vote: Choice[Vote], queries: Ints, places: Places, k: int) -> Floats:
+        decide = vote.component.decide
+        assert decide
+        makers = self._argument_makers(queries, places, k)
+        # Only what the vote asks for is computed. The other names are for an error to list.
+        offered: dict[str, Any] = dict.fromkeys(makers)
+        for name in asked_names(decide):
+            if name in makers:
+                offered[name] = makers[name]()
+        with np.errstate(all="ignore"):
+            returned = vote.call(decide, **offered)
+        return _checked_decision(vote, returned, places, self.searcher.classes)
 
     def _blocks(
-        self, pools: list[Pool], queries: Ints, extra: int, width: int, cells: int
+        self, pools: list[Pool], queries: Ints, n_extra: int, n_places: int, values_per_place: int
     ) -> Iterator[tuple[Ints, Places]]:
-        """Places are listed for many queries at once, and handed to the vote for a few."""
-        for many in block_slices(len(queries), max(_LISTED // width, 1)):
-            parts = [self._places(pool, queries[many], extra) for pool in pools]
-            listed = [np.hstack(own) for own in zip(*parts, strict=True)]
-            for few in block_slices(len(listed[0]), max(_CELLS // (width * cells), 1)):
-                yield queries[many][few], Places._make(part[few] for part in listed)
+        """List the places of many queries at once, and yield them a few queries at a time."""
+        queries_per_batch = max(_MAX_PLACES_LISTED // n_places, 1)
+        queries_per_call = max(_MAX_VALUES_PER_CALL // (n_places * values_per_place), 1)
+        for span in block_slices(len(queries), queries_per_batch):
+            batch = queries[span]
+            by_pool = [self._places(pool, batch, n_extra) for pool in pools]
+            rows = np.hstack([places.rows for places in by_pool])
+            distances = np.hstack([places.distances for places in by_pool])
+            membership = np.hstack([places.membership for places in by_pool])
+            for block in block_slices(len(batch), queries_per_call):
+                yield batch[block], Places(rows[block], distances[block], membership[block])
 
     @cached_property
-    def _found_by_class(self) -> list[Neighbours]:
-        """As deep as the search of all the rows, so that they too serve every k."""
-        depth, jobs = self.found.rows.shape[1], self.searcher.jobs
-        searches = (
-            index.search(self.queries, min(depth, len(own)), None, jobs, True)
-            for own, index in self.searcher.by_class
-        )
-        return [found._replace(tail_totals=np.empty((0, 0))) for found in searches]
+    def _neighbours_by_class(self) -> list[Neighbours]:
+        """A search within each class, as deep as that of all the rows, so that it serves any k."""
+        depth = self.neighbours.rows.shape[1]
+        by_class = []
+        for members, index in self.searcher.by_class:
+            k = min(depth, len(members))
+            neighbours = index.search(self.prepared_queries, k, None, self.searcher.jobs, True)
+            # The totals are never read, and would take queries × classes numbers for each class.
+            by_class.append(neighbours._replace(tail_totals=np.empty((0, 0))))
+        return by_class
 
     def _pools(self, vote: Choice[Vote], k: int) -> list[Pool]:
-        rule, searcher = vote.component, self.searcher
-        whole = asks(rule.decide, "membership") and self.voter.ties == "share"
+        """Make one pool of all the rows, or one for each class if the vote wants that."""
+        component = vote.component
+        shares_ties = asks(component.decide, "membership") and self.voter.ties == "share"
 
-        def pool(members: Ints | None, index: NeighbourIndex, found: Neighbours) -> Pool:
-            own, levels = min(k, found.rows.shape[1]), found.distances
-            starts = ends = np.full(len(levels), own)
-            if whole:
-                level = levels[:, own - 1, None]
-                starts, ends = (levels < level).sum(axis=1), (levels <= level).sum(axis=1)
-                ends = np.where(ends == levels.shape[1], starts + found.tail_sizes, ends)
-                ends = ends if rule.most_tied is None else ends.clip(max=own + rule.most_tied)
-            return Pool(members, index, found, own, starts, ends)
+        def make_pool(members: Ints | None, index: NeighbourIndex, neighbours: Neighbours) -> Pool:
+            pool_k = min(k, neighbours.rows.shape[1])
+            if shares_ties:
+                starts, ends = _tie_bounds(neighbours, pool_k, component.most_tied)
+            else:
+                starts = ends = np.full(len(neighbours.rows), pool_k)
+            return Pool(members, index, neighbours, pool_k, starts, ends)
 
-        if not rule.each_class:
-            return [pool(None, searcher.index, self.found)]
-        by_class = zip(searcher.by_class, self._found_by_class, strict=True)
-        return [pool(own, index, found) for (own, index), found in by_class]
+        if not component.each_class:
+            return [make_pool(None, self.searcher.index, self.neighbours)]
+        by_class = zip(self.searcher.by_class, self._neighbours_by_class, strict=True)
+        return [make_pool(members, index, neighbours) for (members, index), neighbours in by_class]
 
-    def _places(self, pool: Pool, queries: Ints, extra: int) -> Places:
-        width, found = min(pool.k + extra, pool.index.rows.shape[0]), pool.found
-        if width <= found.rows.shape[1]:
-            rows, distances = found.rows[queries, :width], found.distances[queries, :width]
+    def _places(self, pool: Pool, queries: Ints, n_extra: int) -> Places:
+        """List k + `n_extra` neighbours in a pool, searching again if too few were found."""
+        n_places = min(pool.k + n_extra, pool.index.rows.shape[0])
+        if n_places <= pool.neighbours.rows.shape[1]:
+            rows = pool.neighbours.rows[queries, :n_places]
+            distances = pool.neighbours.distances[queries, :n_places]
         else:
-            found = pool.index.search(take_rows(self.queries, queries), width, None, 1, True)
-            rows, distances = found.rows, found.distances
-        starts, ends, place = pool.starts[queries, None], pool.ends[queries, None], np.arange(width)
-        tied = (place < ends) * (pool.k - starts) / (ends - starts).clip(min=1)
-        membership = np.where(place < starts, 1.0, tied)
+            query_rows = take_rows(self.prepared_queries, queries)
+            deeper = pool.index.search(query_rows, n_places, None, jobs=1, voting=True)
+            rows = deeper.rows
+            distances = deeper.distances
+        if pool.members is not None:
+            rows = pool.members[rows]
+
+        starts = pool.tie_starts[queries, None]
+        ends = pool.tie_ends[queries, None]
+        place = np.arange(n_places)
+        tied_share = (place < ends) * (pool.k - starts) / (ends - starts).clip(min=1)
+        membership = np.where(place < starts, 1.0, tied_share)
+        # A row at an infinite distance votes only if no row is nearer.
         membership *= (distances < np.inf) | (distances[:, :1] == np.inf)
-        rows = rows if pool.members is None else pool.members[rows]
         return Places(rows, finite_distances(distances), membership)
 
-    def _offers(self, queries: Ints, places: Places, k: int) -> dict[str, Callable[[], Any]]:
-        searcher, index, levels = self.searcher, self.searcher.index, self.found.distances
-        targets = index.targets.columns if searcher.classes else index.targets.amounts
+    def _argument_makers(
+        self, queries: Ints, places: Places, k: int
+    ) -> dict[str, Callable[[], Any]]:
+        """Map each parameter that `decide` may have to a function that computes its value."""
+        index = self.searcher.index
+        targets = index.targets.columns if self.searcher.classes else index.targets.amounts
+        columns = self._column_values
         return {
             "distances": lambda: read_only(places.distances),
             "targets": lambda: targets[places.rows],
             "membership": lambda: read_only(places.membership),
             "between": lambda: index.between(places.rows),
-            "neighbours": lambda: (
-                self._columns()[0].take(places.rows, axis=0).astype(float, copy=False)
-            ),
-            "query": lambda: self._columns()[1][queries].astype(float, copy=False),
-            "categorical": lambda: read_only(self._columns()[2]),
-            "column_weights": lambda: read_only(self._columns()[3]),
-            "beyond": lambda: finite_distances(levels[queries, : k + 1])[:, -1:],
+            "neighbours": lambda: columns().rows.take(places.rows, 0).astype(float, copy=False),
+            "query": lambda: columns().queries[queries].astype(float, copy=False),
+            "categorical": lambda: read_only(columns().categorical),
+            "column_weights": lambda: read_only(columns().weights),
+            "beyond": lambda: finite_distances(self.neighbours.distances[queries, : k + 1])[:, -1:],
             "k": lambda: k,
-            "classes": lambda: searcher.classes,
+            "classes": lambda: self.searcher.classes,
             "dimension": lambda: self.voter.dimension,
             "class_counts": lambda: read_only(self.voter.class_counts),
         }
 
-    def _columns(self) -> tuple[Any, ...]:
-        """The rows and queries in the columns that the metric adds up, or else as scaled."""
-        index, training = self.searcher.index, self.searcher.training
+    def _column_values(self) -> ColumnValues:
+        """Return the columns that the metric adds up, or else the scaled columns."""
+        index = self.searcher.index
         if not isinstance(index, DenseIndex):
             raise KnnexpError("A vote that asks for the neighbours' columns needs a table's rows.")
         if self.searcher.metric.component.per_feature:
-            return index.rows, self.queries, index.metric.categorical, index.metric.weights
-        return training.rows, self.scaled, training.categorical, training.weights
-
-    def _checked(self, vote: Choice[Vote], result: Any, places: Places) -> Floats:
-        count, classes = len(places.rows), self.searcher.classes
-        weighs = vote.component.returns_weights
-        shape = places.rows.shape if weighs else (count, classes or 1)
-        try:
-            values = np.asarray(result, dtype=np.float64)
-            if values.shape == (count,) and not weighs:
-                values = values[:, None] == np.arange(classes) if classes else values[:, None]
-                values = np.where(values.any(axis=1, keepdims=True) | (not classes), values, np.nan)
-        except (TypeError, ValueError):
-            values = np.empty(0)
-        if values.shape != shape or not np.isfinite(values).all():
-            each = "place" if weighs else "query and class" if classes else "query"
-            given = f"{type(result).__name__} of shape {np.shape(values)}"
-            raise KnnexpError(
-                f"The {vote.title} must return a finite number for each {each}, "
-                f"{shape[0]} × {shape[1]} here, and gave {given}."
+            metric = index.metric
+            return ColumnValues(
+                index.rows, self.prepared_queries, metric.categorical, metric.weights
             )
-        return (
-            np.where(values.sum(1, keepdims=True) > 0, values, places.membership)
-            if weighs
-            else values
+        training = self.searcher.training
+        return ColumnValues(
+            training.rows, self.scaled_queries, training.categorical, training.weights
         )
+
+
+def _round_up_to_power_of_two(counts: Ints) -> Ints:
+    """Round each count up to 4, 8, 16 and so on. A count of 0 stays 0."""
+    _, exponents = np.frexp(np.maximum(counts - 1, 3))
+    return np.where(counts > 0, 1 << exponents, 0)
+
+
+def _tie_bounds(neighbours: Neighbours, k: int, max_extra: int | None) -> tuple[Ints, Ints]:
+    """Find where each query's rows that are tied for the k-th place start and end."""
+    distances = neighbours.distances
+    kth_distance = distances[:, k - 1, None]
+    starts = (distances < kth_distance).sum(axis=1)
+    ends = (distances <= kth_distance).sum(axis=1)
+    # A tie that reaches the last listed place may go on among rows that are not listed.
+    ends = np.where(ends == distances.shape[1], starts + neighbours.tail_sizes, ends)
+    if max_extra is not None:
+        ends = ends.clip(max=k + max_extra)
+    return starts, ends
+
+
+def _checked_decision(vote: Choice[Vote], returned: Any, places: Places, n_classes: int) -> Floats:
+    """Check what `decide` returned, and give it a column for each place or each class."""
+    n_queries = len(places.rows)
+    returns_weights = vote.component.returns_weights
+    shape = places.rows.shape if returns_weights else (n_queries, n_classes or 1)
+    try:
+        decision = np.asarray(returned, dtype=np.float64)
+        if decision.shape == (n_queries,) and not returns_weights:
+            decision = _answers_as_columns(decision, n_classes)
+    except (TypeError, ValueError):
+        decision = np.empty(0)
+
+    if decision.shape != shape or not np.isfinite(decision).all():
+        if returns_weights:
+            unit = "place"
+        elif n_classes:
+            unit = "query and class"
+        else:
+            unit = "query"
+        raise KnnexpError(
+            f"The {vote.title} must return a finite number for each {unit}, "
+            f"{shape[0]} × {shape[1]} here, and gave {type(returned).__name__} of shape "
+            f"{decision.shape}."
+        )
+    if not returns_weights:
+        return decision
+    has_weight = decision.sum(axis=1, keepdims=True) > 0
+    return np.where(has_weight, decision, places.membership)
+
+
+def _answers_as_columns(answers: Floats, n_classes: int) -> Floats:
+    """One-hot encode class numbers, with NaN for one that is no class. Values become a column."""
+    if not n_classes:
+        return answers[:, None]
+    is_named = answers[:, None] == np.arange(n_classes)
+    return np.where(is_named.any(axis=1, keepdims=True), is_named, np.nan)

@@ -1,4 +1,4 @@
-"""A vote rule's weights, handed to the engine's count."""
+"""Gets the neighbours' weights from a vote, and has the engine count them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,51 +24,60 @@ _NO_CELLS = np.empty((0, 0), np.int64)
 
 
 def uses_class_counts(vote: Choice[Vote]) -> bool:
+    """Say whether a vote's weights depend on how many training rows each class has."""
     return vote.balanced or asks(vote.component.weights, "class_counts")
 
 
 def finite_distances(distances: Floats) -> Floats:
-    """Places at no finite distance do not vote, but must not upset a rule."""
+    """Replace each infinite distance with the query's largest finite one.
+
+    Rows at an infinite distance do not vote, but the value must not upset a vote's arithmetic.
+    """
     if not np.isinf(distances[:, -1]).any():
         return distances
-    finite = np.isfinite(distances)
-    return np.where(finite, distances, distances.max(1, keepdims=True, initial=0.0, where=finite))
+    is_finite = np.isfinite(distances)
+    largest = distances.max(axis=1, keepdims=True, initial=0.0, where=is_finite)
+    return np.where(is_finite, distances, largest)
 
 
 @dataclass(frozen=True)
 class Voter:
-    """What a vote may know of the training rows."""
+    """Counts votes. Its fields are all that a vote by weights may know of the training rows."""
 
     class_counts: Floats  # empty for regression
     dimension: int
     ties: TieRule
 
     def weights(self, vote: Choice[Vote], distances: Floats, k: int) -> Floats:
-        """Queries × k, or one row for all."""
+        """Get a vote's weights for the k nearest rows: queries × k, or 1 × k if all are alike."""
         assert vote.component.weights
         distances = read_only(finite_distances(distances))
+        place_beyond = min(k, distances.shape[1] - 1)
         with np.errstate(all="ignore"):
-            given = vote.call(
+            returned = vote.call(
                 vote.component.weights,
                 distances[:, :k],
                 k=k,
-                beyond=distances[:, min(k, distances.shape[1] - 1), None],
+                beyond=distances[:, place_beyond, None],
                 dimension=self.dimension,
                 class_counts=read_only(self.class_counts),
             )
         try:
-            weights = np.asarray(given, dtype=np.float64)
-            shared = weights.ndim < 2 or len(weights) == 1
-            full = np.empty((1 if shared else len(distances), k))
-            full[:] = weights
-            return full
+            weights = np.asarray(returned, dtype=np.float64)
+            same_for_all_queries = weights.ndim < 2 or len(weights) == 1
+            n_rows = 1 if same_for_all_queries else len(distances)
+            broadcast = np.empty((n_rows, k))
+            broadcast[:] = weights
         except (TypeError, ValueError):
+            shape = getattr(returned, "shape", "()")
             raise KnnexpError(
                 f"The {vote.title} must return a weight for each of {len(distances):,} × {k} "
-                f"distances, not {type(given).__name__} of shape {getattr(given, 'shape', '()')}."
+                f"distances, not {type(returned).__name__} of shape {shape}."
             ) from None
+        return broadcast
 
     def class_weights(self, balanced: bool) -> Floats:
+        """Return each class's weight: 1, or if `balanced`, the inverse of its number of rows."""
         return 1 / self.class_counts.clip(min=1) if balanced else np.ones(len(self.class_counts))
 
     def empty_answers(
@@ -79,15 +88,20 @@ class Voter:
         cells: Ints | None = None,
         share_errors: bool = False,
     ) -> Answers:
-        cells = _NO_CELLS if cells is None else cells
+        """Allocate the answers for so many queries and values of k. Unwanted parts have no rows."""
+        if cells is None:
+            cells = _NO_CELLS
+        n_weightings = len(truth.weights) if truth else 0
+        by_class_shape = (n_weightings, ks, len(self.class_counts))
         return Answers(
-            np.empty((queries, ks)),
-            np.zeros((queries, ks), np.int32),
-            np.zeros((queries, ks), np.bool_),
-            np.empty((queries * share_errors, ks)),
-            cells,
-            np.zeros((cells.max(initial=0) + 1, ks)),
-            *np.zeros((2, len(truth.weights) if truth else 0, ks, len(self.class_counts))),
+            value=np.empty((queries, ks)),
+            guess=np.zeros((queries, ks), np.int32),
+            tied=np.zeros((queries, ks), np.bool_),
+            share_errors=np.empty((queries if share_errors else 0, ks)),
+            cells=cells,
+            cell_shares=np.zeros((cells.max(initial=0) + 1, ks)),
+            correct=np.zeros(by_class_shape),
+            predicted=np.zeros(by_class_shape),
         )
 
     def count(
@@ -99,17 +113,20 @@ class Voter:
         out: Answers,
         rules: Rules | None = None,
     ) -> None:
-        """A vote by weights, at ascending `ks`."""
+        """Count a vote by weights at each of the ascending `ks`, and write the answers to `out`."""
         rules = rules or self._rules(vote.balanced)
-        together = len(ks) if vote.component.same_for_every_k else 1
-        for at in range(0, len(ks), together):
+        ks_per_pass = len(ks) if vote.component.same_for_every_k else 1
+        for k_position in range(0, len(ks), ks_per_pass):
             check_stop()
-            own = ks[at : at + together]
-            weights = self.weights(vote, labels.distances, own[-1])
-            if (bad := _count(labels, weights, own, at, rules, truth, out)) >= 0:
+            pass_ks = ks[k_position : k_position + ks_per_pass]
+            largest_k = pass_ks[-1]
+            weights = self.weights(vote, labels.distances, largest_k)
+            bad_query = _count_in_engine(labels, weights, pass_ks, k_position, rules, truth, out)
+            if bad_query >= 0:
+                bad_weights = weights[bad_query] if len(weights) > 1 else weights[0]
                 raise KnnexpError(
-                    f"The {vote.title} gave the weights {row_text(weights[bad % len(weights)])} "
-                    f"for the distances {row_text(labels.distances[bad, : own[-1]])}. A weight "
+                    f"The {vote.title} gave the weights {row_text(bad_weights)} for the distances "
+                    f"{row_text(labels.distances[bad_query, :largest_k])}. A weight "
                     "must be finite and not negative, at distance 0 too."
                 )
 
@@ -118,67 +135,102 @@ class Voter:
         totals: Floats,
         near: NeighbourLabels,
         balanced: bool,
-        at: int,
+        k_position: int,
         truth: Truth | None,
         out: Answers,
     ) -> None:
-        """Each class's total as one place, ranked by its `near`est row where the vote is tied."""
+        """Turn totals, queries × classes, into answers in the column `k_position` of `out`.
+
+        The engine counts each class's total as if it were one neighbour. Where the vote is tied,
+        the classes are ranked by their nearest row in `near`.
+        """
         if not len(self.class_counts):
-            out.value[:, at] = totals[:, 0]
+            out.value[:, k_position] = totals[:, 0]
             return
-        weighed = totals * self.class_weights(balanced)
-        floor = weighed.max(axis=1, keepdims=True) * (1 - TIE_TOLERANCE)
-        tied = np.flatnonzero((weighed >= floor).sum(axis=1) > 1)
-        nearest, columns = np.zeros(totals.shape), np.indices(totals.shape)[1]
-        nearest[tied] = np.finfo(np.float64).max
-        np.minimum.at(nearest, (tied[:, None], near.columns[tied]), near.distances[tied])
-        columns[tied] = np.argsort(nearest[tied], axis=1)
-        nearest[tied] = np.sort(nearest[tied], axis=1)
-        amounts, none = np.take_along_axis(totals, columns, 1), np.zeros(len(totals), np.int64)
-        labels = NeighbourLabels(nearest, columns, amounts, none, near.tail_totals)
-        width = totals.shape[1]
-        _count(labels, np.ones((1, width)), [width], at, self._rules(balanced), truth, out)
+        weighted = totals * self.class_weights(balanced)
+        winning_total = weighted.max(axis=1, keepdims=True) * (1 - TIE_TOLERANCE)
+        n_winners = (weighted >= winning_total).sum(axis=1)
+        tied = np.flatnonzero(n_winners > 1)
+
+        class_distances = np.zeros(totals.shape)
+        class_distances[tied] = np.finfo(np.float64).max
+        np.minimum.at(class_distances, (tied[:, None], near.columns[tied]), near.distances[tied])
+        class_order = np.indices(totals.shape)[1]
+        class_order[tied] = np.argsort(class_distances[tied], axis=1)
+        class_distances[tied] = np.sort(class_distances[tied], axis=1)
+
+        n_queries, n_classes = totals.shape
+        labels = NeighbourLabels(
+            distances=class_distances,
+            columns=class_order,
+            amounts=np.take_along_axis(totals, class_order, 1),
+            tail_sizes=np.zeros(n_queries, np.int64),
+            tail_totals=near.tail_totals,
+        )
+        weights = np.ones((1, n_classes))
+        rules = self._rules(balanced)
+        _count_in_engine(labels, weights, [n_classes], k_position, rules, truth, out)
 
     def shares_by_place(
         self, labels: NeighbourLabels, query: int, vote: Choice[Vote], k: int
     ) -> Floats:
-        """One query's vote, with each listed row a class of its own, and then the unlisted."""
-        levels, size = labels.distances[query], labels.tail_sizes[query]
-        places, weights = len(levels), self.class_weights(vote.balanced)
-        last, ones = 1.0 * (levels == levels[-1]), np.ones(places + 1)
-        tail = np.append(last, size - last.sum())
-        if len(weights):
-            own = weights[labels.columns[query]]
-            weights = np.append(
-                own, (labels.tail_totals[query] @ weights - last @ own) / max(tail[-1], 1)
-            )
-        apart = NeighbourLabels(
-            levels[None],
-            np.arange(places)[None],
-            np.ones((1, places)),
-            np.array([size]),
-            tail[None],
+        """Find each listed neighbour's share of one query's vote, and last that of unlisted ties.
+
+        The vote is counted with each listed row as a class of its own, and the unlisted as one.
+        """
+        distances = labels.distances[query]
+        n_places = len(distances)
+        tail_size = labels.tail_sizes[query]
+        in_last_tie = (distances == distances[-1]).astype(np.float64)
+        n_unlisted = tail_size - in_last_tie.sum()
+        one_class_per_row = NeighbourLabels(
+            distances=distances[None],
+            columns=np.arange(n_places)[None],
+            amounts=np.ones((1, n_places)),
+            tail_sizes=np.array([tail_size]),
+            tail_totals=np.append(in_last_tie, n_unlisted)[None],
         )
-        rules = Rules(self.ties == "share", False, ones, weights if len(weights) else ones)
-        out = self.empty_answers(1, 1, cells=np.arange(1, places + 2)[None])
-        self.count(apart, vote, [k], None, out, rules)
-        return np.asarray(out.shares[0, 0])
+
+        ones = np.ones(n_places + 1)
+        row_weights = ones
+        if len(self.class_counts):
+            class_weights = self.class_weights(vote.balanced)
+            listed_weights = class_weights[labels.columns[query]]
+            tail_weight = labels.tail_totals[query] @ class_weights
+            unlisted_weight = tail_weight - in_last_tie @ listed_weights
+            row_weights = np.append(listed_weights, unlisted_weight / max(n_unlisted, 1))
+        rules = Rules(
+            share=self.ties == "share",
+            regression=False,
+            class_counts=ones,
+            class_weights=row_weights,
+        )
+        answers = self.empty_answers(1, 1, cells=np.arange(1, n_places + 2)[None])
+        self.count(one_class_per_row, vote, [k], None, answers, rules)
+        return np.asarray(answers.shares[0, 0])
 
     def _rules(self, balanced: bool) -> Rules:
-        counts = self.class_counts
-        return Rules(self.ties == "share", not len(counts), counts, self.class_weights(balanced))
+        return Rules(
+            share=self.ties == "share",
+            regression=not len(self.class_counts),
+            class_counts=self.class_counts,
+            class_weights=self.class_weights(balanced),
+        )
 
 
-def _count(
+def _count_in_engine(
     labels: NeighbourLabels,
     weights: Floats,
     ks: Sequence[int],
-    at: int,
+    k_position: int,
     rules: Rules,
     truth: Truth | None,
     out: Answers,
 ) -> int:
-    queries = len(labels.distances)
-    truth = truth or Truth(np.full(queries, -1), np.empty((0, queries)))
-    running, steps = empty_count(max(len(rules.class_counts), 1)), np.array(ks, dtype=np.int64)
-    return count_votes(labels, weights, steps, at, rules, truth, running, out)
+    """Fill `out` from column `k_position` on. Return a query with an invalid weight, or -1."""
+    if truth is None:
+        n_queries = len(labels.distances)
+        truth = Truth(classes=np.full(n_queries, -1), weights=np.empty((0, n_queries)))
+    running_totals = empty_count(max(len(rules.class_counts), 1))
+    k_array = np.array(ks, dtype=np.int64)
+    return count_votes(labels, weights, k_array, k_position, rules, truth, running_totals, out)
