@@ -1,16 +1,23 @@
-"""Commands that we print for the user to type."""
+"""Commands that knnexp prints for the user to type."""
 
 import os
 import re
 import shlex
 
-
-def _quoted(word: str) -> str:
-    """A word of a command that we print, in a form that sh, zsh, cmd and PowerShell all take."""
-    if re.fullmatch(r"[\w./:=+-]+", word.replace(os.sep, "/")):
-        return word
-    return f'"{word}"' if os.name == "nt" or not re.search(r'[$`"\\!]', word) else shlex.quote(word)
+NEEDS_NO_QUOTES = re.compile(r"[\w./:=+-]+")
+SPECIAL_IN_DOUBLE_QUOTES = re.compile(r'[$`"\\!]')
 
 
 def command(*words: object) -> str:
-    return " ".join(["knnexp", *(_quoted(str(word)) for word in words)])
+    """Write a `knnexp` command line, with its words quoted where a shell needs that."""
+    quoted_words = [_quoted(str(word)) for word in words]
+    return " ".join(["knnexp", *quoted_words])
+
+
+def _quoted(word: str) -> str:
+    """Quote a word. Double quotes are preferred, as sh, zsh, cmd and PowerShell all take them."""
+    if NEEDS_NO_QUOTES.fullmatch(word.replace(os.sep, "/")):
+        return word
+    if os.name != "nt" and SPECIAL_IN_DOUBLE_QUOTES.search(word):
+        return shlex.quote(word)
+    return f'"{word}"'

@@ -7,17 +7,23 @@ MUTED = "#5d6977"
 FAINT = "#98a2ae"
 GRID = "#e3e7ec"
 PAPER = "#ffffff"
-ON_MAP, MAP_PAPER = "#111820", "#fefefe"  # a map is pale on a dark page too
+
+# A map is pale on a dark page too, so these two have no dark version.
+MAP_INK = "#111820"
+MAP_PAPER = "#fefefe"
 
 TRAINING = "#d9730d"
 VALIDATION = "#0b62a4"
-GAP, BAND = "#fde8cf", "#c9dff2"  # opaque, as tints would turn muddy over each other
 OVERFIT = "#b3261e"
 UNDERFIT = "#5b43a3"
 STAR = "#ffc933"
-
 MODEL = "#1b7f5c"
-# What each of those becomes on a dark page.
+
+# These are opaque, as transparent tints would turn muddy over each other.
+GAP = "#fde8cf"
+BAND = "#c9dff2"
+
+# What each colour becomes on a dark page.
 DARK = {
     INK: "#e6eaef",
     MUTED: "#a3aebb",
@@ -36,23 +42,19 @@ DARK = {
 # Okabe and Ito's colours, which stay apart under every common kind of colour blindness.
 DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a7a7a", "#c9b800")
 DASHES: tuple[tuple[float, ...], ...] = ((), (4, 1.6), (1, 1.4), (5, 1.5, 1, 1.5), (8, 2))
-GOLDEN_TURN = 0.381966
+GOLDEN_ANGLE = 0.381966  # as a share of the colour wheel
 
 
 def series_colour(index: int) -> str:
-    """A colour for any number of classes or runs; past eight, hues are spread round the wheel."""
+    """Choose the colour of a class or a run. Past the eighth, hues are spread round the wheel."""
     if index < len(DISTINCT):
         return DISTINCT[index]
-    parts = colorsys.hls_to_rgb(index * GOLDEN_TURN % 1, 0.34 + 0.11 * (index % 3), 0.62)
-    return "#" + "".join(f"{round(255 * part):02x}" for part in parts)
+    hue = index * GOLDEN_ANGLE % 1
+    lightness = 0.34 + 0.11 * (index % 3)
+    channels = colorsys.hls_to_rgb(hue, lightness, 0.62)
+    return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
 
 
 def series_dashes(index: int) -> tuple[float, ...]:
+    """Choose the dash pattern of a line."""
     return DASHES[index % len(DASHES)]
-
-
-def caption_colour(caption: str) -> str:
-    """A map that overfits or underfits takes the colour of that zone of the curves."""
-    if "overfit" in caption:
-        return OVERFIT
-    return UNDERFIT if "underfit" in caption else VALIDATION

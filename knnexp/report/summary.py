@@ -14,7 +14,7 @@ from knnexp.report.text import capitalised, number, percent, shortened, span
 from knnexp.results.overfitting import plain_curve
 from knnexp.results.result import DatasetResult, RunResult
 
-WELL_KNOWN = ("euclidean", "manhattan", "majority", "standard", "none")
+WELL_KNOWN_COMPONENTS = ("euclidean", "manhattan", "majority", "standard")
 MODEL_NAMES = {
     "linear": "a linear model",
     "forest": "a random forest",
@@ -23,135 +23,189 @@ MODEL_NAMES = {
 
 
 class Row(NamedTuple):
+    """One line of a two-column list."""
+
     label: str
     text: str
 
 
+class Headline(NamedTuple):
+    """The score to expect, in a phrase, and what qualifies it."""
+
+    claim: str
+    qualifier: str
+    qualifier_is_interval: bool = False  # otherwise it is a sentence
+
+
+class _WorseScore(NamedTuple):
+    """A score that is worse than the corrected one, and so may take its place in the headline."""
+
+    score: float
+    condition: str  # under which this score holds
+    usual_condition: str  # under which the corrected score holds
+
+
 @dataclass
 class Summary:
+    """Puts one dataset's results into words."""
+
     result: RunResult
     dataset: DatasetResult
 
-    def figure(self, value: float | None, score: str | None = None) -> str:
-        return number(value, wording.precision(self.dataset, score))
-
-    def _interval(self, interval: tuple[float, float] | None) -> str:
-        return f"95% interval {span(interval, wording.precision(self.dataset))}"
-
     @cached_property
-    def headline(self) -> tuple[str, str]:
-        """The most cautious honest figure in a phrase, and what qualifies it."""
-        info, model, score = self.dataset.info, self.dataset.recommended.model, self.dataset.score
+    def headline(self) -> Headline:
+        """State the most cautious estimate of the score on new data."""
+        model = self.dataset.recommended.model
+        score = self.dataset.score
         if model.corrected is None:
-            return f"Validation {score.title} {self.figure(model.validation)}", model.correction
-        own = f"{self.figure(model.corrected)} ({self._interval(model.interval)})"
-        others = []
-        if info.cautious and score.sign * info.cautious.value < score.sign * model.corrected:
-            them = "them" if " and " in info.cautious.terms else "it"
-            others.append(
-                (info.cautious.value, f"without {info.cautious.terms}", f"with {them}, {own}")
+            validation = self._format(model.validation)
+            return Headline(f"Validation {score.title} {validation}", model.correction)
+
+        corrected = self._format(model.corrected)
+        interval = f"95% interval {span(model.interval, wording.precision_reference(self.dataset))}"
+        if worse_scores := self._worse_scores(model.corrected):
+            worst = min(worse_scores, key=lambda worse: score.sign * worse.score)
+            return Headline(
+                f"Expect {score.title} {self._format(worst.score)} {worst.condition}",
+                capitalised(f"{worst.usual_condition}, {corrected} ({interval})"),
             )
-        worst = min(score.sign * end for end in model.interval or [model.corrected])
-        if model.test is not None and score.sign * model.test < worst:
-            others.append(
-                (
-                    model.test,
-                    "on rows like the test table's",
-                    f"on rows like the training table's, {own}",
+
+        claim = f"Expect {score.title} {corrected} on new data"
+        left_out = self.dataset.info.table.left_out
+        restating_columns = [name for name, why in left_out.items() if why == RESTATES]
+        if restating_columns:
+            claim += f", without {joined(map(repr, restating_columns))}"
+        return Headline(claim, interval, qualifier_is_interval=True)
+
+    def _worse_scores(self, corrected: float) -> list[_WorseScore]:
+        """List the score without the suspect columns, and the test score, where they are worse.
+
+        The test score counts only if it lies outside the corrected score's interval.
+        """
+        model = self.dataset.recommended.model
+        sign = self.dataset.score.sign
+        worse_scores = []
+        cautious = self.dataset.info.cautious
+        if cautious and sign * cautious.value < sign * corrected:
+            # A run stores these columns only as a phrase, and not as a list that could be counted.
+            pronoun = "them" if " and " in cautious.terms else "it"
+            worse_scores.append(
+                _WorseScore(cautious.value, f"without {cautious.terms}", f"with {pronoun}")
+            )
+        interval_ends = model.interval or [corrected]
+        lowest_merit = min(sign * end for end in interval_ends)
+        if model.test is not None and sign * model.test < lowest_merit:
+            worse_scores.append(
+                _WorseScore(
+                    model.test, "on rows like the test table's", "on rows like the training table's"
                 )
             )
-        if others:
-            value, terms, rest = min(others, key=lambda other: score.sign * other[0])
-            return f"Expect {score.title} {self.figure(value)} {terms}", capitalised(rest)
-        restated = [name for name, why in info.table.left_out.items() if why == RESTATES]
-        without = f", without {joined(map(repr, restated))}" if restated else ""
-        return (
-            f"Expect {score.title} {self.figure(model.corrected)} on new data{without}",
-            self._interval(model.interval),
-        )
+        return worse_scores
 
     def expectation(self) -> Iterator[Row]:
-        info, model = self.dataset.info, self.dataset.recommended.model
-        why = f", since {info.splits.reason}" if info.splits.reason else ""
-        yield Row("validation", f"{self.figure(model.validation)}, {info.splits.description}{why}")
+        """List the scores that put the headline in context."""
+        info = self.dataset.info
+        model = self.dataset.recommended.model
+        validation = f"{self._format(model.validation)}, {info.splits.description}"
+        if info.splits.reason:
+            validation += f", since {info.splits.reason}"
+        yield Row("validation", validation)
         if info.shuffled:
-            yield Row("shuffled", f"{self.figure(info.shuffled.value)} {info.shuffled.terms}")
+            yield Row("shuffled", f"{self._format(info.shuffled.value)} {info.shuffled.terms}")
         if model.test_scores:
-            tested = (
-                f"{info.score(s).title} {self.figure(v, s)}" for s, v in model.test_scores.items()
+            test_scores = ", ".join(
+                f"{info.score(name).title} {self._format(test_score, name)}"
+                for name, test_score in model.test_scores.items()
             )
-            yield Row("test", f"{', '.join(tested)}, on {counted(info.test_rows, 'row')}")
-        yield Row(
-            "baseline",
-            f"{self.figure(info.baseline.get(info.scores[0]))}, {wording.baseline(info)}",
-        )
+            yield Row("test", f"{test_scores}, on {counted(info.test_rows, 'row')}")
+        baseline = self._format(info.baseline.get(info.scores[0]))
+        yield Row("baseline", f"{baseline}, {wording.baseline(info)}")
         if info.reference_tests:
-            yield Row("other models", self._other_models())
+            yield Row("other models", self._other_models_sentence())
 
-    def _other_models(self) -> str:
-        tests, splits = self.dataset.info.reference_tests, self.dataset.info.splits
-
-        def named(*leads: str) -> list[str]:
-            return [
-                f"{MODEL_NAMES[own.name]} ({self.figure(own.score)}"
-                + f" against {self.figure(own.ours)}, on {counted(own.folds, 'fold')}"
-                * (own.folds < splits.count / splits.repeats)
-                + ")"
-                for own in tests
-                if own.lead in leads
-            ]
-
-        if better := named("theirs"):
-            verb = "is" if len(better) == 1 else "are"
-            return f"kNN loses: {joined(better)} {verb} better by more than noise."
-        worse, level = named("ours"), named("neither")
-        clauses = [f"beats {joined(worse)}"] if worse else []
-        clauses += [f"is within noise of {joined(level)}"] if level else []
+    def _other_models_sentence(self) -> str:
+        if better_models := self._other_models(lead="theirs"):
+            verb = "is" if len(better_models) == 1 else "are"
+            return f"kNN loses: {joined(better_models)} {verb} better by more than noise."
+        clauses = []
+        if worse_models := self._other_models(lead="ours"):
+            clauses.append(f"beats {joined(worse_models)}")
+        if similar_models := self._other_models(lead="neither"):
+            clauses.append(f"is within noise of {joined(similar_models)}")
         return f"kNN {', and '.join(clauses)}."
 
+    def _other_models(self, lead: str) -> list[str]:
+        """Name, with their scores, the other models whose test against kNN had this outcome."""
+        splits = self.dataset.info.splits
+        descriptions = []
+        for test in self.dataset.info.reference_tests:
+            if test.lead != lead:
+                continue
+            scores = self._format(test.score)
+            if test.folds < splits.count / splits.repeats:
+                scores += f" against {self._format(test.ours)}, on {counted(test.folds, 'fold')}"
+            descriptions.append(f"{MODEL_NAMES[test.name]} ({scores})")
+        return descriptions
+
     def model(self) -> Iterator[Row]:
-        best, info = self.dataset.recommended, self.dataset.info
-        if len(members := best.members) > 1:
+        """Describe the recommended model, and its threshold if it has one."""
+        recommended = self.dataset.recommended
+        members = recommended.members
+        if len(members) > 1:
             yield Row("recommended", f"a blend: the weighted mean of {len(members)} kNN settings")
-            yield from (Row(f"  {percent(member.weight)}", member.label) for member in members)
+            for member in members:
+                yield Row(f"  {percent(member.weight)}", member.label)
+        elif recommended.select == "one_se":
+            rule = "the largest k within one standard error"
+            yield Row("recommended", f"{members[0].label} ({rule})")
         else:
-            rule = " (the largest k within one standard error)" * (best.select == "one_se")
-            yield Row("recommended", members[0].label + rule)
-        if best.threshold is not None and info.positive is not None:
+            yield Row("recommended", members[0].label)
+
+        info = self.dataset.info
+        threshold = recommended.threshold
+        if threshold is not None and info.positive is not None:
             name = shortened(info.table.classes[info.positive])
             yield Row(
-                "threshold",
-                f"'{name}' is named from a share of {best.threshold:g}, which costs least",
+                "threshold", f"'{name}' is named from a share of {threshold:g}, which costs least"
             )
 
-    def glossary(self, every: bool = False) -> list[Row]:
-        """What the model's built-in parts are; by default, only the less known ones."""
-        used = {
-            (part, spec["name"]): None
-            for part in ("metric", "scaler", "vote", "sampler")
-            for member in self.dataset.recommended.members
-            if (spec := member.specs.get(part)) and member.providers[part] == BUILTIN
-            if part != "scaler" or member.scales
-        }
-        return [
-            Row(name, load_builtins()[kind, name].description)
-            for kind, name in used
-            if (kind, name) in load_builtins()
-            and name != "none"
-            and (every or name not in WELL_KNOWN)
-        ]
+    def glossary(self, include_well_known: bool = False) -> list[Row]:
+        """Explain the built-in components that the recommended model uses."""
+        builtins = load_builtins()
+        rows = []
+        for kind, name in dict.fromkeys(self._builtin_components()):
+            if name == "none" or (kind, name) not in builtins:
+                continue
+            if include_well_known or name not in WELL_KNOWN_COMPONENTS:
+                rows.append(Row(name, builtins[kind, name].description))
+        return rows
+
+    def _builtin_components(self) -> Iterator[tuple[str, str]]:
+        """Yield the kind and the name of each built-in component of each member of the model."""
+        for kind in wording.COMPONENT_KINDS:
+            for member in self.dataset.recommended.members:
+                if kind == "scaler" and not member.scales:
+                    continue
+                spec = member.specs.get(kind)
+                if spec and member.providers[kind] == BUILTIN:
+                    yield kind, spec["name"]
 
     @property
     def k_sentence(self) -> str:
-        curve, best = plain_curve(self.dataset), self.dataset.recommended
+        """Say where k overfits and underfits."""
+        curve = plain_curve(self.dataset)
+        recommended = self.dataset.recommended
         sentence = wording.how_k_behaves(self.dataset, curve)
-        if best.blend or best.vote != curve.labels.vote:
+        if recommended.blend or recommended.vote != curve.labels.vote:
             sentence += " That is the plain vote's curve: the recommended model has its own k."
         return sentence
 
     @property
     def doubts(self) -> list[Notice]:
-        said = [
-            notice for notice in wording.notices(self.result, self.dataset) if notice.in_summary
-        ]
-        return sorted(said, key=lambda notice: not notice.warning)
+        """List the notices that belong in a summary, with the warnings first."""
+        notices = wording.notices(self.result, self.dataset)
+        important = [notice for notice in notices if notice.in_summary]
+        return sorted(important, key=lambda notice: not notice.warning)
+
+    def _format(self, score: float | None, score_name: str | None = None) -> str:
+        return number(score, wording.precision_reference(self.dataset, score_name))

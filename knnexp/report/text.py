@@ -4,11 +4,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import takewhile
 
 from knnexp.utils.number_format import figure
 
-NAME_LENGTH = 60
+MAX_NAME_LENGTH = 60
 NO_VALUE = "–"
 
 # Controls, line separators, the marks that reverse what follows them, and what XML cannot hold.
@@ -16,65 +15,97 @@ UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 
 
 def escaped(character: str) -> str:
+    """Write a character as its Python escape sequence."""
     return character.encode("unicode_escape").decode()
 
 
 def printable(text: object) -> str:
-    """Text whose control characters are spelt out, so that it cannot steer what shows it."""
+    """Spell out control characters, so that the text cannot steer a terminal or a page."""
     return UNPRINTABLE.sub(lambda match: escaped(match[0]), str(text))
 
 
-def shortened(text: str, length: int = NAME_LENGTH) -> str:
-    """Cut in the middle, since long names tend to differ at one end or the other."""
+def shortened(text: str, length: int = MAX_NAME_LENGTH) -> str:
+    """Cut a long text in the middle, since long names tend to differ at one end or the other."""
     if len(text) <= length:
         return text
-    tail = length // 3
-    return f"{text[: length - tail - 1]}…{text[len(text) - tail :]}"
+    tail_length = length // 3
+    head = text[: length - tail_length - 1]
+    tail = text[len(text) - tail_length :]
+    return f"{head}…{tail}"
 
 
 def text_width(text: str) -> float:
-    """In usual characters, of which an East Asian one takes two, and a capital over one."""
-    return sum(
-        2 if unicodedata.east_asian_width(c) in "WF" or c in "WM" else 1 + 0.25 * c.isupper()
-        for c in printable(text)
-    )
+    """Estimate the width of a text, in ordinary lower-case characters."""
+    return sum(_character_width(character) for character in printable(text))
+
+
+def _character_width(character: str) -> float:
+    is_east_asian_wide = unicodedata.east_asian_width(character) in ("W", "F")
+    if is_east_asian_wide or character in "WM":
+        return 2
+    return 1.25 if character.isupper() else 1
 
 
 def told_apart(names: Sequence[str], length: int) -> list[str]:
-    """Short names that still differ: the start that most of them share goes first."""
-    long = [name for name in names if len(name) > length]
-    words = takewhile(
-        lambda own: len(set(own)) == 1, zip(*(n.split(" ")[:-1] for n in long), strict=False)
-    )
-    shared = " ".join(own[0] for own in words) if len(long) > 1 else ""
-    cut = [f"…{name[len(shared) :]}" if shared and name in long else name for name in names]
-    short = [shortened(name, length) for name in cut]
+    """Shorten names so that they still differ.
+
+    The words that all the long names start with go first. Names that end up equal are numbered.
+    """
+    prefix = _shared_first_words([name for name in names if len(name) > length])
+    short_names = []
+    for name in names:
+        if prefix and len(name) > length:
+            name = f"…{name[len(prefix) :]}"
+        short_names.append(shortened(name, length))
     return [
-        f"{name} ({at + 1})" if short.count(name) > 1 else name for at, name in enumerate(short)
+        f"{name} ({position})" if short_names.count(name) > 1 else name
+        for position, name in enumerate(short_names, start=1)
     ]
 
 
+def _shared_first_words(names: list[str]) -> str:
+    """Find the words that two or more names all start with, leaving each name its last word."""
+    if len(names) < 2:
+        return ""
+    word_lists = [name.split(" ")[:-1] for name in names]
+    shared_words = []
+    for words in zip(*word_lists, strict=False):
+        if len(set(words)) > 1:
+            break
+        shared_words.append(words[0])
+    return " ".join(shared_words)
+
+
 def number(value: float | None, like: float | None = None) -> str:
-    return NO_VALUE if value is None or not math.isfinite(value) else figure(value, like)
+    """Write a number with the precision of `like`, or a dash if it is missing or not finite."""
+    if value is None or not math.isfinite(value):
+        return NO_VALUE
+    return figure(value, like)
 
 
 def span(interval: tuple[float, float] | None, like: float | None = None) -> str:
-    return " to ".join(number(end, like) for end in interval) if interval else NO_VALUE
+    """Write an interval as "low to high", or a dash if there is none."""
+    if not interval:
+        return NO_VALUE
+    low, high = interval
+    return f"{number(low, like)} to {number(high, like)}"
 
 
-def amount(value: float) -> str:
-    """A number of rows, which tied votes and repeats can make fractional."""
-    return f"{value:,.1f}".removesuffix(".0")
+def amount(row_count: float) -> str:
+    """Write a number of rows, which tied votes and repeats can make fractional."""
+    return f"{row_count:,.1f}".removesuffix(".0")
 
 
 def percent(share: float) -> str:
+    """Write a share as a percentage, with at most one decimal."""
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
-def probability(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+def probability(p_value: float) -> str:
+    """Write a p-value."""
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
 
 def capitalised(text: str) -> str:
-    """Unlike `str.capitalize`, this leaves RMSE as it is."""
+    """Make the first letter a capital. Unlike `str.capitalize`, this leaves RMSE as it is."""
     return text[:1].upper() + text[1:]

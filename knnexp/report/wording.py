@@ -1,6 +1,5 @@
 """Phrases that the terminal, the pictures and the pages share."""
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,7 +14,8 @@ from knnexp.results.format.manifest import DatasetInfo, Prediction
 from knnexp.results.overfitting import KCurve, curves_of, diagnose
 from knnexp.results.result import SETTING_COLUMNS, DatasetResult, RunResult
 
-KINDS = {
+COMPONENT_KINDS = ("metric", "scaler", "vote", "sampler")  # in the order of a glossary
+COLUMN_KIND_LABELS = {
     "number": "numbers",
     "date": "dates",
     "ordered": "ordered",
@@ -24,51 +24,66 @@ KINDS = {
 }
 
 
-def precision(dataset: DatasetResult, score: str | None = None) -> float:
-    """The figure whose precision all of a score's take. Errors in one unit share the first's."""
-    first, own = dataset.recommended.model.validation, dataset.info.score(score)
-    if own.name == dataset.recommended.score:
-        return first
-    usual = float(dataset.results(own.name)["validation"].to_numpy()[dataset.chosen])
-    are_errors = not (own.higher_is_better or dataset.score.higher_is_better)
-    return (
-        first
-        if not np.isfinite(usual) or (are_errors and first / 10 < usual < 10 * first)
-        else usual
-    )
+def precision_reference(dataset: DatasetResult, score: str | None = None) -> float:
+    """Choose the number that sets how many digits a score is written with: `like` in `number`.
+
+    Errors of a similar size, such as RMSE and MAE, share the digits of the run's first score.
+    """
+    main_validation = dataset.recommended.model.validation
+    score_info = dataset.info.score(score)
+    if score_info.name == dataset.recommended.score:
+        return main_validation
+    validation = float(dataset.results(score_info.name)["validation"].to_numpy()[dataset.chosen])
+    if not np.isfinite(validation):
+        return main_validation
+    both_are_errors = not score_info.higher_is_better and not dataset.score.higher_is_better
+    if both_are_errors and main_validation / 10 < validation < 10 * main_validation:
+        return main_validation
+    return validation
 
 
 def how_k_behaves(dataset: DatasetResult, curve: KCurve, *, brief: bool = False) -> str:
-    """The diagnosis, naming its curve where there are others. `brief` drops the figures."""
-    sentence = diagnose(curve, precision(dataset, curve.score.name)).sentence
-    sentence = re.sub(r" \(.*?\)", "", sentence) if brief else sentence
-    if len(dataset.results()) == len(curve.k):
+    """Say where a curve overfits and underfits, and name it if the dataset has others.
+
+    `brief` leaves out the supporting scores.
+    """
+    diagnosis = diagnose(curve, precision_reference(dataset, curve.score.name))
+    sentence = diagnosis.brief_sentence if brief else diagnosis.sentence
+    is_only_curve = len(dataset.results()) == len(curve.k)
+    if is_only_curve:
         return sentence
     return f"With {shortened(curve.labels.words, 150)}: {sentence[0].lower()}{sentence[1:]}"
 
 
 def peak(curve: KCurve, best_k: int, like: float) -> str:
-    """A curve's best score, unless its error band reaches the baseline even there."""
-    at = int(np.searchsorted(curve.k, best_k))
-    if (gain := curve.gain(at)) is not None and gain <= np.nan_to_num(curve.se[at]):
+    """State a curve's best score, unless its error band reaches the baseline even there."""
+    index = int(np.searchsorted(curve.k, best_k))
+    gain = curve.gain(index)
+    if gain is not None and gain <= np.nan_to_num(curve.se[index]):
         return "no better than guessing"
-    return f"{number(curve.validation[at], like)} at k = {best_k:,}"
+    return f"{number(curve.validation[index], like)} at k = {best_k:,}"
 
 
 def score_axis_title(score: ScoreInfo) -> str:
-    return f"{score.title} ({'higher' if score.higher_is_better else 'lower'} is better)"
+    """Name a score, and say which way is better."""
+    direction = "higher" if score.higher_is_better else "lower"
+    return f"{score.title} ({direction} is better)"
 
 
 def title_of(result: RunResult, dataset: DatasetResult) -> str:
-    """A lone dataset goes by the run's name, which its author chose."""
+    """Name a dataset. The only dataset of a run goes by the run's name, which its author chose."""
     return shortened(result.name if len(result.datasets) == 1 else dataset.name)
 
 
 def facts(dataset: DatasetResult) -> list[str]:
-    info, table = dataset.info, dataset.info.table
-    classes = f" ({counted(len(table.classes), 'class')})" if table.classes else ""
+    """State the task, and count the rows, the features and the settings."""
+    info = dataset.info
+    table = info.table
+    task = f"{table.task} of {shortened(table.target)}"
+    if table.classes:
+        task += f" ({counted(len(table.classes), 'class')})"
     return [
-        f"{table.task} of {shortened(table.target)}{classes}",
+        task,
         counted(info.rows, "row"),
         counted(info.columns or len(table.features), "feature"),
         counted(len(dataset.results()), "setting"),
@@ -76,6 +91,7 @@ def facts(dataset: DatasetResult) -> list[str]:
 
 
 def baseline(info: DatasetInfo, score: str | None = None) -> str:
+    """Say what the baseline of a score predicts."""
     if not info.table.classes:
         return "always the mean"
     if info.score(score).of_shares:
@@ -84,15 +100,14 @@ def baseline(info: DatasetInfo, score: str | None = None) -> str:
 
 
 def notices(result: RunResult, dataset: DatasetResult) -> list[Notice]:
-    """The run's own notices go with its first dataset."""
-    return [
-        *dataset.info.notices,
-        *(result.manifest.notices if dataset is result.datasets[0] else []),
-    ]
+    """List a dataset's notices. Those of the whole run go with its first dataset."""
+    if dataset is result.datasets[0]:
+        return [*dataset.info.notices, *result.manifest.notices]
+    return list(dataset.info.notices)
 
 
 def curve_peaks(dataset: DatasetResult) -> pd.DataFrame:
-    """The leaderboard with one k for each choice of the other parts, the best single one first."""
+    """Cut the leaderboard down to the best k of each curve, with the recommended setting first."""
     peaks = [(*curve.labels.parts, diagnose(curve).best_k) for curve in curves_of(dataset)]
     board = dataset.leaderboard().sort_values("recommended", ascending=False, kind="stable")
     is_peak = pd.MultiIndex.from_frame(board[SETTING_COLUMNS]).isin(peaks)
@@ -100,70 +115,84 @@ def curve_peaks(dataset: DatasetResult) -> pd.DataFrame:
 
 
 def answer(prediction: Prediction) -> str:
+    """Write the predicted class or number."""
     if prediction.value is None:
         return "no prediction: the row has no feature"
-    if isinstance(prediction.value, str):
-        return shortened(prediction.value) + (" (tied)" if prediction.tied else "")
-    return number(prediction.value)
+    if not isinstance(prediction.value, str):
+        return number(prediction.value)
+    label = shortened(prediction.value)
+    return f"{label} (tied)" if prediction.tied else label
 
 
 def tally(shares: dict[str, float]) -> str:
+    """List the classes that got votes, each with its share."""
     return listing(
         f"{shortened(label)} {percent(share)}" for label, share in shares.items() if share
     )
 
 
 def shared_places(voters: int, k: int) -> str:
+    """Explain why more than k rows voted, if they did."""
     if voters <= k:
         return ""
     return f"{voters:,} rows vote at k = {k}: those that are equally far share the last places."
 
 
 def reading(info: DatasetInfo) -> list[tuple[str, str]]:
-    """How the columns were read: a few lines, however many there are."""
+    """Say how the columns were read, in a few labelled lines however many columns there are."""
     table = info.table
-    groups = {
-        words: [shortened(column.name) for column in table.features if column.kind == kind]
-        for kind, words in KINDS.items()
-    }
-    groups["gaps"] = [f"{shortened(c.name)} ({c.gaps:,})" for c in table.features if c.gaps]
+    groups = {}
+    for kind, label in COLUMN_KIND_LABELS.items():
+        groups[label] = [shortened(column.name) for column in table.features if column.kind == kind]
+    groups["gaps"] = [
+        f"{shortened(column.name)} ({column.gaps:,})" for column in table.features if column.gaps
+    ]
     groups["row names"] = [shortened(table.id)] if table.id else []
     groups["left out"] = [
         f"{shortened(name)} ({why})" for name, why in table.left_out.items() if name != table.id
     ]
-    return [(words, listing(names)) for words, names in groups.items() if names]
+    return [(label, listing(names)) for label, names in groups.items() if names]
 
 
 def pairs_on(comparison: Comparison, board: Board) -> list[Pair]:
-    """A dataset's pairs, those of its best contenders first."""
+    """List the pairs compared on one dataset, those of its best contenders first."""
     places = {contender.label: place for place, contender in enumerate(board.contenders)}
+
+    def places_of(pair: Pair) -> list[int]:
+        return sorted(places.get(label, len(places)) for label in (pair.a, pair.b))
+
     pairs = [pair for pair in comparison.pairs if pair.dataset == board.dataset]
-    return sorted(pairs, key=lambda p: sorted(places.get(x, len(places)) for x in (p.a, p.b)))
+    return sorted(pairs, key=places_of)
 
 
 def leading_pairs(comparison: Comparison, board: Board) -> list[Pair]:
-    """The leader against each of the others."""
+    """List the pairs that set a dataset's best contender against each of the others."""
     leader = board.contenders[0].label
     return [pair for pair in pairs_on(comparison, board) if leader in (pair.a, pair.b)]
 
 
 def evidence(pair: Pair, board: Board) -> str:
-    """The figures behind a verdict, always of the one ahead less the other. Empty with no test."""
+    """Give the numbers behind a verdict, as the one ahead minus the other. Empty with no test."""
     if pair.p_value is None or pair.p_holm is None or pair.difference is None or not pair.interval:
         return ""
-    sign, like = (
-        1 if board.score_info.sign * pair.difference > 0 else -1,
-        board.contenders[0].validation,
-    )
-    ahead, behind = (pair.b, pair.a)[::sign]
+    if board.score_info.sign * pair.difference > 0:
+        sign = 1
+        subtraction = f"{shortened(pair.b)} minus {shortened(pair.a)}"
+    else:
+        sign = -1
+        subtraction = f"{shortened(pair.a)} minus {shortened(pair.b)}"
+    like = board.contenders[0].validation
+    difference = number(sign * pair.difference, like)
     low, high = sorted(sign * end for end in pair.interval)
-    gap = f"{shortened(ahead)} minus {shortened(behind)}: {number(sign * pair.difference, like)}"
-    raw, adjusted = probability(pair.p_value), probability(pair.p_holm)
-    return f"{gap}, 95% interval {span((low, high), like)}, {raw}" + f" (adjusted: {adjusted})" * (
-        raw != adjusted
-    )
+    p_value = probability(pair.p_value)
+    adjusted_p_value = probability(pair.p_holm)
+    text = f"{subtraction}: {difference}, 95% interval {span((low, high), like)}, {p_value}"
+    if adjusted_p_value != p_value:
+        text += f" (adjusted: {adjusted_p_value})"
+    return text
 
 
 def tests_used(pairs: Iterable[Pair]) -> str:
+    """Name the statistical tests behind these pairs, if there were any."""
     names = dict.fromkeys(pair.test for pair in pairs if pair.test)
     return f"Test: {listing(names)}." if names else ""

@@ -1,4 +1,4 @@
-"""How much each choice mattered."""
+"""How much the choice of scaler, metric, vote, sampler and k changed the validation score."""
 
 from dataclasses import dataclass
 
@@ -7,20 +7,25 @@ from knnexp.results.result import SETTING_COLUMNS, DatasetResult
 
 @dataclass(frozen=True)
 class Effect:
-    choice: str  # "scaler", "metric", "vote" or "k"
-    spread: float  # what its worst value loses against its best, with all else tuned for each
+    """How much one choice mattered, with all the other choices tuned for each of its values."""
+
+    choice: str  # one of SETTING_COLUMNS
+    spread: float  # the difference in score between its best value and its worst
     levels: list[tuple[str, float]]  # each value with its best validation score, best first
 
 
 def choice_effects(dataset: DatasetResult, score: str | None = None) -> list[Effect]:
-    """The choices that had more than one value, the one that mattered most first."""
+    """Measure the effect of each choice that had more than one value. The largest comes first."""
     results = dataset.results(score).dropna(subset="validation")
     sign = dataset.info.score(score).sign
     merits = sign * results["validation"]
     effects = []
     for choice in SETTING_COLUMNS:
-        best = merits.groupby(results[choice]).max().sort_values(ascending=False, kind="stable")
-        if len(best) > 1:
-            levels = [(str(level), sign * float(value)) for level, value in best.items()]
-            effects.append(Effect(choice, float(best.max() - best.min()), levels))
+        best_merits = merits.groupby(results[choice]).max()
+        if len(best_merits) <= 1:
+            continue
+        best_merits = best_merits.sort_values(ascending=False, kind="stable")
+        levels = [(str(level), sign * float(merit)) for level, merit in best_merits.items()]
+        spread = float(best_merits.max() - best_merits.min())
+        effects.append(Effect(choice, spread, levels))
     return sorted(effects, key=lambda effect: -effect.spread)

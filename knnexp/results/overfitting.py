@@ -7,6 +7,8 @@ falls short up to the largest k, where training does no better than at the best 
 """
 
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,17 +17,26 @@ from knnexp.model.scoring.scorer import ScoreInfo
 from knnexp.model.setting import PARTS
 from knnexp.results.best_settings import longest_run
 from knnexp.results.format.manifest import CurveLabels
-from knnexp.results.result import FIGURES, DatasetResult
+from knnexp.results.result import DatasetResult
 from knnexp.utils.arrays import Floats, Ints, Mask
 from knnexp.utils.number_format import figure
 
-CLEAR = 2.0  # standard errors
-MATTERS = 0.02  # of the best k's lead over the baseline: on a large table any drop beats the noise
+SIGNIFICANT_STANDARD_ERRORS = 2.0
+# On a large table any drop beats the noise, so it must also be this share of the best k's lead
+# over the baseline.
+MIN_DROP_SHARE = 0.02
+
+
+class Verdict(StrEnum):
+    """What is wrong with a value of k. Runs store these values, as the captions of their maps."""
+
+    OVERFITS = "overfits"
+    UNDERFITS = "underfits"
 
 
 @dataclass(frozen=True)
 class KCurve:
-    """One choice of all the other parts, on one score, over ascending k."""
+    """One score over ascending k, for one scaler, metric, vote and sampler."""
 
     labels: CurveLabels
     score: ScoreInfo
@@ -36,140 +47,209 @@ class KCurve:
     baseline: float | None
 
     def at(self, k: int) -> float:
+        """Return the validation score at one of the curve's values of k."""
         return float(self.validation[np.searchsorted(self.k, k)])
 
-    def gain(self, place: int) -> float | None:
-        """How far one k's validation score is ahead of the baseline, if there is one."""
+    def gain(self, index: int) -> float | None:
+        """Return how far the validation score at an index is ahead of the baseline, if any."""
         if self.baseline is None:
             return None
-        return float(self.score.sign * (self.validation[place] - self.baseline))
+        return float(self.score.sign * (self.validation[index] - self.baseline))
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """Where a curve is best, where it overfits and where it underfits."""
+
     best_k: int
     overfits_to: int | None  # the curve overfits from its first k up to this one
     underfits_from: int | None  # and underfits from this k to its last
     sentence: str
+    brief_sentence: str  # the same, without the scores that support it
 
-    def verdict(self, k: int) -> str | None:
-        """Whether the curve `overfits` or `underfits` at one of its k, or neither."""
+    def verdict(self, k: int) -> Verdict | None:
+        """Say whether the curve overfits or underfits at one of its k. None means neither."""
         if self.overfits_to and k <= self.overfits_to:
-            return "overfits"
-        return "underfits" if self.underfits_from and k >= self.underfits_from else None
+            return Verdict.OVERFITS
+        if self.underfits_from and k >= self.underfits_from:
+            return Verdict.UNDERFITS
+        return None
+
+
+class _Shortfall(NamedTuple):
+    """The values of k that fall short at one end of a curve."""
+
+    length: int
+    is_significant: bool  # at the outermost k
+
+
+class _Shape(NamedTuple):
+    overfitting: _Shortfall
+    underfitting: _Shortfall
+    beats_baseline: bool
+
+
+class _Clause(NamedTuple):
+    claim: str
+    evidence: str = ""
+
+    def with_evidence(self) -> str:
+        return f"{self.claim} ({self.evidence})" if self.evidence else self.claim
 
 
 def curves_of(dataset: DatasetResult, score: str | None = None) -> list[KCurve]:
-    """Every curve of a dataset on one score (by default the first), in the order of the sweep."""
-    info, results = dataset.info.score(score), dataset.results(score)
-    k, (train, held, se) = results["k"].to_numpy(), results[FIGURES].to_numpy().T
-    members: dict[tuple[str, ...], list[int]] = {}
-    for number, parts in enumerate(results[list(PARTS)].to_numpy().tolist()):
-        members.setdefault(tuple(parts), []).append(number)
-    baseline = dataset.info.baseline.get(info.name)
-    return [
-        KCurve(
-            dataset.info.curve_labels(*parts),
-            info,
-            k[rows],
-            train[rows],
-            held[rows],
-            se[rows],
-            baseline,
+    """List a dataset's curves on one score (by default the first), in the order of the sweep."""
+    score_info = dataset.info.score(score)
+    baseline = dataset.info.baseline.get(score_info.name)
+    results = dataset.results(score)
+    k = results["k"].to_numpy()
+    train, validation, se = results[["train", "validation", "se"]].to_numpy().T
+
+    rows_by_parts: dict[tuple[str, ...], list[int]] = {}
+    for row, parts in enumerate(results[list(PARTS)].to_numpy().tolist()):
+        rows_by_parts.setdefault(tuple(parts), []).append(row)
+
+    curves = []
+    for parts, rows in rows_by_parts.items():
+        rows.sort(key=lambda row: k[row])
+        labels = dataset.info.curve_labels(*parts)
+        curves.append(
+            KCurve(labels, score_info, k[rows], train[rows], validation[rows], se[rows], baseline)
         )
-        for parts, own in members.items()
-        for rows in [sorted(own, key=k.__getitem__)]
-    ]
+    return curves
 
 
 def curve_of(dataset: DatasetResult, labels: CurveLabels, score: str | None = None) -> KCurve:
-    return next(c for c in curves_of(dataset, score) if c.labels.parts == labels.parts)
+    """Return the dataset's curve that has these labels."""
+    return next(curve for curve in curves_of(dataset, score) if curve.labels.parts == labels.parts)
 
 
 def plain_curve(dataset: DatasetResult, score: str | None = None) -> KCurve:
-    """The curve that shows best how k behaves.
+    """Choose the curve that shows best how k behaves.
 
     It has the majority vote where the sweep does, as other votes pin training at the top. The rest
     is as recommended, but a blend has no one metric, and gets the usual one.
     """
-    chosen = dataset.recommended
-    metric = "euclidean" if chosen.blend else chosen.metric
+    recommended = dataset.recommended
+    metric = "euclidean" if recommended.blend else recommended.metric
 
-    def oddness(curve: KCurve) -> tuple[object, ...]:
-        own = curve.labels
-        differs = (mine != theirs for mine, theirs in zip(own.parts, chosen.parts, strict=True))
-        return own.metric != metric, own.vote.partition("(")[0] != "majority", *differs, own.parts
+    def mismatches(curve: KCurve) -> tuple[object, ...]:
+        labels = curve.labels
+        vote_name = labels.vote.partition("(")[0]
+        pairs = zip(labels.parts, recommended.parts, strict=True)
+        part_differs = [label != recommended_label for label, recommended_label in pairs]
+        return labels.metric != metric, vote_name != "majority", part_differs, labels.parts
 
-    return min(curves_of(dataset, score), key=oddness)
+    return min(curves_of(dataset, score), key=mismatches)
 
 
 def diagnose(curve: KCurve, like: float | None = None) -> Diagnosis:
-    """The sentence's figures have the precision of `like`."""
+    """Find where a curve overfits and underfits, and say so in a sentence.
+
+    The scores in the sentence have the precision of `like`, by default that of the best score.
+    """
     merits = as_merit(curve.validation, curve.score)
-    best = longest_run(among_best(merits))[1]
-    if len(merits) == 1 or not np.isfinite(merits).all():
-        why = f"Only k = {curve.k[0]} was tried" if len(merits) == 1 else "The score is undefined"
-        return Diagnosis(
-            int(curve.k[best]), None, None, f"{why}, so the curve shows no over- or underfitting."
-        )
-    equal = tolerance(merits)
-    se = np.nan_to_num(curve.se)
-    noise = np.hypot(se, se[best]) / np.sqrt(2)
-    drop = merits[best] - merits - equal
-    gain = curve.gain(best)
-    matters = drop > MATTERS * max(gain or 0.0, 0.0)
-    short, clearly_short = matters & (drop > noise), matters & (drop > CLEAR * noise)
-    train = curve.score.sign * curve.train
-    lead = train - merits
-    # Negated, so that a training curve that was not scored (NaN) is no objection.
-    memorises = ~(lead <= np.maximum(lead[best], 0) + equal)
-    over = _leading(short & memorises) or int(drop[0] > noise[0] and memorises[0])
-    under = _leading((short & ~(train > train[best] + noise + equal))[::-1])
-    learns = gain is None or gain > CLEAR * se[best] + equal
-    if not learns and not clearly_short[-1]:
-        under = 0  # there is nothing to fit, and the best k is only the luckiest
-    like = like or float(curve.validation[best])
+    _, best_index = longest_run(among_best(merits))
+    best_k = int(curve.k[best_index])
+    if len(merits) == 1:
+        return _inconclusive(best_k, f"Only k = {curve.k[0]} was tried")
+    if not np.isfinite(merits).all():
+        return _inconclusive(best_k, "The score is undefined")
+
+    overfitting, underfitting, beats_baseline = _measure_shape(curve, merits, best_index)
+    like = like or float(curve.validation[best_index])
     clauses = [
-        _overfitting(curve, over, bool(clearly_short[0]), like),
-        _best(curve, best, learns, like),
-        _underfitting(curve, under, bool(clearly_short[-1]), like),
+        _overfitting_clause(curve, overfitting, like),
+        _best_clause(curve, best_index, beats_baseline, like),
+        _underfitting_clause(curve, underfitting, like),
     ]
-    sentence = "; ".join(clauses)
     return Diagnosis(
-        best_k=int(curve.k[best]),
-        overfits_to=int(curve.k[over - 1]) if over else None,
-        underfits_from=int(curve.k[-under]) if under else None,
-        sentence=f"{sentence[0].upper()}{sentence[1:]}.",
+        best_k=best_k,
+        overfits_to=int(curve.k[overfitting.length - 1]) if overfitting.length else None,
+        underfits_from=int(curve.k[-underfitting.length]) if underfitting.length else None,
+        sentence=_as_sentence([clause.with_evidence() for clause in clauses]),
+        brief_sentence=_as_sentence([clause.claim for clause in clauses]),
     )
 
 
-def _leading(flags: Mask) -> int:
-    """How many are True before the first False."""
+def _inconclusive(best_k: int, reason: str) -> Diagnosis:
+    sentence = f"{reason}, so the curve shows no over- or underfitting."
+    return Diagnosis(best_k, None, None, sentence=sentence, brief_sentence=sentence)
+
+
+def _measure_shape(curve: KCurve, merits: Floats, best_index: int) -> _Shape:
+    """Apply the rules in the module's docstring. `merits` are the scores, with higher better."""
+    rounding = tolerance(merits)
+    se = np.nan_to_num(curve.se)
+    noise = np.hypot(se, se[best_index]) / np.sqrt(2)
+    drop = merits[best_index] - merits - rounding
+    gain = curve.gain(best_index)
+    drop_matters = drop > MIN_DROP_SHARE * max(gain or 0.0, 0.0)
+    falls_short = drop_matters & (drop > noise)
+    is_significant = drop_matters & (drop > SIGNIFICANT_STANDARD_ERRORS * noise)
+
+    # Both tests of the training score are negated, so that one not scored (NaN) is no objection.
+    train_merits = curve.score.sign * curve.train
+    train_gap = train_merits - merits
+    gap_is_wider = ~(train_gap <= np.maximum(train_gap[best_index], 0) + rounding)
+    train_is_no_better = ~(train_merits > train_merits[best_index] + noise + rounding)
+
+    overfit_count = _count_leading_true(falls_short & gap_is_wider)
+    if overfit_count == 0 and drop[0] > noise[0] and gap_is_wider[0]:
+        overfit_count = 1  # at the smallest k, being one standard error worse is enough
+
+    underfit_count = _count_leading_true((falls_short & train_is_no_better)[::-1])
+    beats_baseline = gain is None or gain > SIGNIFICANT_STANDARD_ERRORS * se[best_index] + rounding
+    if not beats_baseline and not is_significant[-1]:
+        underfit_count = 0  # there is nothing to fit, and the best k is only the luckiest
+
+    return _Shape(
+        overfitting=_Shortfall(overfit_count, bool(is_significant[0])),
+        underfitting=_Shortfall(underfit_count, bool(is_significant[-1])),
+        beats_baseline=beats_baseline,
+    )
+
+
+def _count_leading_true(flags: Mask) -> int:
     return int(np.logical_and.accumulate(flags).sum())
 
 
-def _overfitting(curve: KCurve, count: int, clearly: bool, like: float) -> str:
-    if not count:
-        return "no overfitting shows"
-    where = f"at k = {curve.k[0]}" if count == 1 else f"up to k = {curve.k[count - 1]}"
-    at = "" if count == 1 else f"at k = {curve.k[0]}, "
-    train = "" if np.isnan(curve.train[0]) else f"{figure(curve.train[0], like)} in training but "
-    evidence = f"{at}{train}{figure(curve.validation[0], like)} in validation"
-    return f"it overfits {'' if clearly else 'slightly '}{where} ({evidence})"
+def _as_sentence(clauses: list[str]) -> str:
+    text = "; ".join(clauses)
+    return f"{text[0].upper()}{text[1:]}."
 
 
-def _best(curve: KCurve, best: int, learns: bool, like: float) -> str:
-    title, value = curve.score.title, figure(curve.validation[best], like)
-    if not learns and curve.baseline is not None:
-        return f"no k clearly beats the baseline's {title} of {figure(curve.baseline, like)}"
-    largest = ", the largest tried" if best == len(curve.k) - 1 else ""
-    return f"{title} is best at k = {curve.k[best]}{largest} ({value})"
+def _overfitting_clause(curve: KCurve, shortfall: _Shortfall, like: float) -> _Clause:
+    if shortfall.length == 0:
+        return _Clause("no overfitting shows")
+    verb = "overfits" if shortfall.is_significant else "overfits slightly"
+    evidence = f"{figure(curve.validation[0], like)} in validation"
+    if not np.isnan(curve.train[0]):
+        evidence = f"{figure(curve.train[0], like)} in training but {evidence}"
+    if shortfall.length == 1:
+        return _Clause(f"it {verb} at k = {curve.k[0]}", evidence)
+    last_k = curve.k[shortfall.length - 1]
+    return _Clause(f"it {verb} up to k = {last_k}", f"at k = {curve.k[0]}, {evidence}")
 
 
-def _underfitting(curve: KCurve, count: int, clearly: bool, like: float) -> str:
-    if not count:
-        return f"no underfitting shows up to k = {curve.k[-1]}"
-    where = f"at k = {curve.k[-1]}" if count == 1 else f"from k = {curve.k[-count]}"
-    at = "" if count == 1 else f" at k = {curve.k[-1]}"
-    evidence = f"{figure(curve.validation[-1], like)}{at}"
-    return f"it underfits {'' if clearly else 'slightly '}{where} ({evidence})"
+def _best_clause(curve: KCurve, best_index: int, beats_baseline: bool, like: float) -> _Clause:
+    title = curve.score.title
+    if not beats_baseline and curve.baseline is not None:
+        baseline = figure(curve.baseline, like)
+        return _Clause(f"no k clearly beats the baseline's {title} of {baseline}")
+    claim = f"{title} is best at k = {curve.k[best_index]}"
+    if best_index == len(curve.k) - 1:
+        claim += ", the largest tried"
+    return _Clause(claim, figure(curve.validation[best_index], like))
+
+
+def _underfitting_clause(curve: KCurve, shortfall: _Shortfall, like: float) -> _Clause:
+    largest_k = curve.k[-1]
+    if shortfall.length == 0:
+        return _Clause(f"no underfitting shows up to k = {largest_k}")
+    verb = "underfits" if shortfall.is_significant else "underfits slightly"
+    evidence = figure(curve.validation[-1], like)
+    if shortfall.length == 1:
+        return _Clause(f"it {verb} at k = {largest_k}", evidence)
+    first_k = curve.k[-shortfall.length]
+    return _Clause(f"it {verb} from k = {first_k}", f"{evidence} at k = {largest_k}")

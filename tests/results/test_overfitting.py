@@ -18,8 +18,8 @@ def curve(validation, train=np.nan, se=0.01, score="accuracy", baseline=0.5):
 
 
 def ends(curve):
-    found = diagnose(curve)
-    return found.overfits_to, found.best_k, found.underfits_from
+    diagnosis = diagnose(curve)
+    return diagnosis.overfits_to, diagnosis.best_k, diagnosis.underfits_from
 
 
 @pytest.mark.parametrize("train", [FALLING, np.nan, 1.0], ids=["majority", "unscored", "pinned"])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,224 +12,323 @@ from knnexp.report.charts.axes import Axis, k_axis, score_axis
 from knnexp.report.charts.marks import STAR, Area, Caption, Chart, Line, Plate, Style, ring
 from knnexp.report.text import capitalised, number, shortened
 from knnexp.results.format.manifest import CurveLabels, scaler_words
-from knnexp.results.overfitting import KCurve, curves_of, diagnose, plain_curve
+from knnexp.results.overfitting import KCurve, Verdict, curves_of, diagnose, plain_curve
 from knnexp.results.result import DatasetResult
 
-# No curve enters these parts of a panel's height, so the labels there can never cover one.
-FOOT_ROOM, HEAD_ROOM = 0.09, 0.2
-DOTS_UP_TO = 16
+# No curve enters these shares of a panel's height, so the labels there can never cover one.
+FOOT_ROOM = 0.09
+HEAD_ROOM = 0.2
+MAX_KS_WITH_MARKERS = 16
+
 TRAINING = Style(palette.TRAINING, 1.9, (3.2, 1.5), "s")
 VALIDATION = Style(palette.VALIDATION, 2.4, marker="o")
 BASELINE = Style(palette.MUTED, 1.0, (6, 3))
 MODEL = Style(palette.MODEL, 1.6, (8, 1.5, 1, 1.5))
-OWN_VOTE = Style(palette.INK, 1.1)
-RIVALS = [
+RECOMMENDED_VOTE = Style(palette.INK, 1.1)
+ALTERNATIVE_STYLES = [
     Style("#b5548c", 1.5, (1, 1.4)),
     Style("#8a7a1e", 1.3, (5, 1.5, 1, 1.5)),
     Style("#6b7683", 1.1),
 ]
 
 
+class _Alternative(NamedTuple):
+    """A thin curve behind a panel's main one, with another sampler, scaler or vote."""
+
+    curve: KCurve
+    style: Style
+
+
+class _Panel(NamedTuple):
+    curve: KCurve
+    alternatives: dict[str, _Alternative]  # by their words in the legend
+
+
+class _Frame(NamedTuple):
+    """What all the panels of a plate share."""
+
+    x: Axis
+    y: Axis
+    shows_baseline: bool
+    model_score: float | None  # drawn as a horizontal line
+
+
 @dataclass
 class Curves:
-    """A dataset's curves on one score."""
+    """Makes the charts of a dataset's curves on one score."""
 
     dataset: DatasetResult
     score: str
 
     @cached_property
-    def _every(self) -> dict[tuple[str, ...], KCurve]:
+    def plain(self) -> CurveLabels:
+        """Return the labels of the curve that shows best how k behaves."""
+        return plain_curve(self.dataset, self.score).labels
+
+    def plate(self, labels: CurveLabels, max_panels: int, title: str = "") -> Plate:
+        """Make a panel for each of the best metrics, in the config's order.
+
+        The metric of `labels` is always among them, and all have its scaler, vote and sampler.
+        """
+        ranked_metrics = list(dict.fromkeys([labels.metric, *self._ranked_labels["metric"]]))
+        best_metrics = ranked_metrics[:max_panels]
+        metrics = self.dataset.results()["metric"].unique()
+        curves = [self._curve(labels, metric=name) for name in metrics if name in best_metrics]
+        panels = [_Panel(curve, self._alternatives(curve)) for curve in curves]
+        main_curve = self._curve(labels)
+        frame = self._frame(main_curve, panels)
+        return Plate(
+            title,
+            charts=[self._chart(panel, frame) for panel in panels],
+            legend=self._legend(main_curve, panels, frame),
+            text=[wording.how_k_behaves(self.dataset, main_curve, brief=True)],
+            note=self._note(main_curve, frame, len(panels), len(metrics)),
+        )
+
+    @cached_property
+    def _curves_by_parts(self) -> dict[tuple[str, ...], KCurve]:
         return {curve.labels.parts: curve for curve in curves_of(self.dataset, self.score)}
 
     @cached_property
-    def plain(self) -> CurveLabels:
-        return plain_curve(self.dataset, self.score).labels
-
-    @cached_property
     def _like(self) -> float:
-        return wording.precision(self.dataset, self.score)
+        return wording.precision_reference(self.dataset, self.score)
 
     @cached_property
-    def _best_first(self) -> dict[str, list[str]]:
+    def _ranked_labels(self) -> dict[str, list[str]]:
+        """List the metrics, the scalers and the samplers, each with the best first."""
         board = self.dataset.leaderboard(self.score)
         return {part: list(board[part].unique()) for part in ("metric", "scaler", "sampler")}
 
-    def _curve(self, like: CurveLabels, **changes: str) -> KCurve:
-        return self._every[like.model_copy(update=changes).parts]
+    def _curve(self, labels: CurveLabels, **changes: str) -> KCurve:
+        return self._curves_by_parts[labels.model_copy(update=changes).parts]
 
-    def plate(self, lead: CurveLabels, most: int, title: str = "") -> Plate:
-        """The best metrics, in the config's order, with the other parts of `lead`."""
-        best = list(dict.fromkeys([lead.metric, *self._best_first["metric"]]))[:most]
-        metrics = self.dataset.results()["metric"].unique()
-        curves = [self._curve(lead, metric=metric) for metric in metrics if metric in best]
-        rivals = [self._rivals(curve) for curve in curves]
-        first, level = self._curve(lead), self._level(lead)
-        every = [*curves, *(other for own in rivals for other, _ in own.values())]
-        x = k_axis(k for curve in every for k in curve.k)
-        y = score_axis(every, first.baseline, [] if level is None else [level])
-        has_baseline = first.baseline is not None and y.low <= first.baseline <= y.high
-        y = y.with_room(FOOT_ROOM, HEAD_ROOM)
-        charts = [
-            self._chart(c, own, x, y, has_baseline, level)
-            for c, own in zip(curves, rivals, strict=True)
-        ]
-        keys = {"validation (unseen rows)": VALIDATION}
-        if np.isfinite(first.se).any():
-            keys["± 1 standard error"] = Style(palette.BAND, 9)
-        if np.isfinite(first.train).any():
-            keys |= {"training (seen rows)": TRAINING, "gap": Style(palette.GAP, 9)}
-        if has_baseline:
-            keys[f"baseline {number(first.baseline, self._like)}"] = BASELINE
-        keys["best k of the curve"] = ring(palette.VALIDATION)
-        if any(self._star(curve) for curve in curves):
-            keys["recommended"] = STAR._replace(size=13)
-        if level is not None:
-            keys[f"recommended model {number(level, self._like)}"] = MODEL
-        keys |= {
-            f"validation with {words}": style for own in rivals for words, (_, style) in own.items()
-        }
-        sentence = wording.how_k_behaves(self.dataset, first, brief=True)
-        return Plate(
-            title,
-            charts,
-            keys,
-            [sentence],
-            self._note(first, has_baseline, len(curves), len(metrics)),
-        )
+    @property
+    def _recommended_curve(self) -> KCurve:
+        return self._curves_by_parts[self.dataset.recommended.parts]
 
-    def _level(self, lead: CurveLabels) -> float | None:
-        """The recommended model's score, unless that is a point of these curves."""
-        best = self.dataset.recommended
-        if best.blend:
-            return best.blend.scores.get(self.score)
-        is_drawn = lead.model_copy(update={"metric": best.metric}).parts == best.parts
-        return None if is_drawn else self._every[best.parts].at(best.k)
+    def _frame(self, main_curve: KCurve, panels: list[_Panel]) -> _Frame:
+        curves = [panel.curve for panel in panels]
+        for panel in panels:
+            curves += [alternative.curve for alternative in panel.alternatives.values()]
+        model_score = self._model_score(main_curve.labels)
+        baseline = main_curve.baseline
+        x = k_axis(k for curve in curves for k in curve.k)
+        y = score_axis(curves, baseline, [] if model_score is None else [model_score])
+        shows_baseline = baseline is not None and y.low <= baseline <= y.high
+        return _Frame(x, y.with_room(FOOT_ROOM, HEAD_ROOM), shows_baseline, model_score)
 
-    def _star(self, curve: KCurve) -> int | None:
-        best = self.dataset.recommended
-        same = curve.labels.model_copy(update={"vote": best.vote}).parts == best.parts
-        return best.k if same and not best.blend else None
+    def _model_score(self, labels: CurveLabels) -> float | None:
+        """Return the recommended model's score, unless that is a point of these curves."""
+        recommended = self.dataset.recommended
+        if recommended.blend:
+            return recommended.blend.scores.get(self.score)
+        if labels.model_copy(update={"metric": recommended.metric}).parts == recommended.parts:
+            return None
+        return self._recommended_curve.at(recommended.k)
 
-    def _rivals(self, curve: KCurve) -> dict[str, tuple[KCurve, Style]]:
-        """Thin curves behind a panel's own: other samplers, and scalers that make a difference."""
-        own, best = curve.labels, self.dataset.recommended
-        others = [
-            (part, label)
-            for part in ("sampler", "scaler")
-            for label in sorted(self._best_first[part], key=lambda label: label != "none")
-            if label != getattr(own, part)
-        ]
-        found = {}
-        for (part, label), style in zip(others, RIVALS, strict=False):
-            other = self._curve(own, **{part: label})
+    def _starred_k(self, curve: KCurve) -> int | None:
+        """Return the recommended k, if the curve is the recommended one apart from its vote."""
+        recommended = self.dataset.recommended
+        parts = curve.labels.model_copy(update={"vote": recommended.vote}).parts
+        if recommended.blend or parts != recommended.parts:
+            return None
+        return recommended.k
+
+    def _alternatives(self, curve: KCurve) -> dict[str, _Alternative]:
+        """Choose other samplers, the scalers that make a difference, and the recommended vote."""
+        candidates = []
+        for part in ("sampler", "scaler"):
+            none_first = sorted(self._ranked_labels[part], key=lambda label: label != "none")
+            current = getattr(curve.labels, part)
+            candidates += [(part, label) for label in none_first if label != current]
+
+        alternatives = {}
+        for (part, label), style in zip(candidates, ALTERNATIVE_STYLES, strict=False):
+            other = self._curve(curve.labels, **{part: label})
             if part == "sampler":
-                found["no sampler" if label == "none" else shortened(label)] = other, style
-            elif np.median(abs(other.validation - curve.validation) - np.nan_to_num(curve.se)) > 0:
-                found[scaler_words(shortened(label))] = other, style
-        if self._star(curve) and best.vote != own.vote:
-            found[f"the {shortened(best.vote)} vote"] = self._every[best.parts], OWN_VOTE
-        return found
+                words = "no sampler" if label == "none" else shortened(label)
+                alternatives[words] = _Alternative(other, style)
+            elif _is_mostly_outside_band(other, curve):
+                alternatives[scaler_words(shortened(label))] = _Alternative(other, style)
 
-    def _chart(
-        self,
-        curve: KCurve,
-        rivals: dict[str, tuple[KCurve, Style]],
-        x: Axis,
-        y: Axis,
-        has_baseline: bool,
-        level: float | None,
-    ) -> Chart:
-        k, best_k, star = curve.k, diagnose(curve).best_k, self._star(curve)
+        vote = self.dataset.recommended.vote
+        if self._starred_k(curve) and vote != curve.labels.vote:
+            words = f"the {shortened(vote)} vote"
+            alternatives[words] = _Alternative(self._recommended_curve, RECOMMENDED_VOTE)
+        return alternatives
+
+    def _chart(self, panel: _Panel, frame: _Frame) -> Chart:
+        curve = panel.curve
+        best_k = diagnose(curve).best_k
+        starred_k = self._starred_k(curve)
         chart = Chart(
-            curve.labels.metric, x.marking(best_k), y, aside=wording.peak(curve, best_k, self._like)
+            curve.labels.metric,
+            frame.x.with_bold_tick(best_k),
+            frame.y,
+            aside=wording.peak(curve, best_k, self._like),
+            readout=self._readout(curve),
         )
-        _mark_zones(chart, curve, star)
-        across = k if len(k) > 1 else x.value(x.position(k) + np.array([-0.03, 0.03]))  # to be seen
-        chart.marks += [
-            Area(across, curve.train, curve.validation, palette.GAP),
-            Area(across, curve.validation - curve.se, curve.validation + curve.se, palette.BAND),
-        ]
-        if has_baseline and curve.baseline is not None:
-            chart.level(curve.baseline, BASELINE)
-        if len(k) > 1 and x.low < (root := np.sqrt(self.dataset.info.splits.train_size)) < x.high:
-            _mark_root(chart, root, best_k)
-        if level is not None:
-            chart.level(level, MODEL)
-        size = 0 if len(k) > DOTS_UP_TO else 7 if len(k) == 1 else 3.6
-        chart.marks += [
-            Line([best_k] * 2, [y.low, curve.at(best_k)], Style(palette.VALIDATION, 0.9)),
-            *(
-                Line(c.k, c.validation, s._replace(marker="o", size=5 * (len(c.k) == 1)))
-                for c, s in rivals.values()
-            ),
-            Line(k, curve.train, TRAINING._replace(size=size), "training"),
-            Line(k, curve.validation, VALIDATION._replace(size=1.2 * size), "validation"),
-            Line([best_k], [curve.at(best_k)], ring(palette.VALIDATION)),
-        ]
-        if star:
-            chart.marks.append(
-                Line([star], [self._every[self.dataset.recommended.parts].at(star)], STAR)
-            )
-        for own, validation, se, train in zip(
-            k.tolist(), curve.validation, curve.se, curve.train, strict=True
-        ):
-            figures = [number(value, self._like) for value in (validation, se, train)]
-            chart.readout[own] = [
-                f"k = {own:,}",
-                "validation {} ± {}".format(*figures),
-                f"training {figures[2]}",
-            ]
+        _add_zones(chart, curve, starred_k)
+        _add_bands(chart, curve)
+        if frame.shows_baseline and curve.baseline is not None:
+            chart.add_horizontal_line(curve.baseline, BASELINE)
+        sqrt_n = np.sqrt(self.dataset.info.splits.train_size)
+        if len(curve.k) > 1 and frame.x.low < sqrt_n < frame.x.high:
+            _add_sqrt_n(chart, sqrt_n, best_k)
+        if frame.model_score is not None:
+            chart.add_horizontal_line(frame.model_score, MODEL)
+        _add_curves(chart, panel, best_k)
+        if starred_k:
+            chart.marks.append(Line([starred_k], [self._recommended_curve.at(starred_k)], STAR))
         return chart
 
-    def _note(self, lead: KCurve, has_baseline: bool, shown: int, metrics: int) -> str:
-        info, own = self.dataset.info, lead.labels
-        parts = [
-            f"drawn with {scaler_words(shortened(own.scaler))} and the {shortened(own.vote)} vote"
-            + f", after the {shortened(own.sampler)} sampler" * (own.sampler != "none"),
+    def _readout(self, curve: KCurve) -> dict[float, list[str]]:
+        readout: dict[float, list[str]] = {}
+        for index, k in enumerate(curve.k.tolist()):
+            validation = number(curve.validation[index], self._like)
+            se = number(curve.se[index], self._like)
+            train = number(curve.train[index], self._like)
+            readout[k] = [f"k = {k:,}", f"validation {validation} ± {se}", f"training {train}"]
+        return readout
+
+    def _legend(self, main_curve: KCurve, panels: list[_Panel], frame: _Frame) -> dict[str, Style]:
+        legend = {"validation (unseen rows)": VALIDATION}
+        if np.isfinite(main_curve.se).any():
+            legend["± 1 standard error"] = Style(palette.BAND, 9)
+        if np.isfinite(main_curve.train).any():
+            legend["training (seen rows)"] = TRAINING
+            legend["gap"] = Style(palette.GAP, 9)
+        if frame.shows_baseline:
+            legend[f"baseline {number(main_curve.baseline, self._like)}"] = BASELINE
+        legend["best k of the curve"] = ring(palette.VALIDATION)
+        if any(self._starred_k(panel.curve) for panel in panels):
+            legend["recommended"] = STAR._replace(size=13)
+        if frame.model_score is not None:
+            legend[f"recommended model {number(frame.model_score, self._like)}"] = MODEL
+        for panel in panels:
+            for words, alternative in panel.alternatives.items():
+                legend[f"validation with {words}"] = alternative.style
+        return legend
+
+    def _note(self, curve: KCurve, frame: _Frame, panel_count: int, metric_count: int) -> str:
+        info = self.dataset.info
+        labels = curve.labels
+        scaler = scaler_words(shortened(labels.scaler))
+        drawn_with = f"drawn with {scaler} and the {shortened(labels.vote)} vote"
+        if labels.sampler != "none":
+            drawn_with += f", after the {shortened(labels.sampler)} sampler"
+        remarks = [
+            drawn_with,
             f"recommended: {shortened(self.dataset.recommended.model.label, 200)}",
             f"{counted(info.rows, 'row')}, {info.splits.description}",
+            *self._baseline_remarks(curve, frame),
         ]
-        if lead.baseline is not None:
-            off = "" if has_baseline else f", {number(lead.baseline, self._like)}, off the scale"
-            parts.append(f"baseline: {wording.baseline(info, self.score)}{off}")
-            behind = lead.score.sign * (lead.baseline - lead.validation[-1])
-            if info.splits.leave_one_out and info.table.classes and behind > lead.se[-1]:
-                parts.append(
-                    "leave-one-out can end below it: the left-out row's class is a vote short"
-                )
-        if len(self._best_first["scaler"]) > 1:
-            parts.append("other scalers show only where they differ by more than the band")
-        if metrics > shown:
-            parts.append(f"the best {shown} of {metrics:,} metrics are shown")
-        return " ".join(f"{capitalised(part).rstrip('.')}." for part in parts)
+        if len(self._ranked_labels["scaler"]) > 1:
+            remarks.append("other scalers show only where they differ by more than the band")
+        if metric_count > panel_count:
+            remarks.append(f"the best {panel_count} of {metric_count:,} metrics are shown")
+        return " ".join(f"{capitalised(remark).rstrip('.')}." for remark in remarks)
+
+    def _baseline_remarks(self, curve: KCurve, frame: _Frame) -> list[str]:
+        if curve.baseline is None:
+            return []
+        info = self.dataset.info
+        description = f"baseline: {wording.baseline(info, self.score)}"
+        if not frame.shows_baseline:
+            description += f", {number(curve.baseline, self._like)}, off the scale"
+        remarks = [description]
+        final_shortfall = curve.score.sign * (curve.baseline - curve.validation[-1])
+        if info.splits.leave_one_out and info.table.classes and final_shortfall > curve.se[-1]:
+            remarks.append(
+                "leave-one-out can end below it: the left-out row's class is a vote short"
+            )
+        return remarks
 
 
-def _mark_zones(chart: Chart, curve: KCurve, star: int | None) -> None:
-    """Each ends midway between two k. Neither holds the star, which may have another vote."""
-    diagnosis, x, y = diagnose(curve), chart.x, chart.y
-    verdicts = np.array([diagnosis.verdict(k) for k in curve.k])
-    over = int(np.sum((verdicts == "overfits") & (curve.k < (star or np.inf))))
-    under = int(np.sum((verdicts == "underfits") & (curve.k > (star or 0))))
-
-    def zone(end: float, before: int, words: tuple[str, str], colour: str) -> None:
-        span = [end, float(x.value(x.position(curve.k[[before - 1, before]]).mean()))]
-        place, align = (0.02, "left") if end == x.low else (0.98, "right")
-        chart.marks += [
-            Area(span, y.low, y.high, colour, 0.075),
-            Area(span, y.value(0.988), y.high, colour),
-            Caption(place, 0.935, words[0], colour, align, bold=True),  # type: ignore[arg-type]
-            Caption(place, 0.875, words[1], colour, align),  # type: ignore[arg-type]
-        ]
-
-    if over:
-        zone(x.low, over, ("overfitting", "k too small"), palette.OVERFIT)
-    if under:
-        zone(x.high, -under, ("underfitting", "k too large"), palette.UNDERFIT)
+def _is_mostly_outside_band(other: KCurve, curve: KCurve) -> bool:
+    beyond_band = abs(other.validation - curve.validation) - np.nan_to_num(curve.se)
+    return bool(np.median(beyond_band) > 0)
 
 
-def _mark_root(chart: Chart, root: float, best_k: int) -> None:
-    """√n, the rule of thumb, with its name away from the best k's line."""
-    at = float(chart.x.position(root))
-    line = Line([root] * 2, chart.y.value([0, 1 - HEAD_ROOM]), Style(palette.MUTED, 1.0, (1, 2.5)))
-    to_left = at > 0.9 or (root <= best_k and at > 0.1)
-    chart.marks += [line, Caption(at + (-0.04 if to_left else 0.04), 0.04, "√n")]
+def _add_bands(chart: Chart, curve: KCurve) -> None:
+    """Shade the gap between training and validation, and one standard error about validation."""
+    x: object = curve.k
+    if len(curve.k) == 1:  # a band needs some width to be seen
+        x = chart.x.value_at(chart.x.position(curve.k) + np.array([-0.03, 0.03]))
+    chart.marks += [
+        Area(x, curve.train, curve.validation, palette.GAP),
+        Area(x, curve.validation - curve.se, curve.validation + curve.se, palette.BAND),
+    ]
+
+
+def _add_curves(chart: Chart, panel: _Panel, best_k: int) -> None:
+    curve = panel.curve
+    best_score = curve.at(best_k)
+    stem = Line([best_k, best_k], [chart.y.low, best_score], Style(palette.VALIDATION, 0.9))
+    chart.marks.append(stem)
+    for other, style in panel.alternatives.values():
+        style = style._replace(marker="o", size=5 if len(other.k) == 1 else 0)
+        chart.marks.append(Line(other.k, other.validation, style))
+    size = _marker_size(len(curve.k))
+    chart.marks += [
+        Line(curve.k, curve.train, TRAINING._replace(size=size), "training"),
+        Line(curve.k, curve.validation, VALIDATION._replace(size=1.2 * size), "validation"),
+        Line([best_k], [best_score], ring(palette.VALIDATION)),
+    ]
+
+
+def _marker_size(k_count: int) -> float:
+    if k_count > MAX_KS_WITH_MARKERS:
+        return 0
+    return 7 if k_count == 1 else 3.6
+
+
+def _add_zones(chart: Chart, curve: KCurve, starred_k: int | None) -> None:
+    """Shade the k that overfit and underfit, short of the star, which may have another vote."""
+    diagnosis = diagnose(curve)
+    overfitting_ks = [k for k in curve.k if diagnosis.verdict(k) is Verdict.OVERFITS]
+    underfitting_ks = [k for k in curve.k if diagnosis.verdict(k) is Verdict.UNDERFITS]
+    if starred_k:
+        overfitting_ks = [k for k in overfitting_ks if k < starred_k]
+        underfitting_ks = [k for k in underfitting_ks if k > starred_k]
+    if overfitting_ks:
+        ends = [chart.x.low, _midway_before(chart.x, curve, len(overfitting_ks))]
+        _add_zone(chart, ends, "left", "overfitting", "k too small", palette.OVERFIT)
+    if underfitting_ks:
+        ends = [chart.x.high, _midway_before(chart.x, curve, -len(underfitting_ks))]
+        _add_zone(chart, ends, "right", "underfitting", "k too large", palette.UNDERFIT)
+
+
+def _midway_before(axis: Axis, curve: KCurve, index: int) -> float:
+    """Find the value that is drawn midway between the k at an index and the k before it."""
+    positions = axis.position(curve.k[[index - 1, index]])
+    return float(axis.value_at(positions.mean()))
+
+
+def _add_zone(
+    chart: Chart,
+    ends: list[float],
+    side: Literal["left", "right"],
+    title: str,
+    subtitle: str,
+    colour: str,
+) -> None:
+    caption_x = 0.02 if side == "left" else 0.98
+    chart.marks += [
+        Area(ends, chart.y.low, chart.y.high, colour, 0.075),
+        Area(ends, chart.y.value_at(0.988), chart.y.high, colour),
+        Caption(caption_x, 0.935, title, colour, side, bold=True),
+        Caption(caption_x, 0.875, subtitle, colour, side),
+    ]
+
+
+def _add_sqrt_n(chart: Chart, sqrt_n: float, best_k: int) -> None:
+    """Mark √n, the rule of thumb for k, with its name away from the best k's line."""
+    position = float(chart.x.position(sqrt_n))
+    name_is_left = position > 0.9 or (sqrt_n <= best_k and position > 0.1)
+    offset = -0.04 if name_is_left else 0.04
+    heights = chart.y.value_at([0, 1 - HEAD_ROOM])
+    chart.marks += [
+        Line([sqrt_n, sqrt_n], heights, Style(palette.MUTED, 1.0, (1, 2.5))),
+        Caption(position + offset, 0.04, "√n"),
+    ]

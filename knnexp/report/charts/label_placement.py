@@ -10,50 +10,76 @@ from knnexp.report.text import shortened, text_width
 from knnexp.utils.arrays import Floats
 
 # Sizes are fractions of the chart's side.
-LABEL_HEIGHT, CHARACTER_WIDTH, MARK_RADIUS = 0.038, 0.021, 0.019
-LABEL_CHARACTERS = 16
+LABEL_HEIGHT = 0.038
+CHARACTER_WIDTH = 0.021
+MARK_RADIUS = 0.019
+
+MAX_LABEL_LENGTH = 16
+SAMPLES_PER_LINE = 40
 DIRECTIONS = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 
 Box = tuple[float, float, float, float]  # left, bottom, right, top
 
 
 def place_labels(
-    names: Sequence[str], marks: Floats, emphasised: int, lines: Sequence[Floats] = ()
+    names: Sequence[str], points: Floats, emphasised: int, lines: Sequence[Floats] = ()
 ) -> list[Caption]:
-    """Name the first marks, each on a free side. One with no free side goes unnamed.
+    """Put a name beside each of the first points. One with no free side goes unnamed.
 
-    The first `emphasised` marks are larger, and their names bold. Of the free sides, a name takes
+    The first `emphasised` points are larger, and their names bold. Of the free sides, a name takes
     the one that `lines`, each given by its two ends, cross least.
     """
-    radii = np.where(np.arange(len(marks)) < emphasised, 1.6 * MARK_RADIUS, MARK_RADIUS)
-    taken = np.hstack([marks - 0.8 * radii[:, None], marks + 0.8 * radii[:, None]])
-    along_lines = np.tile(np.reshape([np.linspace(a, b, 40) for a, b in lines], (-1, 2)), 2)
+    radii = np.where(np.arange(len(points)) < emphasised, 1.6 * MARK_RADIUS, MARK_RADIUS)
+    half_sides = 0.8 * radii[:, None]
+    occupied = np.hstack([points - half_sides, points + half_sides])
+    line_boxes = _boxes_along(lines)
     labels = []
     for index, name in enumerate(names):
-        bold, text = index < emphasised, shortened(name, LABEL_CHARACTERS)
-        width = CHARACTER_WIDTH * text_width(text) * (1 + 0.15 * bold)
-        free = [b for b in _boxes_around(marks[index], radii[index], width) if _is_free(b, taken)]
-        if free:
-            left, bottom, right, top = min(free, key=lambda box: _overlaps(box, along_lines))
-            taken = np.vstack([taken, (left, bottom, right, top)])
-            centre = (left + right) / 2, (bottom + top) / 2
-            labels.append(Caption(*centre, text, palette.ON_MAP, bold=bold, halo=True))
+        is_bold = index < emphasised
+        text = shortened(name, MAX_LABEL_LENGTH)
+        width = CHARACTER_WIDTH * text_width(text)
+        if is_bold:
+            width *= 1.15
+        candidates = _boxes_around(points[index], radii[index], width)
+        free_boxes = [box for box in candidates if _is_free(box, occupied)]
+        if not free_boxes:
+            continue
+        best_box = min(free_boxes, key=lambda box: _count_overlaps(box, line_boxes))
+        occupied = np.vstack([occupied, best_box])
+        left, bottom, right, top = best_box
+        x = (left + right) / 2
+        y = (bottom + top) / 2
+        labels.append(Caption(x, y, text, palette.MAP_INK, bold=is_bold, halo=True))
     return labels
 
 
-def _is_free(box: Box, taken: Floats) -> bool:
-    return min(box) > 0.005 and max(box) < 0.995 and not _overlaps(box, taken)
+def _boxes_along(lines: Sequence[Floats]) -> Floats:
+    """Sample points along the lines, each as a box of no size."""
+    samples = [np.linspace(start, end, SAMPLES_PER_LINE) for start, end in lines]
+    points = np.reshape(samples, (-1, 2))
+    return np.hstack([points, points])
 
 
-def _overlaps(box: Box, others: Floats) -> int:
-    return int(((others[:, :2] < box[2:]) & (others[:, 2:] > box[:2])).all(axis=1).sum())
+def _is_free(box: Box, occupied: Floats) -> bool:
+    is_inside_chart = min(box) > 0.005 and max(box) < 0.995
+    return is_inside_chart and _count_overlaps(box, occupied) == 0
 
 
-def _boxes_around(mark: Floats, radius: float, width: float) -> Iterator[Box]:
-    half = np.array([width / 2 + 0.004, 0.55 * LABEL_HEIGHT])
-    for across, up in DIRECTIONS:
-        centre = mark + (across, up) * (half + radius * (0.85 if across and up else 1.1))
-        if not across:  # above or below, a name may slide along to stay inside
-            centre[0] = np.clip(centre[0], half[0] + 0.006, 0.994 - half[0])
-        (left, bottom), (right, top) = centre - half, centre + half
+def _count_overlaps(box: Box, others: Floats) -> int:
+    starts_before_end = others[:, :2] < box[2:]
+    ends_after_start = others[:, 2:] > box[:2]
+    return int((starts_before_end & ends_after_start).all(axis=1).sum())
+
+
+def _boxes_around(point: Floats, radius: float, width: float) -> Iterator[Box]:
+    """Yield the places where a name could go, in order of preference."""
+    half_size = np.array([width / 2 + 0.004, 0.55 * LABEL_HEIGHT])
+    for dx, dy in DIRECTIONS:
+        is_diagonal = dx != 0 and dy != 0
+        clearance = radius * (0.85 if is_diagonal else 1.1)
+        centre = point + (dx, dy) * (half_size + clearance)
+        if dx == 0:  # above or below, a name may slide along to stay inside
+            centre[0] = np.clip(centre[0], half_size[0] + 0.006, 0.994 - half_size[0])
+        left, bottom = centre - half_size
+        right, top = centre + half_size
         yield left, bottom, right, top

@@ -1,8 +1,8 @@
 """The score against a swept numeric option, with a line for each metric."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,101 +11,130 @@ from knnexp.messages import KnnexpError
 from knnexp.model.setting import PARTS
 from knnexp.plugins.labels import read_label
 from knnexp.report import wording
-from knnexp.report.charts.axes import LOG_BEYOND, Axis, axis_around
+from knnexp.report.charts.axes import MAX_LINEAR_RATIO, Axis, axis_around
 from knnexp.report.charts.marks import Area, Chart, Line, Plate
-from knnexp.report.charts.overlay import BANDS_UP_TO, MOST_LINES, series_style
+from knnexp.report.charts.overlay import MAX_LINES, MAX_LINES_WITH_BANDS, series_style
 from knnexp.report.text import number, shortened
 from knnexp.results.result import DatasetResult, RunResult
 
+MAX_CHARTS = 8
+MAX_LOG_TICKS = 6
 NOTE = "Each point is the best validation score with that value, over k and all the other choices."
 
 
-def option_plate(datasets: list[DatasetResult], title: str) -> Plate | None:
-    """Of one dataset's settings; or, given several, of the options of a swept dataset."""
-    first = datasets[0]
-    results = pd.concat(
-        [own.results() for own in datasets if own.score == first.score], ignore_index=True
-    )
-    keys: dict[str, int] = {}
-    charts = [
-        _chart(first, results, part, name, option, values, keys)
-        for part in (PARTS if len(datasets) == 1 else ["dataset"])
-        for name, option, values in _swept(results[part].unique().tolist())
-    ]
-    styles = {shortened(label): series_style(index) for label, index in keys.items()}
-    return Plate(title, charts[:8], styles, note=NOTE) if charts else None
+class _SweptOption(NamedTuple):
+    """A numeric option that took several values, such as `p` of the metric `minkowski`."""
+
+    column: str  # of the results: "metric", "scaler", "dataset" and so on
+    component: str
+    name: str
+    value_by_label: dict[str, float]
 
 
 def option_plates(result: RunResult) -> list[Plate]:
-    groups = [[dataset] for dataset in result.datasets] + [result.datasets] * (
-        len(result.datasets) > 1
-    )
-    names = [wording.title_of(result, own[0]) if len(own) == 1 else result.name for own in groups]
-    plates = (
-        option_plate(own, f"{name}: the swept options")
-        for own, name in zip(groups, names, strict=True)
-    )
+    """Chart the swept options of each dataset's settings, and then those of the datasets."""
+    plates = []
+    for dataset in result.datasets:
+        title = f"{wording.title_of(result, dataset)}: the swept options"
+        plates.append(option_plate([dataset], title))
+    if len(result.datasets) > 1:
+        plates.append(option_plate(result.datasets, f"{result.name}: the swept options"))
     return [plate for plate in plates if plate]
 
 
-def _swept(labels: list[str]) -> Iterator[tuple[str, str, dict[str, float]]]:
-    """A component, one of its options, and that option's value in each of its labels."""
-    found: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
-    for label in labels:
-        with suppress(KnnexpError):  # a dataset's name is free text
+def option_plate(datasets: list[DatasetResult], title: str) -> Plate | None:
+    """Chart the swept options of one dataset's settings, or return None if there are none.
+
+    Given several datasets, this charts the options of the datasets themselves.
+    """
+    first = datasets[0]
+    comparable = [dataset.results() for dataset in datasets if dataset.score == first.score]
+    results = pd.concat(comparable, ignore_index=True)
+    columns = PARTS if len(datasets) == 1 else ["dataset"]
+    style_indices: dict[str, int] = {}
+    charts = []
+    for column in columns:
+        for option in _swept_options(results, column):
+            charts.append(_chart(first, results, option, style_indices))
+    if not charts:
+        return None
+    legend = {shortened(label): series_style(index) for label, index in style_indices.items()}
+    return Plate(title, charts[:MAX_CHARTS], legend, note=NOTE)
+
+
+def _swept_options(results: pd.DataFrame, column: str) -> list[_SweptOption]:
+    numeric_options: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+    for label in results[column].unique().tolist():
+        try:
             spec = read_label(label)
-            for option, value in spec.items():
-                if type(value) in (int, float):
-                    found[spec["name"], option][label] = value
-    yield from ((*key, values) for key, values in found.items() if len(set(values.values())) > 1)
+        except KnnexpError:  # a dataset's name is free text
+            continue
+        for name, option_value in spec.items():
+            if type(option_value) in (int, float):  # `isinstance` would let a bool in
+                numeric_options[spec["name"], name][label] = option_value
+    return [
+        _SweptOption(column, component, name, value_by_label)
+        for (component, name), value_by_label in numeric_options.items()
+        if len(set(value_by_label.values())) > 1
+    ]
+
+
+def _best_rows(results: pd.DataFrame, option: _SweptOption, sign: float) -> pd.DataFrame:
+    """Keep the best setting of each `line` at each `x`, the option's value, for the best lines."""
+    rows = results.assign(
+        x=results[option.column].map(option.value_by_label),
+        merit=sign * results["validation"],
+        line=results["metric"],
+    )
+    has_option = rows["x"].notna()
+    if option.column == "metric":
+        # The metric's variants make one line, and the other metrics stay for comparison.
+        rows["line"] = rows["metric"].mask(has_option, option.component)
+    else:
+        rows = rows[has_option]
+    rows = rows.dropna(subset="merit").sort_values("merit", ascending=False)
+    best_lines = rows["line"].unique()[:MAX_LINES]
+    return rows[rows["line"].isin(best_lines)].drop_duplicates(["line", "x"])
+
+
+def _option_axis(option: _SweptOption) -> Axis:
+    values = sorted(set(option.value_by_label.values()))
+    low = values[0]
+    high = values[-1]
+    if low > 0 and high > MAX_LINEAR_RATIO * low:
+        step = math.ceil(len(values) / MAX_LOG_TICKS)
+        ticks = [(tick, f"{tick:g}") for tick in values[::step]]
+        return Axis(f"{option.name} (log scale)", low / 1.2, high * 1.2, ticks, log=True)
+    return axis_around(option.name, [low, high])
 
 
 def _chart(
     dataset: DatasetResult,
     results: pd.DataFrame,
-    part: str,
-    name: str,
-    option: str,
-    values: dict[str, float],
-    keys: dict[str, int],
+    option: _SweptOption,
+    style_indices: dict[str, int],
 ) -> Chart:
-    score, like = dataset.score, wording.precision(dataset)
-    rows = results.assign(x=results[part].map(values), merit=score.sign * results["validation"])
-    rows = rows.assign(
-        line=rows["metric"].mask(rows["x"].notna(), name) if part == "metric" else rows["metric"]
-    )
-    rows = (
-        rows[rows["x"].notna() | (part == "metric")]
-        .dropna(subset="merit")
-        .sort_values("merit", ascending=False)
-    )
-    rows = rows[rows["line"].isin(rows["line"].unique()[:MOST_LINES])].drop_duplicates(
-        ["line", "x"]
-    )
-    low, high = min(values.values()), max(values.values())
-    x = axis_around(option, [low, high])
-    if low > 0 and high > LOG_BEYOND * low:
-        ticks = [(value, f"{value:g}") for value in sorted(set(values.values()))]
-        x = Axis(
-            f"{option} (log scale)", low / 1.2, high * 1.2, ticks[:: -(-len(ticks) // 6)], log=True
-        )
-    bands = [rows["validation"] + side * rows["se"].fillna(0) for side in (-1, 1)]
-    chart = Chart(
-        f"{name}: {option}",
-        x,
-        axis_around(wording.score_axis_title(score), np.concatenate(bands)),
-        aspect=0.7,
-    )
-    for label, own in rows.sort_values("x").groupby("line"):
-        style = series_style(keys.setdefault(str(label), len(keys)))
-        at, validation, se = own[["x", "validation", "se"]].to_numpy().T
-        if np.isnan(at).all():  # another metric, which has no such option
-            chart.level(validation[0], style._replace(width=1.2))
+    """Chart one option. New lines are added to `style_indices`, which a plate's charts share."""
+    like = wording.precision_reference(dataset)
+    rows = _best_rows(results, option, dataset.score.sign)
+    margins = rows["se"].fillna(0)
+    band_edges = np.concatenate([rows["validation"] - margins, rows["validation"] + margins])
+    y = axis_around(wording.score_axis_title(dataset.score), band_edges)
+    chart = Chart(f"{option.component}: {option.name}", _option_axis(option), y, aspect=0.7)
+    has_bands = rows["line"].nunique() <= MAX_LINES_WITH_BANDS
+
+    for line, line_rows in rows.sort_values("x").groupby("line"):
+        label = str(line)
+        style_index = style_indices.setdefault(label, len(style_indices))
+        style = series_style(style_index)
+        xs, validation, se = line_rows[["x", "validation", "se"]].to_numpy().T
+        if np.isnan(xs).all():  # another metric, which has no such option
+            chart.add_horizontal_line(validation[0], style._replace(width=1.2))
             continue
-        if rows["line"].nunique() <= BANDS_UP_TO:
-            chart.marks.append(Area(at, validation - se, validation + se, style.colour, 0.13))
-        chart.marks.append(Line(at, validation, style._replace(size=5)))
-        for value, best, k in zip(at.tolist(), validation, own["k"], strict=True):
-            said = f"{shortened(str(label), 30)} {number(best, like)} at k = {k}"
-            chart.readout.setdefault(value, [f"{option} = {value:g}"]).append(said)
+        if has_bands:
+            chart.marks.append(Area(xs, validation - se, validation + se, style.colour, 0.13))
+        chart.marks.append(Line(xs, validation, style._replace(size=5)))
+        for x, score, k in zip(xs.tolist(), validation, line_rows["k"], strict=True):
+            tooltip = chart.readout.setdefault(x, [f"{option.name} = {x:g}"])
+            tooltip.append(f"{shortened(label, 30)} {number(score, like)} at k = {k}")
     return chart

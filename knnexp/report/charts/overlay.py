@@ -1,5 +1,7 @@
 """The curves of a comparison, overlaid."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from knnexp.report import palette, wording
@@ -9,74 +11,104 @@ from knnexp.report.charts.marks import Area, Chart, Line, Plate, Style, ring
 from knnexp.report.text import number, shortened
 from knnexp.results.compare.compare_format import Board, Comparison, Contender
 from knnexp.results.overfitting import KCurve
+from knnexp.utils.arrays import Floats
 
-MOST_LINES = len(palette.DISTINCT)
-MOST_VERDICTS = 3
-BANDS_UP_TO = 3  # lines; more bands than these hide each other
+MAX_LINES = len(palette.DISTINCT)
+MAX_VERDICTS = 3
+MAX_LINES_WITH_BANDS = 3  # more bands than these hide each other
+
+
+class _Series(NamedTuple):
+    contender: Contender
+    curve: KCurve
+    style: Style
 
 
 def series_style(index: int) -> Style:
+    """Choose the colour and the dashes of one of several lines."""
     return Style(palette.series_colour(index), 2, palette.series_dashes(index), "o")
 
 
 def overlay(comparison: Comparison, board: Board) -> Plate:
-    """The leading contenders on one dataset. Each keeps its colour from one dataset to the next."""
-    order = list(
-        dict.fromkeys(c.label for own in comparison.boards for c in own.contenders[:MOST_LINES])
-    )
-    shown, like = board.contenders[:MOST_LINES], board.contenders[0].validation
-    lines = [(c, _curve(c, board), series_style(order.index(c.label))) for c in shown]
-    x = k_axis(k for contender in shown for k in contender.ks)
-    y = score_axis([curve for _, curve, _ in lines], board.baseline)
-    validation, training = (
-        Chart(title, x, y.with_room(FOOT_ROOM, 0.06))
-        for title in ("validation (unseen rows)", "training (seen rows)")
-    )
+    """Chart the validation and training curves of the leading contenders on one dataset."""
+    all_series = _leading_series(comparison, board)
+    like = board.contenders[0].validation
+    x = k_axis(k for series in all_series for k in series.contender.ks)
+    y = score_axis([series.curve for series in all_series], board.baseline)
+    padded_y = y.with_room(FOOT_ROOM, 0.06)
+    validation_chart = Chart("validation (unseen rows)", x, padded_y)
+    training_chart = Chart("training (seen rows)", x, padded_y)
+
     note = "Each line is the curve that its best single setting lies on; a ring marks that setting."
     if board.baseline is not None and y.low <= board.baseline <= y.high:
-        validation.level(board.baseline, BASELINE)
+        validation_chart.add_horizontal_line(board.baseline, BASELINE)
         note += f" The grey dashes are the baseline, {number(board.baseline, like)}."
-    for contender, curve, style in reversed(lines):  # the leader on top
-        k, name = contender.setting.k, shortened(contender.label, 30)
-        if len(lines) <= BANDS_UP_TO:
-            band = curve.validation - curve.se, curve.validation + curve.se
-            validation.marks.append(Area(curve.k, *band, style.colour, 0.13))
-        for chart, values in ((validation, curve.validation), (training, curve.train)):
-            chart.marks.append(Line(curve.k, values, style._replace(size=6 * (len(values) == 1))))
-            for own, value in zip(contender.ks, values, strict=True):
-                chart.readout.setdefault(own, [f"k = {own:,}"]).insert(
-                    1, f"{name} {number(value, like)}"
-                )
-        validation.marks.append(Line([k], [curve.at(k)], ring(style.colour)))
-    note += " Bands are ± 1 standard error." * (len(lines) <= BANDS_UP_TO)
-    if len(board.contenders) > MOST_LINES:
-        note += f" The best {MOST_LINES} of {len(board.contenders):,} are drawn."
-    is_trained = any(np.isfinite(curve.train).any() for _, curve, _ in lines)
-    return Plate(
-        f"{shortened(board.dataset)}: {board.score_info.title} of each {comparison.by or 'run'}",
-        [validation, training][: 1 + is_trained],
-        {
-            f"{shortened(c.label)}: {number(curve.at(c.setting.k), like)} at k = {c.setting.k:,}": s
-            for c, curve, s in lines
-        },
-        [
-            shortened(pair.verdict, 400)
-            for pair in wording.leading_pairs(comparison, board)[:MOST_VERDICTS]
-        ],
-        note,
-    )
+    has_bands = len(all_series) <= MAX_LINES_WITH_BANDS
+    if has_bands:
+        note += " Bands are ± 1 standard error."
+    if len(board.contenders) > MAX_LINES:
+        note += f" The best {MAX_LINES} of {len(board.contenders):,} are drawn."
+
+    for series in reversed(all_series):  # the leader on top
+        _add_validation(validation_chart, series, has_bands, like)
+        _add_line(training_chart, series, series.curve.train, like)
+    charts = [validation_chart]
+    if any(np.isfinite(series.curve.train).any() for series in all_series):
+        charts.append(training_chart)
+
+    title = f"{shortened(board.dataset)}: {board.score_info.title} of each {comparison.by or 'run'}"
+    legend = {_legend_label(series, like): series.style for series in all_series}
+    pairs = wording.leading_pairs(comparison, board)[:MAX_VERDICTS]
+    verdicts = [shortened(pair.verdict, 400) for pair in pairs]
+    return Plate(title, charts, legend, verdicts, note)
+
+
+def _leading_series(comparison: Comparison, board: Board) -> list[_Series]:
+    """List a dataset's best contenders. Each keeps its style from one dataset to the next."""
+    style_indices: dict[str, int] = {}
+    for any_board in comparison.boards:
+        for contender in any_board.contenders[:MAX_LINES]:
+            style_indices.setdefault(contender.label, len(style_indices))
+    return [
+        _Series(contender, _curve(contender, board), series_style(style_indices[contender.label]))
+        for contender in board.contenders[:MAX_LINES]
+    ]
 
 
 def _curve(contender: Contender, board: Board) -> KCurve:
-    series = np.array(
-        [contender.train_curve, contender.validation_curve, contender.se_curve], np.float64
-    )
     return KCurve(
-        contender.setting,
-        board.score_info,
-        np.array(contender.ks),
-        series[0],
-        series[1],
-        series[2],
-        board.baseline,
+        labels=contender.setting,
+        score=board.score_info,
+        k=np.array(contender.ks),
+        train=np.array(contender.train_curve, np.float64),
+        validation=np.array(contender.validation_curve, np.float64),
+        se=np.array(contender.se_curve, np.float64),
+        baseline=board.baseline,
     )
+
+
+def _add_validation(chart: Chart, series: _Series, has_band: bool, like: float) -> None:
+    curve = series.curve
+    colour = series.style.colour
+    if has_band:
+        band = Area(curve.k, curve.validation - curve.se, curve.validation + curve.se, colour, 0.13)
+        chart.marks.append(band)
+    _add_line(chart, series, curve.validation, like)
+    best_k = series.contender.setting.k
+    chart.marks.append(Line([best_k], [curve.at(best_k)], ring(colour)))
+
+
+def _add_line(chart: Chart, series: _Series, scores: Floats, like: float) -> None:
+    """Add a line on top of the others, and its scores at the top of the tooltips."""
+    marker_size = 6 if len(scores) == 1 else 0
+    chart.marks.append(Line(series.curve.k, scores, series.style._replace(size=marker_size)))
+    name = shortened(series.contender.label, 30)
+    for k, score in zip(series.contender.ks, scores, strict=True):
+        tooltip = chart.readout.setdefault(k, [f"k = {k:,}"])
+        tooltip.insert(1, f"{name} {number(score, like)}")
+
+
+def _legend_label(series: _Series, like: float) -> str:
+    best_k = series.contender.setting.k
+    score = number(series.curve.at(best_k), like)
+    return f"{shortened(series.contender.label)}: {score} at k = {best_k:,}"

@@ -1,4 +1,7 @@
-"""The critical-difference diagram (Demšar 2006)."""
+"""The critical-difference diagram (Demšar 2006). Its heights count lines of text, down from 0."""
+
+import math
+from typing import Any
 
 import numpy as np
 
@@ -7,51 +10,90 @@ from knnexp.report.charts.axes import Axis
 from knnexp.report.charts.marks import Caption, Chart, Line, Plate, Style
 from knnexp.report.text import shortened
 from knnexp.results.compare.compare_format import Across
+from knnexp.utils.arrays import Floats
 
-THIN, BAR = Style(palette.INK, 1.0), Style(palette.VALIDATION, 4.0)
+THIN = Style(palette.INK, 1.0)
+BAR = Style(palette.VALIDATION, 4.0)
 NAME_ROOM = 0.26  # of the width, on each side
-MOST_NAMES = 40
+MAX_NAMES = 40
+MAX_TICKS = 12
+SCALE_HEIGHT = -2
+NOTE = (
+    "A bar joins those whose mean ranks are closer than Nemenyi's critical difference, at 5%. "
+    "Wilcoxon's tests also weigh the size of each gap, and may part a pair that a bar joins."
+)
 
 
 def rank_plate(across: Across, title: str) -> Plate:
-    ranks, names = np.mean(across.ranks, axis=0)[:MOST_NAMES], across.contenders[:MOST_NAMES]
-    count, apart = len(across.contenders), across.critical_difference
-    # Each bar joins a longest run of contenders whose ranks lie within the critical difference.
-    ends = np.searchsorted(ranks, ranks + apart) - 1
-    bars = [(a, b) for a, b in enumerate(ends) if b > a and (not a or b > ends[a - 1])]
-    top, left = 3.0 + 0.5 * len(bars), -(-len(names) // 2)
-    x = Axis("", 1, max(count, 1 + apart)).with_room(NAME_ROOM, NAME_ROOM)
-    y = Axis("", -(top + left), 0.5)
-    chart = Chart("mean rank (1 is best)", x, y, aspect=0.028 * (top + left))
+    """Chart the contenders' mean ranks, with bars that join those that cannot be told apart."""
+    mean_ranks = np.mean(across.ranks, axis=0)[:MAX_NAMES]
+    names = across.contenders[:MAX_NAMES]
+    contender_count = len(across.contenders)
+    critical_difference = across.critical_difference
+    groups = _indistinguishable_groups(mean_ranks, critical_difference)
 
-    def write(at: float, height: float, text: str, **style: str) -> None:
-        chart.marks.append(Caption(float(x.position(at)), float(y.position(height)), text, **style))  # type: ignore[arg-type]
+    names_depth = 3.0 + 0.5 * len(groups)
+    depth = names_depth + math.ceil(len(names) / 2)
+    x = Axis("", 1, max(contender_count, 1 + critical_difference)).with_room(NAME_ROOM, NAME_ROOM)
+    y = Axis("", -depth, 0.5)
+    chart = Chart("mean rank (1 is best)", x, y, aspect=0.028 * depth)
 
+    _add_scale(chart, contender_count, critical_difference)
+    _add_names(chart, names, mean_ranks, names_depth)
+    for index, (first, last) in enumerate(groups):
+        ends = [mean_ranks[first] - 0.03, mean_ranks[last] + 0.03]
+        height = -2.5 - 0.5 * index
+        chart.marks.append(Line(ends, [height, height], BAR))
+    return Plate(title, [chart], text=[across.verdict], note=NOTE)
+
+
+def _indistinguishable_groups(
+    mean_ranks: Floats, critical_difference: float
+) -> list[tuple[int, int]]:
+    """Find the first and last index of each longest run of ranks within the critical difference."""
+    last_indices = np.searchsorted(mean_ranks, mean_ranks + critical_difference) - 1
+    groups = []
+    for first, last in enumerate(last_indices):
+        is_inside_previous = first > 0 and last <= last_indices[first - 1]
+        if last > first and not is_inside_previous:
+            groups.append((first, last))
+    return groups
+
+
+def _add_scale(chart: Chart, contender_count: int, critical_difference: float) -> None:
+    """Add the scale of ranks, and above it a ruler as long as the critical difference."""
     chart.marks += [
-        Line([1, count], [-2, -2], THIN),
-        Line([1, 1 + apart], [-0.6] * 2, THIN._replace(marker="o", size=3)),
+        Line([1, contender_count], [SCALE_HEIGHT, SCALE_HEIGHT], THIN),
+        Line([1, 1 + critical_difference], [-0.6, -0.6], THIN._replace(marker="o", size=3)),
     ]
-    write(1 + apart / 2, 0, f"critical difference {apart:.2f}")
-    for rank in range(1, count + 1, -(-count // 12)):
-        chart.marks.append(Line([rank, rank], [-2, -1.8], THIN))
-        write(rank, -1.35, str(rank))
-    for place, (name, rank) in enumerate(zip(names, ranks, strict=True)):
-        is_left = place < left
-        height = -top - (place if is_left else len(names) - 1 - place)
-        edge = float(x.value(NAME_ROOM - 0.02 if is_left else 1.02 - NAME_ROOM))
-        chart.marks.append(Line([rank, rank, edge], [-2, height, height], THIN))
+    ruler_text = f"critical difference {critical_difference:.2f}"
+    _add_text(chart, 1 + critical_difference / 2, 0, ruler_text)
+    step = math.ceil(contender_count / MAX_TICKS)
+    for rank in range(1, contender_count + 1, step):
+        chart.marks.append(Line([rank, rank], [SCALE_HEIGHT, -1.8], THIN))
+        _add_text(chart, rank, -1.35, str(rank))
+
+
+def _add_names(chart: Chart, names: list[str], mean_ranks: Floats, names_depth: float) -> None:
+    """Name the better half on the left and the rest on the right, each joined to its rank."""
+    left_count = math.ceil(len(names) / 2)
+    for index, (name, rank) in enumerate(zip(names, mean_ranks, strict=True)):
         text = f"{shortened(name, 22)} ({rank:.2f})"
-        write(
-            edge,
-            height,
-            f"{text} " if is_left else f" {text}",
-            colour=palette.INK,
-            align="right" if is_left else "left",
-        )
-    for place, (a, b) in enumerate(bars):
-        chart.marks.append(Line([ranks[a] - 0.03, ranks[b] + 0.03], [-2.5 - 0.5 * place] * 2, BAR))
-    note = (
-        "A bar joins those whose mean ranks are closer than Nemenyi's critical difference, at 5%. "
-        "Wilcoxon's tests also weigh the size of each gap, and may part a pair that a bar joins."
-    )
-    return Plate(title, [chart], text=[across.verdict], note=note)
+        if index < left_count:
+            height = -names_depth - index
+            edge = float(chart.x.value_at(NAME_ROOM - 0.02))
+            text = f"{text} "
+            align = "right"
+        else:
+            height = -names_depth - (len(names) - 1 - index)
+            edge = float(chart.x.value_at(1.02 - NAME_ROOM))
+            text = f" {text}"
+            align = "left"
+        chart.marks.append(Line([rank, rank, edge], [SCALE_HEIGHT, height, height], THIN))
+        _add_text(chart, edge, height, text, colour=palette.INK, align=align)
+
+
+def _add_text(chart: Chart, rank: float, height: float, text: str, **style: Any) -> None:
+    x = float(chart.x.position(rank))
+    y = float(chart.y.position(height))
+    chart.marks.append(Caption(x, y, text, **style))

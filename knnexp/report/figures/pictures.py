@@ -13,48 +13,55 @@ from knnexp.report.wording import title_of
 from knnexp.results.compare.compare_format import Comparison
 from knnexp.results.result import RunResult
 
-MOST_PLATES = 8
-MOST_PANELS, PANELS_IN_A_ROW = 12, 4
+MAX_PLATES = 8
+MAX_PANELS_OF_LONE_DATASET = 12
+MAX_PANELS_PER_DATASET = 4
 
 
-def first_plates(plates: list[Plate], count: int) -> Figure:
-    if count > MOST_PLATES:
-        plates[
-            MOST_PLATES - 1
-        ].note += f" The page has {counted(count - MOST_PLATES, 'more dataset')}."
-    return draw(plates[:MOST_PLATES])
+def draw_first_plates(plates: list[Plate], total: int) -> Figure:
+    """Draw as many plates as one picture holds, and say how many of `total` are left out."""
+    plates = plates[:MAX_PLATES]
+    if total > MAX_PLATES:
+        plates[-1].note += f" The page has {counted(total - MAX_PLATES, 'more dataset')}."
+    return draw(plates)
 
 
 def curves_figure(
     result: RunResult, dataset: str | None = None, score: str | None = None
 ) -> Figure:
-    """Every dataset of the run, or the one named; by default on the run's first score."""
+    """Draw the scores over k of every dataset, or of the one named.
+
+    The score is by default the run's first.
+    """
     datasets = result.datasets if dataset is None else [result.dataset(dataset)]
-    plates, most = [], MOST_PANELS if len(datasets) == 1 else PANELS_IN_A_ROW
-    for own in datasets[:MOST_PLATES]:
-        own.results(score)  # refuses one that the run lacks
-        curves = Curves(own, score or own.recommended.score)
-        title = f"{title_of(result, own)}: {own.info.score(score).title} as k grows"
-        plates.append(curves.plate(curves.plain, most, title))
-    return first_plates(plates, len(datasets))
+    max_panels = MAX_PANELS_OF_LONE_DATASET if len(datasets) == 1 else MAX_PANELS_PER_DATASET
+    plates = []
+    for dataset_result in datasets[:MAX_PLATES]:
+        dataset_result.results(score)  # refuses a score that the run lacks
+        curves = Curves(dataset_result, score or dataset_result.recommended.score)
+        score_title = dataset_result.info.score(score).title
+        title = f"{title_of(result, dataset_result)}: {score_title} as k grows"
+        plates.append(curves.plate(curves.plain, max_panels, title))
+    return draw_first_plates(plates, len(datasets))
 
 
 def maps_figure(result: RunResult, dataset: str | None = None) -> Figure:
-    """The maps of one dataset; by default the first."""
-    own = result.dataset(dataset)
-    if own.diagnostics is None:
+    """Draw the decision maps of one dataset, by default the first."""
+    dataset_result = result.dataset(dataset)
+    diagnostics = dataset_result.diagnostics
+    if diagnostics is None:
         raise KnnexpError("This run has no decision maps, as it skipped the report. Run it again.")
-    if own.diagnostics.maps is None:
-        raise KnnexpError(" ".join(["This run has no decision maps.", *own.diagnostics.skipped]))
-    title = f"{title_of(result, own)}: what kNN answers at each point"
-    return draw([DecisionMaps(own.diagnostics.maps, own.info.table.classes).plate(title)])
+    if diagnostics.maps is None:
+        raise KnnexpError(" ".join(["This run has no decision maps.", *diagnostics.skipped]))
+    maps = DecisionMaps(diagnostics.maps, dataset_result.info.table.classes)
+    title = f"{title_of(result, dataset_result)}: what kNN answers at each point"
+    return draw([maps.plate(title)])
 
 
 def comparison_figure(comparison: Comparison) -> Figure:
-    """Over several datasets, the conclusion takes the place of their curves."""
+    """Draw the contenders' curves, or their mean ranks if they were tested across datasets."""
     if comparison.across:
-        return draw(
-            [rank_plate(comparison.across, f"Each {comparison.by or 'run'} over the datasets")]
-        )
-    plates = [overlay(comparison, board) for board in comparison.boards[:MOST_PLATES]]
-    return first_plates(plates, len(comparison.boards))
+        title = f"Each {comparison.by or 'run'} over the datasets"
+        return draw([rank_plate(comparison.across, title)])
+    plates = [overlay(comparison, board) for board in comparison.boards[:MAX_PLATES]]
+    return draw_first_plates(plates, len(comparison.boards))

@@ -26,33 +26,55 @@ from knnexp.results.compare.compare_format import Comparison
 from knnexp.results.effects import choice_effects
 from knnexp.results.result import RunResult
 
+# The templates know these by their Python names.
 FILTERS = (
-    *(text.amount, text.capitalised, counted, text.number, text.percent, text.probability),
-    *(text.shortened, text.span, text.told_apart, listing, svg.colour, svg.chart_svg, svg.key_svg),
+    text.amount,
+    text.capitalised,
+    counted,
+    listing,
+    text.number,
+    text.percent,
+    text.probability,
+    text.shortened,
+    text.span,
+    text.told_apart,
+    svg.chart_svg,
+    svg.css_colour,
+    svg.legend_sample_svg,
 )
 GLOBALS = (
-    *(Chart, DecisionMaps, Summary, choice_effects, option_plate, overlay, rank_plate),
-    *(residual_plate, study_rows, threshold_plate),
+    Chart,
+    DecisionMaps,
+    Summary,
+    choice_effects,
+    option_plate,
+    overlay,
+    rank_plate,
+    residual_plate,
+    study_rows,
+    threshold_plate,
 )
 
 
 def report_html(result: RunResult) -> str:
+    """Render the page of a run."""
     config = to_yaml(result.manifest.config)
     return _render("report.html", result=result, by_metric=compare_metrics(result), config=config)
 
 
 def comparison_html(comparison: Comparison) -> str:
+    """Render the page of a comparison."""
     return _render("compare.html", comparison=comparison)
 
 
 def notebook_html(result: RunResult) -> str:
-    """A fragment with no script and no style sheet, as a notebook may strip either."""
+    """Render a run for a notebook, with no script and no style sheet, as it may strip either."""
     picture = svg.data_uri(rendered(curves_figure(result), "png"))
     return _render("notebook.html", result=result, picture=picture)
 
 
-def _render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+def _render(template: str, **variables: Any) -> str:
+    return _environment().get_template(template).render(variables)
 
 
 @cache
@@ -76,9 +98,12 @@ def _environment() -> Environment:
     return environment
 
 
-def _printable(value: object) -> object:
-    return text.printable(value) if type(value) is str else value
+def _printable(output: object) -> object:
+    """Spell out control characters in a template's output. `Markup`, a subclass of str, is kept."""
+    return text.printable(output) if type(output) is str else output
 
 
 def _asset(name: str) -> Markup:
-    return Markup((files("knnexp.report.html") / "templates" / name).read_text(encoding="utf-8"))
+    """Read a style sheet or a script, to be put in the page as it is."""
+    path = files("knnexp.report.html") / "templates" / name
+    return Markup(path.read_text(encoding="utf-8"))

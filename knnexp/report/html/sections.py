@@ -9,63 +9,71 @@ from knnexp.report.charts.curves import Curves
 from knnexp.report.charts.marks import Plate
 from knnexp.results.result import DatasetResult
 
-LEADERS, LEADERS_ON_OTHER_SCORES, MOST_PEAKS = 100, 10, 200
-MOST_PANELS, MOST_POINTS = 120, 20_000  # on a page, over all its datasets
-PANELS_OF_A_CHOICE = 24
+MAX_LEADERS = 100
+MAX_LEADERS_ON_OTHER_SCORES = 10
+MAX_PEAKS = 200
+MAX_PANELS_PER_PAGE = 120
+MAX_POINTS_PER_PAGE = 20_000
+MAX_PANELS_PER_CHOICE = 24
 
 
 class CurveChoice(NamedTuple):
-    selected: dict[str, str]  # the value of each select
+    """The curves that the page shows for one state of its drop-down lists."""
+
+    selected: dict[str, str]  # the value of each list
     plate: Plate
 
 
-def curve_choices(dataset: DatasetResult, datasets: int) -> Iterator[CurveChoice]:
-    """The plain curves first, and then the best other choices, while the page has room."""
-    every = {score: Curves(dataset, score) for score in dataset.info.scores}
-    plain, board = every[dataset.recommended.score].plain, dataset.leaderboard()
-    others = board[["scaler", "vote", "sampler"]].drop_duplicates().itertuples(index=False)
-    panels, points = MOST_PANELS / datasets, MOST_POINTS / datasets
-    for scaler, vote, sampler in dict.fromkeys(
-        [(plain.scaler, plain.vote, plain.sampler), *map(tuple, others)]
-    ):
-        for score, curves in every.items():
-            plate = curves.plate(
-                dataset.info.curve_labels(scaler, plain.metric, vote, sampler), PANELS_OF_A_CHOICE
-            )
-            yield CurveChoice(
-                {"score": score, "scaler": scaler, "vote": vote, "sampler": sampler}, plate
-            )
-            panels -= len(plate.charts)
-            points -= sum(len(chart.readout) for chart in plate.charts)
-        if min(panels, points) <= 0:
+def curve_choices(dataset: DatasetResult, dataset_count: int) -> Iterator[CurveChoice]:
+    """Yield the plain curves, and then the best other choices while the page has room."""
+    curves_by_score = {score: Curves(dataset, score) for score in dataset.info.scores}
+    plain = curves_by_score[dataset.recommended.score].plain
+    ranked = dataset.leaderboard()[["scaler", "vote", "sampler"]].drop_duplicates()
+    combinations = [(plain.scaler, plain.vote, plain.sampler)]
+    combinations += ranked.itertuples(index=False, name=None)
+
+    panels_left = MAX_PANELS_PER_PAGE / dataset_count
+    points_left = MAX_POINTS_PER_PAGE / dataset_count
+    for scaler, vote, sampler in dict.fromkeys(combinations):
+        labels = dataset.info.curve_labels(scaler, plain.metric, vote, sampler)
+        for score, curves in curves_by_score.items():
+            plate = curves.plate(labels, MAX_PANELS_PER_CHOICE)
+            selected = {"score": score, "scaler": scaler, "vote": vote, "sampler": sampler}
+            yield CurveChoice(selected, plate)
+            panels_left -= len(plate.charts)
+            points_left -= sum(len(chart.readout) for chart in plate.charts)
+        if panels_left <= 0 or points_left <= 0:
             return
 
 
 def leaders(dataset: DatasetResult) -> list[dict[Any, Any]]:
-    """The best settings on each score, and the best k of each combination."""
-    board, peaks = dataset.leaderboard(), wording.curve_peaks(dataset).index[:MOST_PEAKS]
-    board = board.assign(place=range(1, len(board) + 1), peak=board.index.isin(peaks))
-    listed, others = board["peak"] | (board["place"] <= LEADERS), dataset.info.scores[1:]
-    for score in others:
-        listed |= board.index.isin(dataset.leaderboard(score).index[:LEADERS_ON_OTHER_SCORES])
-    rows = board[listed].to_dict("index")
-    figures = {score: dataset.results(score)["validation"].to_dict() for score in others}
-    return [
-        row | {"others": [figures[score][number] for score in others]}
-        for number, row in rows.items()
-    ]
+    """List the leaderboard's rows: the best settings on each score, and each curve's best k.
+
+    Each row gains its `place`, whether it is a curve's `peak`, and its other scores as `others`.
+    """
+    board = dataset.leaderboard()
+    peak_settings = wording.curve_peaks(dataset).index[:MAX_PEAKS]
+    board = board.assign(place=range(1, len(board) + 1), peak=board.index.isin(peak_settings))
+    is_listed = board["peak"] | (board["place"] <= MAX_LEADERS)
+    other_validations = []
+    for score in dataset.info.scores[1:]:
+        best_settings = dataset.leaderboard(score).index[:MAX_LEADERS_ON_OTHER_SCORES]
+        is_listed |= board.index.isin(best_settings)
+        other_validations.append(dataset.results(score)["validation"].to_dict())
+
+    rows = board[is_listed].to_dict("index")
+    for setting, row in rows.items():
+        row["others"] = [validation[setting] for validation in other_validations]
+    return list(rows.values())
 
 
 def glossary(dataset: DatasetResult) -> dict[str, str]:
-    """What each built-in of the sweep is."""
-    kinds, known = ("metric", "scaler", "vote", "sampler"), load_builtins()
-    names = (
-        (kind, label.partition("(")[0])
-        for kind in kinds
-        for label in dataset.results()[kind].unique()
-    )
-    return {
-        name: known[kind, name].description
-        for kind, name in names
-        if (kind, name) in known and name != "none"
-    }
+    """Describe each built-in component of the sweep, by its name."""
+    builtins = load_builtins()
+    descriptions = {}
+    for kind in wording.COMPONENT_KINDS:
+        for label in dataset.results()[kind].unique():
+            name = label.partition("(")[0]
+            if name != "none" and (kind, name) in builtins:
+                descriptions[name] = builtins[kind, name].description
+    return descriptions

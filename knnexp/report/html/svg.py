@@ -4,6 +4,7 @@ import base64
 import io
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -16,140 +17,192 @@ from knnexp.report.charts.marks import Area, Caption, Chart, Line, Mark, Pixels,
 from knnexp.report.text import printable, shortened
 from knnexp.utils.arrays import Floats
 
-WIDTH, WIDE, TOP, RIGHT, FOOT = 310, 820, 6, 12, 42
-PIXELS_IN_A_POINT = 1.2
+# Sizes are in pixels.
+CHART_WIDTH = 310
+DIAGRAM_WIDTH = 820
+TOP_MARGIN = 6
+RIGHT_MARGIN = 12
+BOTTOM_MARGIN = 42
+PIXELS_PER_POINT = 1.2
 ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 
 
-def colour(value: str) -> str:
-    return f"var(--c{value[1:]})" if value in palette.DARK else value
+def css_colour(colour: str) -> str:
+    """Write a colour for CSS: as a variable, if a dark page changes it."""
+    return f"var(--c{colour[1:]})" if colour in palette.DARK else colour
 
 
 def data_uri(png: bytes) -> str:
+    """Turn a PNG file's bytes into a URI that holds them."""
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
-def key_svg(style: Style) -> Markup:
-    """A legend's sample."""
-    points = np.array([[0.0, 8], [26, 8]]) if style.width else np.array([[8.0, 8]])
-    drawn = _line(points, style._replace(size=0) if style.width else style, "")
-    return Markup(f'<svg class="key" width="{26 if style.width else 16}" height="16">{drawn}</svg>')
+def legend_sample_svg(style: Style) -> Markup:
+    """Draw a legend's sample of a style: a short line, or else one marker."""
+    if style.width:
+        width = 26
+        sample = _line(np.array([[0.0, 8], [width, 8]]), style._replace(size=0))
+    else:
+        width = 16
+        sample = _line(np.array([[8.0, 8]]), style)
+    return Markup(f'<svg class="key" width="{width}" height="16">{sample}</svg>')
 
 
 def chart_svg(chart: Chart, layers: Mapping[int, Sequence[Mark]] | None = None) -> Markup:
-    """A slider shows one of the `layers` at a time, behind the chart's own marks."""
-    width = WIDTH if chart.x.title else WIDE
-    height, x, y = round(width * chart.aspect), chart.x, chart.y
-    left = 28 + 8 * max((len(label) for _, label in y.ticks), default=-2)
+    """Draw a chart. A slider over k shows one of the `layers` at a time, behind its marks."""
+    width = DIAGRAM_WIDTH if chart.is_diagram else CHART_WIDTH
+    height = round(width * chart.aspect)
+    canvas = _Canvas(chart, width, height)
+    longest_y_label = max((len(label) for _, label in chart.y.ticks), default=-2)
+    left_margin = 28 + 8 * longest_y_label
+    bottom_margin = 0 if chart.is_diagram else BOTTOM_MARGIN
 
-    def drawn(marks: Sequence[Mark]) -> str:
-        return "".join(_mark(mark, chart, width, height) for mark in marks)
+    elements = [canvas.grid()]
+    for k, marks in (layers or {}).items():
+        elements.append(f'<g data-k="{k}">{canvas.marks(marks)}</g>')
+    elements += [canvas.marks(chart.marks), canvas.y_tick_labels(), canvas.x_axis()]
+    y_title = shortened(chart.y.title, 40)
+    elements.append(_text(-height / 2, 8 - left_margin, y_title, ' transform="rotate(-90)"'))
 
-    def text(across: float, down: float, words: str, more: str = "") -> str:
-        return f'<text x="{across:.0f}" y="{down:.0f}"{more}>{escape(printable(words))}</text>'
-
-    rows = height * (1 - y.position([at for at, _ in y.ticks]))
-    parts = [f'<path class="grid" d="{"".join(f"M0 {row:.1f}H{width}" for row in rows)}"/>']
-    parts += [f'<g data-k="{k}">{drawn(marks)}</g>' for k, marks in (layers or {}).items()]
-    parts.append(drawn(chart.marks))
-    parts += [
-        text(-6, row, label, ' text-anchor="end"')
-        for row, (_, label) in zip(rows, y.ticks, strict=True)
-    ]
-    for at, label in x.ticks:
-        parts.append(
-            text(
-                width * float(x.position(at)),
-                height + 13,
-                label,
-                ' class="strong"' * (at == x.strong),
-            )
-        )
-    if x.title:
-        parts += [
-            f'<path class="axis" d="M0 {height}H{width}"/>',
-            text(width / 2, height + 32, shortened(x.title, 44)),
-        ]
-    parts.append(text(-height / 2, 8 - left, shortened(y.title, 40), ' transform="rotate(-90)"'))
-    said = [
-        [round(width * float(x.position(at)), 1), list(map(printable, lines))]
-        for at, lines in sorted(chart.readout.items())
-    ]
-    readout = (
-        f' tabindex="0" data-readout="{escape(json.dumps(said, ensure_ascii=False))}"'
-        if said
-        else ""
-    )
-    box = f"{-left} {-TOP} {left + width + RIGHT} {TOP + height + (FOOT if x.title else 0)}"
+    full_width = left_margin + width + RIGHT_MARGIN
+    full_height = TOP_MARGIN + height + bottom_margin
+    view_box = f"{-left_margin} {-TOP_MARGIN} {full_width} {full_height}"
     name = escape(printable(f"{chart.title} {chart.aside}"))
-    cursor = f'<path class="cursor" d="M0 0V{height}"/>' * bool(said)
-    return Markup(
-        f'<svg class="chart" viewBox="{box}" role="img" aria-label="{name}"{readout}>'
-        f"{''.join(parts)}{cursor}</svg>"
-    )
+    attributes = f'class="chart" viewBox="{view_box}" role="img" aria-label="{name}"'
+    if chart.readout:
+        attributes += f' tabindex="0" data-readout="{escape(canvas.readout_json())}"'
+        elements.append(f'<path class="cursor" d="M0 0V{height}"/>')
+    return Markup(f"<svg {attributes}>{''.join(elements)}</svg>")
 
 
-def _mark(mark: Mark, chart: Chart, width: int, height: int) -> str:
-    def placed(x: object, y: object) -> Floats:
-        across, up = np.broadcast_arrays(chart.x.position(x), chart.y.position(y))
-        return np.column_stack([width * across, height * (1 - up)])
+@dataclass
+class _Canvas:
+    """Writes the parts of a chart as SVG elements, in pixels from the plot's top left corner."""
 
-    match mark:
-        case Line(x, y, style, label):
-            return _line(placed(x, y), style, label)
-        case Area(x, low, high, fill, opacity):
-            lower, upper = placed(x, low), placed(x, high)
-            known = np.isfinite(lower + upper).all(axis=1)
-            outline = _path(np.vstack([lower[known], upper[known][::-1]]))
-            return f'<path d="{outline}" fill="{colour(fill)}" opacity="{opacity}"/>'
-        case Pixels(rgb):
-            Image.fromarray(rgb).save(png := io.BytesIO(), "png", compress_level=3)
-            return f'<image width="{width}" height="{height}" href="{data_uri(png.getvalue())}"/>'
-        case Caption(x, y, text, ink, align, bold, halo):
-            place = f'x="{width * x:.0f}" y="{height * (1 - y):.0f}" text-anchor="{ANCHORS[align]}"'
-            kind = f'class="{"bold" * bold} {"halo" * halo}" style="fill:{colour(ink)}"'
-            return f"<text {place} {kind}>{escape(printable(text))}</text>"
+    chart: Chart
+    width: int
+    height: int
+
+    def grid(self) -> str:
+        path = "".join(f"M0 {y:.1f}H{self.width}" for y in self._y_tick_pixels())
+        return f'<path class="grid" d="{path}"/>'
+
+    def y_tick_labels(self) -> str:
+        ticks = zip(self._y_tick_pixels(), self.chart.y.ticks, strict=True)
+        return "".join(_text(-6, y, label, ' text-anchor="end"') for y, (_, label) in ticks)
+
+    def x_axis(self) -> str:
+        axis = self.chart.x
+        elements = []
+        for tick, label in axis.ticks:
+            attributes = ' class="strong"' if tick == axis.bold_tick else ""
+            elements.append(_text(self._x_pixel(tick), self.height + 13, label, attributes))
+        if not self.chart.is_diagram:
+            elements.append(f'<path class="axis" d="M0 {self.height}H{self.width}"/>')
+            elements.append(_text(self.width / 2, self.height + 32, shortened(axis.title, 44)))
+        return "".join(elements)
+
+    def readout_json(self) -> str:
+        """List each tooltip's place and lines, for the page's script."""
+        tooltips = []
+        for x, lines in sorted(self.chart.readout.items()):
+            tooltips.append([round(self._x_pixel(x), 1), [printable(line) for line in lines]])
+        return json.dumps(tooltips, ensure_ascii=False)
+
+    def marks(self, marks: Sequence[Mark]) -> str:
+        return "".join(self._mark(mark) for mark in marks)
+
+    def _mark(self, mark: Mark) -> str:
+        match mark:
+            case Line():
+                return _line(self._points(mark.x, mark.y), mark.style, mark.label)
+            case Area():
+                return self._area(mark)
+            case Pixels():
+                return self._image(mark)
+            case Caption():
+                return self._caption(mark)
+
+    def _area(self, area: Area) -> str:
+        lower = self._points(area.x, area.low)
+        upper = self._points(area.x, area.high)
+        is_finite = np.isfinite(lower + upper).all(axis=1)
+        outline = _path(np.vstack([lower[is_finite], upper[is_finite][::-1]]))
+        return f'<path d="{outline}" fill="{css_colour(area.colour)}" opacity="{area.opacity}"/>'
+
+    def _image(self, pixels: Pixels) -> str:
+        png = io.BytesIO()
+        Image.fromarray(pixels.rgb).save(png, "png", compress_level=3)
+        uri = data_uri(png.getvalue())
+        return f'<image width="{self.width}" height="{self.height}" href="{uri}"/>'
+
+    def _caption(self, caption: Caption) -> str:
+        bold = "bold" if caption.bold else ""
+        halo = "halo" if caption.halo else ""
+        attributes = (
+            f' text-anchor="{ANCHORS[caption.align]}" class="{bold} {halo}"'
+            f' style="fill:{css_colour(caption.colour)}"'
+        )
+        x = self.width * caption.x
+        y = self.height * (1 - caption.y)
+        return _text(x, y, caption.text, attributes)
+
+    def _x_pixel(self, x: float) -> float:
+        return self.width * float(self.chart.x.position(x))
+
+    def _y_tick_pixels(self) -> Floats:
+        ticks = [tick for tick, _ in self.chart.y.ticks]
+        return self.height * (1 - self.chart.y.position(ticks))
+
+    def _points(self, x: object, y: object) -> Floats:
+        across, up = np.broadcast_arrays(self.chart.x.position(x), self.chart.y.position(y))
+        return np.column_stack([self.width * across, self.height * (1 - up)])
+
+
+def _text(x: float, y: float, text: str, attributes: str = "") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}"{attributes}>{escape(printable(text))}</text>'
 
 
 def _path(points: Floats) -> str:
-    """NaN lifts the pen."""
-    known = np.isfinite(points).all(axis=1)
-    pens = np.where(np.append(False, known)[:-1], "L", "M")[known]
-    return "".join(
-        f"{pen}{x:.1f} {y:.1f}" for pen, (x, y) in zip(pens, points[known].tolist(), strict=True)
-    )
+    """Write the path through the points, with a break at each NaN."""
+    is_finite = np.isfinite(points).all(axis=1)
+    follows_finite = np.append(False, is_finite)[:-1]
+    commands = np.where(follows_finite, "L", "M")
+    steps = zip(commands[is_finite], points[is_finite].tolist(), strict=True)
+    return "".join(f"{command}{x:.1f} {y:.1f}" for command, (x, y) in steps)
 
 
-def _line(points: Floats, style: Style, label: str) -> str:
-    parts, width = [], style.width * PIXELS_IN_A_POINT
-    title = f"<title>{escape(printable(label))}</title>" if label else ""
-    if width:
+def _line(points: Floats, style: Style, label: str = "") -> str:
+    """Draw the line through the points, and their markers, as far as the style has either."""
+    tooltip = f"<title>{escape(printable(label))}</title>" if label else ""
+    elements = []
+    if style.width:
+        width = style.width * PIXELS_PER_POINT
         dashes = " ".join(f"{dash * width:.1f}" for dash in style.dashes) or "none"
         stroke = f'{_stroke(style.colour, style.width)} stroke-dasharray="{dashes}"'
-        parts.append(f'<path d="{_path(points)}" fill="none" {stroke}>{title}</path>')
+        elements.append(f'<path d="{_path(points)}" fill="none" {stroke}>{tooltip}</path>')
     if style.size:
-        outline = _outline(style.marker, style.size * PIXELS_IN_A_POINT)
-        shapes = "".join(
-            f"M{x:.1f} {y:.1f}{outline}"
-            for x, y in points[np.isfinite(points).all(axis=1)].tolist()
-        )
+        outline = _marker_outline(style.marker, style.size * PIXELS_PER_POINT)
+        centres = points[np.isfinite(points).all(axis=1)].tolist()
+        markers = "".join(f"M{x:.1f} {y:.1f}{outline}" for x, y in centres)
         edge = _stroke(style.edge, style.edge_width)
-        fill = f'fill="{colour(style.colour)}" opacity="{style.opacity}"'
-        parts.append(f'<path d="{shapes}" {fill} {edge}>{title}</path>')
-    return "".join(parts)
+        fill = f'fill="{css_colour(style.colour)}" opacity="{style.opacity}"'
+        elements.append(f'<path d="{markers}" {fill} {edge}>{tooltip}</path>')
+    return "".join(elements)
 
 
-def _stroke(ink: str, points: float) -> str:
-    return f'stroke="{colour(ink)}" stroke-width="{points * PIXELS_IN_A_POINT:.1f}"'
+def _stroke(colour: str, width_in_points: float) -> str:
+    return f'stroke="{css_colour(colour)}" stroke-width="{width_in_points * PIXELS_PER_POINT:.1f}"'
 
 
 @cache
-def _outline(marker: str, size: float) -> str:
-    """From its centre, the marker that the figures draw."""
+def _marker_outline(marker: str, size: float) -> str:
+    """Write the path of a matplotlib marker, relative to its centre."""
     if marker == "o":
         radius = round(size / 2, 1)
         return f"m{-radius} 0a{radius} {radius} 0 1 1 0 .01z"
     shape = MarkerStyle(marker)
-    (corners,) = shape.get_path().to_polygons(shape.get_transform())
-    steps = np.diff(np.asarray(corners)[:-1] * (size, -size), axis=0, prepend=0)
+    (closed_polygon,) = shape.get_path().to_polygons(shape.get_transform())
+    corners = np.asarray(closed_polygon)[:-1] * (size, -size)
+    steps = np.diff(corners, axis=0, prepend=0)
     return "m" + " ".join(f"{x:.1f} {y:.1f}" for x, y in steps) + "z"

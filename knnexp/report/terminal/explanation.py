@@ -1,6 +1,5 @@
-"""Why a row got its answer, in the terminal."""
+"""Why a row got its prediction, in the terminal."""
 
-from itertools import accumulate
 from statistics import fmean
 
 from rich.console import Console
@@ -11,12 +10,15 @@ from knnexp.report import wording
 from knnexp.report.terminal.printing import labelled, print_table, say
 from knnexp.report.text import NO_VALUE, percent, shortened
 
-HEADER_LENGTH, CELL_LENGTH, TEXT_LENGTH = 20, 20, 60
-OTHER_COLUMNS_WIDTH = 42
-PART_WIDTH = 8
+MAX_HEADER_LENGTH = 20
+MAX_CELL_LENGTH = 20
+MAX_LONE_CELL_LENGTH = 60  # where there is only one feature
+FIXED_COLUMNS_WIDTH = 42  # the neighbour, its label, its distance and its vote
+DISTANCE_PART_WIDTH = 8
 
 
 def print_explanation(row: Explanation, console: Console) -> None:
+    """Print a row's prediction, its neighbours, their votes, and how it changes with k."""
     console.print()
     name = f"{shortened(row.name)}: "
     if row.answer is None:
@@ -24,72 +26,93 @@ def print_explanation(row: Explanation, console: Console) -> None:
         return
     tie = " (a tied vote)" if row.tied else ""
     say(console, name, (shortened(row.answer), "bold green"), f"{tie}, with {row.model}")
-    shown = _print_neighbours(row, console)
-    if row.parts.keys() - shown:
-        means = sorted(
-            ((fmean(parts), column) for column, parts in row.parts.items()), reverse=True
-        )
-        labelled(
-            console, "mean parts", listing(f"{shortened(c)} {percent(mean)}" for mean, c in means)
-        )
+
+    features = _features_that_fit(row, console.width - FIXED_COLUMNS_WIDTH)
+    _print_neighbours(console, row, features)
+    _print_notes(console, row, shows_features=bool(features))
+    console.print()
+    if any(column not in features for column in row.parts):
+        labelled(console, "mean parts", _mean_distance_parts(row))
     if row.tally:
         labelled(console, "tally", wording.tally(row.tally))
-    for number, stretch in enumerate(row.stretches):
-        labelled(console, "" if number else "as k grows", _stretch_words(stretch))
+    for index, stretch in enumerate(row.stretches):
+        labelled(console, "as k grows" if index == 0 else "", _describe_stretch(stretch))
 
 
-def _print_neighbours(row: Explanation, console: Console) -> list[str]:
-    """Returns the columns that had room."""
-    length = TEXT_LENGTH if len(row.cells) == 1 else CELL_LENGTH
-    cells = {
-        column: [
-            shortened(own, length),
-            *(shortened(n.cells[place], length) for n in row.neighbours),
-        ]
-        for place, (column, own) in enumerate(row.cells.items())
-    }
-    for column in cells.keys() & row.parts.keys():
-        parts = zip(cells[column][1:], row.parts[column], strict=True)
-        cells[column][1:] = [f"{text} {f'({percent(part)})':>7}" for text, part in parts]
-        cells[column][0] += " " * PART_WIDTH
-    headers = {column: shortened(column, HEADER_LENGTH) for column in cells}
-    ends = accumulate(max(map(len, [headers[column], *own])) + 2 for column, own in cells.items())
-    columns = [
-        c for c, end in zip(cells, ends, strict=True) if end <= console.width - OTHER_COLUMNS_WIDTH
-    ]
-    lines = [["(this row)", "", "", ""]] + [
-        [shortened(n.name), shortened(n.label), _distance(n.distance), percent(n.share)]
-        for n in row.neighbours
-    ]
-    lines = [
-        [*line, *(cells[column][place] for column in columns)] for place, line in enumerate(lines)
-    ]
-    figures = ["distance", "vote", *(headers[column] for column in columns)]
+def _features_that_fit(row: Explanation, room: int) -> dict[str, list[str]]:
+    """Return the cells of as many features as fit in `room` characters, by column."""
+    features = {}
+    for index, column in enumerate(row.cells):
+        cells = _feature_cells(row, index, column)
+        header = shortened(column, MAX_HEADER_LENGTH)
+        room -= max(len(text) for text in [header, *cells]) + 2
+        if room < 0:
+            break
+        features[column] = cells
+    return features
+
+
+def _feature_cells(row: Explanation, index: int, column: str) -> list[str]:
+    """Write one feature of the row and then of each neighbour, with its part of the distance."""
+    length = MAX_LONE_CELL_LENGTH if len(row.cells) == 1 else MAX_CELL_LENGTH
+    row_cell = shortened(row.cells[column], length)
+    neighbour_cells = [shortened(neighbour.cells[index], length) for neighbour in row.neighbours]
+    if column not in row.parts:
+        return [row_cell, *neighbour_cells]
+    cells = [row_cell + " " * DISTANCE_PART_WIDTH]
+    for cell, part in zip(neighbour_cells, row.parts[column], strict=True):
+        cells.append(cell + f" ({percent(part)})".rjust(DISTANCE_PART_WIDTH))
+    return cells
+
+
+def _print_neighbours(console: Console, row: Explanation, features: dict[str, list[str]]) -> None:
+    lines = [["(this row)", "", "", ""]]
+    for neighbour in row.neighbours:
+        distance = _format_distance(neighbour.distance)
+        vote = percent(neighbour.share)
+        lines.append([shortened(neighbour.name), shortened(neighbour.label), distance, vote])
+    for cells in features.values():
+        for line, cell in zip(lines, cells, strict=True):
+            line.append(cell)
+    if not features:
+        del lines[0]  # the row itself has nothing to show but its features
+    feature_headers = [shortened(column, MAX_HEADER_LENGTH) for column in features]
     print_table(
-        console, ["neighbour", shortened(row.target), *figures], lines[not columns :], figures
+        console, ["neighbour", shortened(row.target)], ["distance", "vote", *feature_headers], lines
     )
     if row.unlisted:
-        say(
-            console,
-            f"and {counted(row.unlisted, 'more row')}, with less say or at the last distance",
-            indent=2,
-        )
-    notes = ["In brackets, a column's part of the distance."] * bool(columns and row.parts)
-    notes += ["A local fit may count a row against its label."] * any(
-        n.share < 0 for n in row.neighbours
-    )
+        more_rows = counted(row.unlisted, "more row")
+        say(console, f"and {more_rows}, with less say or at the last distance", indent=2)
+
+
+def _print_notes(console: Console, row: Explanation, shows_features: bool) -> None:
+    notes = []
+    if shows_features and row.parts:
+        notes.append("In brackets, a column's part of the distance.")
+    if any(neighbour.share < 0 for neighbour in row.neighbours):
+        notes.append("A local fit may count a row against its label.")
     if notes:
         say(console, (" ".join(notes), "dim"), indent=2)
-    console.print()
-    return columns
 
 
-def _distance(distance: float | None) -> str:
+def _mean_distance_parts(row: Explanation) -> str:
+    """List the columns by their mean part of the neighbours' distances, the largest first."""
+    means = [(fmean(parts), column) for column, parts in row.parts.items()]
+    means.sort(reverse=True)
+    return listing(f"{shortened(column)} {percent(mean)}" for mean, column in means)
+
+
+def _format_distance(distance: float | None) -> str:
     if distance is None:
         return NO_VALUE
-    return f"{distance:.6f}" if distance == 0 or 1e-3 <= distance < 1e9 else f"{distance:.6e}"
+    if distance == 0 or 1e-3 <= distance < 1e9:
+        return f"{distance:.6f}"
+    return f"{distance:.6e}"
 
 
-def _stretch_words(stretch: Stretch) -> str:
-    ks = stretch.first if stretch.first == stretch.last else f"{stretch.first}..{stretch.last}"
-    return f"k = {ks}: {shortened(stretch.answer)}{' (tied)' if stretch.tied else ''}"
+def _describe_stretch(stretch: Stretch) -> str:
+    ks = str(stretch.first)
+    if stretch.last != stretch.first:
+        ks += f"..{stretch.last}"
+    tie = " (tied)" if stretch.tied else ""
+    return f"k = {ks}: {shortened(stretch.answer)}{tie}"

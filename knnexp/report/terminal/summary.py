@@ -1,5 +1,7 @@
 """The summary of a run in the terminal."""
 
+from pathlib import Path
+
 from rich.console import Console
 
 from knnexp.messages import counted
@@ -7,19 +9,20 @@ from knnexp.report import wording
 from knnexp.report.commands import command
 from knnexp.report.summary import Summary
 from knnexp.report.terminal.comparison import print_across
-from knnexp.report.terminal.printing import heading, labelled, say
+from knnexp.report.terminal.printing import LABEL_WIDTH, heading, labelled, say
 from knnexp.report.text import shortened
 from knnexp.results.compare.compare import compare_metrics
 from knnexp.results.format.manifest import DatasetInfo
 from knnexp.results.result import RunResult
 
-PREDICTIONS_SHOWN = 10
-IN_FULL_UP_TO = 2  # datasets
+MAX_PREDICTIONS = 10
+MAX_DATASETS_IN_FULL = 2
 
 
 def print_summary(result: RunResult, console: Console) -> None:
+    """Print what a run found: in full for a few datasets, and a line for each of many."""
     summaries = [Summary(result, dataset) for dataset in result.datasets]
-    if len(summaries) <= IN_FULL_UP_TO:
+    if len(summaries) <= MAX_DATASETS_IN_FULL:
         for summary in summaries:
             _print_in_full(console, summary)
     else:
@@ -27,47 +30,45 @@ def print_summary(result: RunResult, console: Console) -> None:
             print_across(console, across, "metric")
         _print_in_brief(console, summaries)
     if result.folder:
-        heading(console, "What to do next")
-        page = next((p for p in ("report.html", "curves.png") if (result.folder / p).exists()), "")
-        say(console, "open".ljust(14), str(result.folder / page), indent=2, unbroken=True)
-        then = (
-            ("compare", result.folder, "--by", "metric")
-            if summaries[1:]
-            else ("predict", result.folder, "NEW_ROWS.csv")
-        )
-        say(console, then[0].ljust(14), command(*then), indent=2, unbroken=True)
+        _print_next_steps(console, result.folder, len(summaries))
 
 
 def _print_in_full(console: Console, summary: Summary) -> None:
-    dataset, (lead, qualifier) = summary.dataset, summary.headline
-    heading(
-        console,
-        f"What to expect of {wording.title_of(summary.result, dataset)}",
-        ", ".join(wording.facts(dataset)),
-    )
-    say(
-        console,
-        (lead, "bold green"),
-        f" ({qualifier})" if qualifier[0].isdigit() else f". {qualifier}",
-    )
-    for row in summary.expectation():
-        labelled(console, *row)
+    _print_expectation(console, summary)
+
     heading(console, "Which model")
     for row in summary.model():
-        labelled(console, *row)
-    if meanings := [f"{name}: {meaning}" for name, meaning in summary.glossary()]:
+        labelled(console, row.label, row.text)
+    if meanings := [f"{row.label}: {row.text}" for row in summary.glossary()]:
         say(console, (" ".join(meanings), "dim"), indent=2)
-    _print_predictions(console, dataset.info)
+    _print_predictions(console, summary.dataset.info)
+
     heading(console, "How k behaves")
     say(console, summary.k_sentence, indent=2)
+
     heading(console, "What to doubt", "" if summary.doubts else "The checks found nothing.")
     _print_doubts(console, summary)
 
 
+def _print_expectation(console: Console, summary: Summary) -> None:
+    title = wording.title_of(summary.result, summary.dataset)
+    heading(console, f"What to expect of {title}", ", ".join(wording.facts(summary.dataset)))
+    headline = summary.headline
+    if headline.qualifier_is_interval:
+        qualifier = f" ({headline.qualifier})"
+    else:
+        qualifier = f". {headline.qualifier}"
+    say(console, (headline.claim, "bold green"), qualifier)
+    for row in summary.expectation():
+        labelled(console, row.label, row.text)
+
+
 def _print_doubts(console: Console, summary: Summary, prefix: str = "") -> None:
     for notice in summary.doubts:
-        label, style = ("warning", "yellow") if notice.warning else ("mended", "")
-        labelled(console, label, prefix + notice.text, style)
+        if notice.warning:
+            labelled(console, "warning", prefix + notice.text, "yellow")
+        else:
+            labelled(console, "mended", prefix + notice.text)
         for line in (notice.fix or "").splitlines():
             labelled(console, "  mend with", line, "bold yellow")
 
@@ -75,12 +76,11 @@ def _print_doubts(console: Console, summary: Summary, prefix: str = "") -> None:
 def _print_in_brief(console: Console, summaries: list[Summary]) -> None:
     heading(console, "What to expect")
     for summary in summaries:
-        dataset, lead = summary.dataset, summary.headline[0]
         say(
             console,
-            (lead, "green"),
-            f": {shortened(dataset.name)}",
-            (f", with {dataset.recommended.model.label}", "dim"),
+            (summary.headline.claim, "green"),
+            f": {shortened(summary.dataset.name)}",
+            (f", with {summary.dataset.recommended.model.label}", "dim"),
         )
     if any(summary.doubts for summary in summaries):
         heading(console, "What to doubt")
@@ -89,10 +89,31 @@ def _print_in_brief(console: Console, summaries: list[Summary]) -> None:
 
 
 def _print_predictions(console: Console, info: DatasetInfo) -> None:
-    shown = info.predictions[:PREDICTIONS_SHOWN]
-    for number, prediction in enumerate(shown):
-        votes = f"  (votes: {wording.tally(prediction.shares)})" if prediction.shares else ""
-        said = f"{shortened(prediction.name)}: {wording.answer(prediction)}{votes}"
-        labelled(console, "" if number else "predictions", said)
-    if rest := info.asked - len(shown):
-        labelled(console, "", f"and {counted(rest, 'more row')}: `knnexp predict` gives them all")
+    predictions = info.predictions[:MAX_PREDICTIONS]
+    for index, prediction in enumerate(predictions):
+        text = f"{shortened(prediction.name)}: {wording.answer(prediction)}"
+        if prediction.shares:
+            text += f"  (votes: {wording.tally(prediction.shares)})"
+        labelled(console, "predictions" if index == 0 else "", text)
+    if omitted := info.asked - len(predictions):
+        more_rows = counted(omitted, "more row")
+        labelled(console, "", f"and {more_rows}: `knnexp predict` gives them all")
+
+
+def _print_next_steps(console: Console, folder: Path, dataset_count: int) -> None:
+    def print_step(label: str, text: str) -> None:
+        say(console, label.ljust(LABEL_WIDTH), text, indent=2, unbroken=True)
+
+    heading(console, "What to do next")
+    print_step("open", str(_path_to_open(folder)))
+    if dataset_count > 1:
+        print_step("compare", command("compare", folder, "--by", "metric"))
+    else:
+        print_step("predict", command("predict", folder, "NEW_ROWS.csv"))
+
+
+def _path_to_open(folder: Path) -> Path:
+    for name in ("report.html", "curves.png"):
+        if (folder / name).exists():
+            return folder / name
+    return folder
