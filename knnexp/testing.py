@@ -1,4 +1,4 @@
-"""The checks of `knnexp plugins check`, for a plugin's own tests."""
+"""Offers the checks of `knnexp plugins check`, for a plugin's own tests."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,7 +18,7 @@ def check_plugin(path: str | Path) -> None:
         AssertionError: With a counter-example for each component that breaks the contract.
     """
     __tracebackhide__ = True
-    _assert_kept(choices_of(Path(path)))
+    _assert_all_pass(choices_of(Path(path)))
 
 
 def check_component(component: Component, /, **options: Any) -> None:
@@ -28,10 +28,12 @@ def check_component(component: Component, /, **options: Any) -> None:
         AssertionError: With a counter-example, if it breaks the contract.
     """
     __tracebackhide__ = True
-    _assert_kept([make_choice(component, {"name": component.name, **options}, None)])
+    _assert_all_pass([make_choice(component, {"name": component.name, **options}, None)])
 
 
-def _assert_kept(choices: Iterable[Choice[Component]]) -> None:
+def _assert_all_pass(choices: Iterable[Choice[Component]]) -> None:
     __tracebackhide__ = True  # pytest then points at the author's line
-    if failed := [str(verdict) for verdict in map(check_choice, choices) if not verdict.passed]:
-        raise AssertionError("\n".join(failed))
+    verdicts = [check_choice(choice) for choice in choices]
+    failures = [str(verdict) for verdict in verdicts if not verdict.passed]
+    if failures:
+        raise AssertionError("\n".join(failures))

@@ -4,12 +4,13 @@ import knnexp
 
 
 def term(a: float, b: float) -> float:
-    """(a − b)² / (|a| + |b|): a difference matters more in a bin that holds little."""
+    """Return (a − b)² / (|a| + |b|), so that a difference matters more in a small bin."""
     size = abs(a) + abs(b)
     return (a - b) * (a - b) / (size if size > 0 else 1.0)
 
 
 @knnexp.hookimpl
 def knnexp_metrics() -> list[knnexp.Metric]:
+    """Offer the metric `chi_square`."""
     description = "The sum of the squared differences, each over the size of its values."
     return [knnexp.Metric("chi_square", description=description, per_feature=term, monotone=True)]

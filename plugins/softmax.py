@@ -7,16 +7,21 @@ import knnexp
 
 
 class Options(knnexp.Options):
+    """Holds the options of `softmax`."""
+
     temperature: float = Field(1.0, gt=0, description="The distance that divides a weight by e.")
 
 
 def weights(distances: np.ndarray, temperature: float) -> np.ndarray:
-    """exp(−d / temperature). Starting from the nearest row keeps far queries from all being 0."""
-    return np.exp((distances[:, :1] - distances) / temperature)
+    """Weight each neighbour in proportion to exp(−distance / temperature)."""
+    # Measuring from the nearest neighbour keeps a far query's weights from all rounding to 0.
+    nearest = distances[:, :1]
+    return np.exp((nearest - distances) / temperature)
 
 
 @knnexp.hookimpl
 def knnexp_votes() -> list[knnexp.Vote]:
+    """Offer the vote `softmax`."""
     return [
         knnexp.Vote(
             "softmax",

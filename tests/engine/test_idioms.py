@@ -1,4 +1,4 @@
-"""Metrics as people write them: they compile, and give what Python gives."""
+"""Metrics as people write them: most compile, and all give what Python gives."""
 
 import math
 import subprocess
@@ -23,21 +23,30 @@ ROWS = 1.0 * np.random.default_rng(0).integers(6, size=(24, 7))
 ROWS[3], ROWS[5] = ROWS[4], 0
 
 WEIGHTS = [1, 2, 0.5, 1, 1, 3, 2]
+COLUMNS = [0, 2]
 SETTINGS = {"power": 1.5, "columns": [0, 2]}
 COSTS = {0: 0.5, 3: 2}
 
 
 def assert_pythons(function, rows=ROWS, form="distance"):
-    """Returns the warnings, which say that it did not compile."""
+    """Assert that the distances are Python's. Return the warnings that it did not compile."""
     with warnings.catch_warnings(record=True, action="always") as said:
-        found, at = knnexp.nearest(rows, rows, len(rows), Metric("m", **{form: function}))
+        distances, indices = knnexp.nearest(rows, rows, len(rows), Metric("m", **{form: function}))
 
     def pair(a, b):
         return function(a, b) if form == "distance" else sum(map(function, a.tolist(), b.tolist()))
 
     expected = np.array([[pair(a, b) for b in rows] for a in rows], dtype=float)
-    np.testing.assert_allclose(found, np.take_along_axis(expected, at, 1), rtol=1e-9, atol=1e-7)
+    expected = np.take_along_axis(expected, indices, 1)
+    np.testing.assert_allclose(distances, expected, rtol=1e-9, atol=1e-7)
     return [str(warning.message) for warning in said]
+
+
+def assert_runs_as_python(function, rows=ROWS, form="distance"):
+    """Assert that the distances are Python's, and that one notice says so. Return the notice."""
+    (notice,) = assert_pythons(function, rows, form)
+    assert "could not be compiled, so it runs as plain Python" in notice
+    return notice
 
 
 @pytest.mark.parametrize("function", textbook_metrics.METRICS)
@@ -65,6 +74,11 @@ def fading(a, b):
 
 
 def from_constants(a, b):
+    total = sum(WEIGHTS[j] * abs(a[j] - b[j]) ** 1.5 for j in COLUMNS)
+    return total + sum(1 for j in range(len(a)) if a[j] != b[j] and j not in (1, 2))
+
+
+def from_dicts(a, b):
     total = sum(WEIGHTS[j] * abs(a[j] - b[j]) ** SETTINGS["power"] for j in SETTINGS["columns"])
     return total + sum(COSTS.get(j, 1) for j in range(len(a)) if a[j] != b[j] and j not in (1, 2))
 
@@ -116,9 +130,38 @@ def relative(a, b):
         return 0.25 * (a != b)
 
 
-@pytest.mark.parametrize("function", [log_ratio, relative, lambda a, b: (a > b) + (a != b)])
-def test_an_idiom_on_values(function):
-    assert not assert_pythons(function, form="per_feature")
+def capped_ratio(a, b):
+    """numba accepts this `try`, but would divide by 0 without an error and so give 5."""
+    try:
+        return min(5.0, abs(a - b) / b)
+    except Exception:
+        return 0.25 * (a != b)
+
+
+@pytest.mark.parametrize(
+    "function", [log_ratio, relative, capped_ratio, lambda a, b: capped_ratio(a, b)]
+)
+def test_a_function_with_try_runs_as_python(function):
+    notice = assert_runs_as_python(function, form="per_feature")
+    assert "test_idioms.py, line" in notice
+    assert "in place of `try`" in notice
+
+
+def test_a_try_in_a_helper_from_another_file_with_no_source_runs_as_python():
+    namespace = {}
+    source = "def gap(a, b):\n try: return abs(a - b)\n except Exception: return 0.0"
+    exec(compile(source, "<elsewhere>", "exec"), namespace)
+    gap = namespace["gap"]
+    notice = assert_runs_as_python(lambda a, b: gap(a, b), form="per_feature")
+    assert "<elsewhere>, line 3" in notice
+
+
+def test_a_function_that_reads_a_global_dict_runs_as_python():
+    assert "SETTINGS" in assert_runs_as_python(from_dicts)
+
+
+def test_an_idiom_on_values():
+    assert not assert_pythons(lambda a, b: (a > b) + (a != b), form="per_feature")
 
 
 def test_rounding_noise_below_zero_is_zero():
@@ -129,8 +172,13 @@ def test_rounding_noise_below_zero_is_zero():
 
 
 @pytest.mark.parametrize("name", ["cityblock", "cosine"])
-def test_scipys_own_functions(name):
-    assert not assert_pythons(getattr(distance, name), ROWS + 1)
+def test_scipys_own_functions_run_as_python(name):
+    assert_runs_as_python(getattr(distance, name), ROWS + 1)
+
+
+def test_a_function_that_calls_scipy_runs_as_python():
+    notice = assert_runs_as_python(lambda a, b: 2 * distance.euclidean(a, b))
+    assert "Write the formula out with NumPy" in notice
 
 
 def test_a_division_of_integers_by_zero_is_pythons_error():
@@ -188,7 +236,7 @@ def test_a_refusal_quotes_the_line_and_gives_a_rewrite(function, line, rewrite):
 
 def test_further_fits_on_the_same_kind_of_table_try_nothing(monkeypatch):
     tried = []
-    monkeypatch.setattr(trials, "difference", lambda formula, _: tried.append(formula))
+    monkeypatch.setattr(trials, "find_difference", lambda formula, _: tried.append(formula))
     metric = Metric("m", per_feature=lambda a, b: 7 * abs(a - b))
     for rows in (ROWS[:20] + 1, ROWS[4:] + 1, ROWS + 2, ROWS - 1):
         knnexp.nearest(rows, rows, 1, metric)
@@ -207,8 +255,8 @@ def test_a_file_edited_since_it_was_imported_is_not_read(tmp_path):
 
 def test_a_metric_that_calls_back_to_numpy_works_in_every_process(repository):
     code = (
-        "from tests.engine import test_idioms as own\n"
-        "assert not own.assert_pythons(own.textbook_metrics.spearman_footrule)"
+        "from tests.engine import test_idioms as idioms\n"
+        "assert not idioms.assert_pythons(idioms.textbook_metrics.spearman_footrule)"
     )
     for _ in range(2):
         subprocess.run([sys.executable, "-c", code], cwd=repository, check=True)
@@ -222,5 +270,5 @@ def test_a_callable_object_with_no_hash_is_a_metric():
         def __call__(self, a, b):
             return np.sum(np.abs(a - b) ** self.p)
 
-    found, expected = (knnexp.nearest(ROWS, ROWS, 3, own) for own in (Power(1), "manhattan"))
-    np.testing.assert_allclose(found, expected)
+    expected = knnexp.nearest(ROWS, ROWS, 3, "manhattan")
+    np.testing.assert_allclose(knnexp.nearest(ROWS, ROWS, 3, Power(1)), expected)

@@ -1,10 +1,11 @@
-"""What a metric must do. It is tried as a run uses it: fitted, prepared and compiled."""
+"""Checks a metric on dense rows. It is tried as a run uses it: fitted, prepared and compiled."""
 
 import time
+from functools import partial
 
 import numpy as np
 
-from knnexp.api.plugin_checks.samples import agree, require
+from knnexp.api.plugin_checks.rules import agree, require
 from knnexp.engine.compiler import falling_term
 from knnexp.model.fitting.index import DenseIndex
 from knnexp.model.fitting.searcher import Searcher
@@ -14,88 +15,109 @@ from knnexp.utils.arrays import TIE_TOLERANCE, Floats
 from knnexp.utils.row_text import row_text
 
 NORM_ORDERS = {"l0": 0, "l1": 1, "l2": 2, "max": np.inf}
-TIMED_ROWS = {True: 1000, False: 100}  # by whether the metric is compiled
+SEARCHED_NEIGHBOURS = 3
+TIMED_ROWS_IF_COMPILED = 1000
+TIMED_ROWS_IN_PYTHON = 100
 
 
 def check_metric(metric: Choice[Metric], training: Training) -> None:
+    """Check a metric's distances between all the rows of one sample."""
     rows = training.rows
-    model = Searcher(training, None, metric)
-    found = model.distances(rows, rows)
+    searcher = Searcher(training, None, metric)
+    distances = searcher.distances(rows, rows)
+    if np.isnan(distances).any():
+        searcher.search(rows, len(rows))  # if the metric raised, this shows its traceback
+    _check_axioms(metric.component, rows, distances)
 
-    def pair(i: int, j: int) -> str:
-        return f"d({row_text(rows[i])}, {row_text(rows[j])}) = {found[i, j]:.12g}"
-
-    whole = ~np.isnan(rows).any(axis=1) | (not metric.component.gaps)
-    apart = np.isposinf(found) & ~np.outer(whole, whole)  # gaps may leave nothing to compare
-    if np.isnan(found).any():
-        model.search(rows, len(rows))  # if the metric raised, this shows its traceback
-    require("not finite", np.isfinite(found) | apart, pair)
-    require("negative", found >= 0, pair)
+    pair_text = partial(_pair_text, rows, distances)
+    refitted = Searcher(training, None, metric).distances(rows, rows)
     require(
-        "not zero to itself", agree(found.diagonal(), np.zeros(1)) | ~whole, lambda i: pair(i, i)
+        "not repeatable",
+        distances == refitted,
+        lambda i, j: f"{pair_text(i, j)}, then {refitted[i, j]:.12g}",
     )
-    require(
-        "not symmetric (a divergence declares `symmetric=False`)",
-        agree(found, found.T) | (not metric.component.symmetric),
-        lambda i, j: f"{pair(i, j)}, but {pair(j, i)}",
-    )
-    again = Searcher(training, None, metric).distances(rows, rows)
-    require("not repeatable", found == again, lambda i, j: f"{pair(i, j)}, then {again[i, j]:.12g}")
-    alone = np.vstack([model.distances(row[None], rows) for row in rows])
+    one_by_one = np.vstack([searcher.distances(row[None], rows) for row in rows])
     require(
         "`prepare` looks at other rows",
-        agree(found, alone),
-        lambda i, j: f"{pair(i, j)} among other queries, but {alone[i, j]:.12g} alone",
+        agree(distances, one_by_one),
+        lambda i, j: f"{pair_text(i, j)} among other queries, but {one_by_one[i, j]:.12g} alone",
     )
     if not training.categorical.any():
-        least = _promised(model, rows)
+        _check_bound(searcher, rows, distances)
+        _check_search(searcher, rows, distances)
+
+
+def _pair_text(rows: Floats, distances: Floats, i: int, j: int) -> str:
+    return f"d({row_text(rows[i])}, {row_text(rows[j])}) = {distances[i, j]:.12g}"
+
+
+def _dense_index(searcher: Searcher) -> DenseIndex:
+    assert isinstance(searcher.index, DenseIndex)
+    return searcher.index
+
+
+def _check_axioms(metric: Metric, rows: Floats, distances: Floats) -> None:
+    """Check that distances are finite, not negative, 0 from a row to itself, and symmetric."""
+    pair_text = partial(_pair_text, rows, distances)
+    # Only a metric with `gaps` sees missing values, which may leave it nothing to compare.
+    is_incomplete = np.isnan(rows).any(axis=1) & metric.gaps
+    is_incomparable = np.isposinf(distances) & np.logical_or.outer(is_incomplete, is_incomplete)
+    require("not finite", np.isfinite(distances) | is_incomparable, pair_text)
+    require("negative", distances >= 0, pair_text)
+    is_zero_to_itself = agree(distances.diagonal(), np.zeros(1))
+    require("not zero to itself", is_zero_to_itself | is_incomplete, lambda i: pair_text(i, i))
+    if metric.symmetric:
         require(
-            "below its declared bound",
-            found >= least * (1 - TIE_TOLERANCE),
-            lambda i, j: f"{pair(i, j)}, but the bound promises {least[i, j]:.12g} or more",
+            "not symmetric (a divergence declares `symmetric=False`)",
+            agree(distances, distances.T),
+            lambda i, j: f"{pair_text(i, j)}, but {pair_text(j, i)}",
         )
-        _check_search(model, rows, found)
 
 
-def _index(model: Searcher) -> DenseIndex:
-    assert isinstance(model.index, DenseIndex)
-    return model.index
-
-
-def _promised(model: Searcher, rows: Floats) -> Floats:
-    if (bound := _index(model).metric.bound) is None:
-        return np.zeros((len(rows), len(rows)))
-    prepared = model.transform(rows)
+def _check_bound(searcher: Searcher, rows: Floats, distances: Floats) -> None:
+    """Check that no distance is below the metric's declared bound, if it has one."""
+    bound = _dense_index(searcher).metric.bound
+    if bound is None:
+        return
+    prepared = searcher.transform(rows)
     norms = np.linalg.norm(prepared[:, None] - prepared, NORM_ORDERS[bound.norm], axis=2)
-    least: Floats = bound.factor * norms**bound.power - bound.slack
-    return least
-
-
-def _check_search(model: Searcher, rows: Floats, found: Floats, k: int = 3) -> None:
-    searched, expected = model.search(rows, k).distances[:, :k], np.sort(found)[:, :k]
+    promised = bound.factor * norms**bound.power - bound.slack
+    pair_text = partial(_pair_text, rows, distances)
     require(
-        "a search misses neighbours (does `finish` only ever rise?)",
-        agree(searched, expected),
-        lambda i, _: (
-            f"from {row_text(rows[i])} it finds {row_text(searched[i])}, not {row_text(expected[i])}"
-        ),
+        "below its declared bound",
+        distances >= promised * (1 - TIE_TOLERANCE),
+        lambda i, j: f"{pair_text(i, j)}, but the bound promises {promised[i, j]:.12g} or more",
     )
+
+
+def _check_search(searcher: Searcher, rows: Floats, distances: Floats) -> None:
+    """Check that a search finds the same nearest distances as sorting them all."""
+    k = SEARCHED_NEIGHBOURS
+    searched = searcher.search(rows, k).distances[:, :k]
+    expected = np.sort(distances)[:, :k]
+
+    def example(i: int, _: int) -> str:
+        return (
+            f"from {row_text(rows[i])} it finds {row_text(searched[i])}, "
+            f"not {row_text(expected[i])}"
+        )
+
+    rule = "a search misses neighbours (does `finish` only ever rise?)"
+    require(rule, agree(searched, expected), example)
 
 
 def metric_remarks(metric: Choice[Metric], accepted: list[Training]) -> list[str]:
-    """How fast it is on the widest sample that it took, and whatever the compiler had to say."""
-    sample = max(accepted, key=lambda training: training.rows.shape[1])
-    model = Searcher(sample, None, metric)
-    compiled, bound = not model.slowness(), _index(model).metric.bound
-    rows = sample.rows.take(range(TIMED_ROWS[compiled]), axis=0, mode="wrap")
-    start = time.perf_counter()
-    model.distances(rows, rows)
-    millions = len(rows) ** 2 / (time.perf_counter() - start) / 1e6
-    how = "compiled" if compiled else "not compiled"
-    speed = f"{how}: {millions:.3g} million distances a second, on {rows.shape[1]} columns"
-    remarks = [speed, *(notice.text for notice in model.slowness())]
-    unpromised = metric.component.per_feature and not (metric.component.monotone or bound)
-    if unpromised and compiled and all(_seems_monotone(metric, t) for t in accepted):
+    """Report a metric's speed on the widest sample that it accepted, and how to make it faster."""
+    widest = max(accepted, key=lambda training: training.rows.shape[1])
+    searcher = Searcher(widest, None, metric)
+    notices = searcher.slowness()
+    is_compiled = not notices
+    remarks = [_speed_remark(searcher, widest.rows, is_compiled)]
+    remarks += [notice.text for notice in notices]
+
+    has_promise = metric.component.monotone or _dense_index(searcher).metric.bound is not None
+    could_be_faster = is_compiled and metric.component.per_feature is not None and not has_promise
+    if could_be_faster and all(_seems_monotone(metric, training) for training in accepted):
         remarks.append(
             "On these samples, a term never falls as b moves away from a. If that always holds, "
             "declare `monotone=True`: large tables are then searched several times faster."
@@ -103,6 +125,17 @@ def metric_remarks(metric: Choice[Metric], accepted: list[Training]) -> list[str
     return remarks
 
 
+def _speed_remark(searcher: Searcher, sample_rows: Floats, is_compiled: bool) -> str:
+    row_count = TIMED_ROWS_IF_COMPILED if is_compiled else TIMED_ROWS_IN_PYTHON
+    rows = sample_rows.take(range(row_count), axis=0, mode="wrap")
+    start = time.perf_counter()
+    searcher.distances(rows, rows)
+    seconds = time.perf_counter() - start
+    millions = row_count**2 / seconds / 1e6
+    status = "compiled" if is_compiled else "not compiled"
+    return f"{status}: {millions:.3g} million distances a second, on {rows.shape[1]} columns"
+
+
 def _seems_monotone(metric: Choice[Metric], training: Training) -> bool:
-    kernel = _index(Searcher(training, None, metric)).kernel
-    return not falling_term(kernel.formula.sample, kernel.in_python(terms=True))
+    kernel = _dense_index(Searcher(training, None, metric)).kernel
+    return falling_term(kernel.formula.sample, kernel.in_python(terms=True)) is None

@@ -1,11 +1,12 @@
-"""What a metric on texts, sparse rows or given distances must do."""
+"""Checks a metric on texts, sparse rows or precomputed distances."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from knnexp.api.plugin_checks.samples import agree, require, training_on
+from knnexp.api.plugin_checks.rules import agree, require
+from knnexp.api.plugin_checks.samples import training_on
 from knnexp.data.arrays import as_rows
 from knnexp.model.fitting.searcher import Searcher
 from knnexp.plugins.choice import Choice
@@ -22,33 +23,41 @@ TEXTS = [
 ]
 
 
-def other_samples(metric: Metric) -> Iterator[Training]:
+def non_dense_samples(metric: Metric) -> Iterator[Training]:
+    """Yield one sample for each kind of row that the metric takes."""
     from scipy.sparse import csr_array
 
-    places = np.arange(len(TEXTS))
-    apart = 1.0 * np.abs(places - places[:, None])
-    rows = {"text": np.array(TEXTS, dtype=object)[:, None], "sparse": as_rows(csr_array(apart % 3))}
+    positions = np.arange(len(TEXTS))
+    precomputed = np.abs(positions - positions[:, None]).astype(np.float64)
+    rows_by_kind = {
+        "text": np.array(TEXTS, dtype=object)[:, None],
+        "sparse": as_rows(csr_array(precomputed % 3)),
+    }
     for kind in metric.row_kinds:
-        yield replace(
-            training_on(apart[:, :1], metric), rows=rows.get(kind, apart), positions=places
-        )
+        training = training_on(precomputed[:, :1], metric)
+        yield replace(training, rows=rows_by_kind.get(kind, precomputed), positions=positions)
 
 
-def check_other_metric(metric: Choice[Metric], training: Training) -> None:
-    """It need not be 0 from a row to itself: a compression distance is not."""
+def check_non_dense_metric(metric: Choice[Metric], training: Training) -> None:
+    """Check that the distances are finite, not negative, repeatable and symmetric.
+
+    They need not be 0 from a row to itself: a compression distance is not.
+    """
     index = Searcher(training, None, metric, dense=False).index
-    found, again = (index.distances(index.rows, index.rows) for _ in range(2))
+    distances = index.distances(index.rows, index.rows)
+    repeated = index.distances(index.rows, index.rows)
 
-    def pair(i: int, j: int) -> str:
-        names = (repr(TEXTS[i]), repr(TEXTS[j])) if training.rows.dtype == object else (i, j)
-        return f"d({names[0]}, {names[1]}) = {found[i, j]:.12g}"
+    def pair_text(i: int, j: int) -> str:
+        if training.rows.dtype == object:
+            return f"d({TEXTS[i]!r}, {TEXTS[j]!r}) = {distances[i, j]:.12g}"
+        return f"d({i}, {j}) = {distances[i, j]:.12g}"
 
-    require("not finite", np.isfinite(found), pair)
-    require("negative", found >= 0, pair)
-    require("not repeatable", found == again, pair)
-    symmetric = agree(found, found.T) | (not metric.component.symmetric)
-    require(
-        "not symmetric (or declare `symmetric=False`)",
-        symmetric,
-        lambda i, j: f"{pair(i, j)}, but {pair(j, i)}",
-    )
+    require("not finite", np.isfinite(distances), pair_text)
+    require("negative", distances >= 0, pair_text)
+    require("not repeatable", distances == repeated, pair_text)
+    if metric.component.symmetric:
+        require(
+            "not symmetric (or declare `symmetric=False`)",
+            agree(distances, distances.T),
+            lambda i, j: f"{pair_text(i, j)}, but {pair_text(j, i)}",
+        )

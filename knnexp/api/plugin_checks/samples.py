@@ -1,61 +1,52 @@
-"""Small tables to try a component on, and the words for a counter-example."""
+"""Makes small tables to try a component on."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from knnexp.messages import KnnexpError
 from knnexp.plugins.components import Component, Training
-from knnexp.utils.arrays import TIE_TOLERANCE, Array, Floats, Mask
+from knnexp.utils.arrays import Array, Floats
 
-ROWS = 24
-WIDTHS = (2, 7)  # narrow first, so that a counter-example is small
-CLASSES = 3
-
-
-class Breach(KnnexpError):
-    """A rule of the contract is broken. The message gives the rule and an example."""
-
-
-def require(rule: str, holds: Mask | np.bool_ | bool, example: Callable[..., str]) -> None:
-    """`example` takes the index of the first place where the rule does not hold."""
-    if not np.all(holds):
-        raise Breach(f"{rule}: {example(*np.argwhere(np.logical_not(holds))[0])}")
-
-
-def agree(first: Array, second: Array) -> Mask:
-    """Equal up to rounding."""
-    return np.isclose(first, second, rtol=TIE_TOLERANCE, atol=1e-12, equal_nan=True)
+ROW_COUNT = 24
+COLUMN_COUNTS = (2, 7)  # narrow first, so that a counter-example is small
+CLASS_COUNT = 3
 
 
 def training_on(rows: Floats, component: Component) -> Training:
-    """Numeric rows with made-up labels, for a task that the component supports."""
-    classes = CLASSES if "classification" in component.tasks else 0
-    places = np.arange(len(rows))
-    target = places % classes if classes else np.sqrt(places)
-    width = rows.shape[1]
-    return Training(rows, target, classes, np.zeros(width, dtype=bool), np.ones(width))
+    """Give numeric rows a made-up target, for a task that the component supports."""
+    row_numbers = np.arange(len(rows))
+    target: Array
+    if "classification" in component.tasks:
+        class_count = CLASS_COUNT
+        target = row_numbers % class_count
+    else:
+        class_count = 0
+        target = np.sqrt(row_numbers)
+    categorical = np.zeros(rows.shape[1], dtype=bool)
+    weights = np.ones(rows.shape[1])
+    return Training(rows, target, class_count, categorical, weights)
 
 
 def numeric_samples(component: Component) -> Iterator[Training]:
-    """Positive values; counts, with zeros and copies; signed values; a constant column."""
+    """Yield tables of positive values, of counts, of signed values, and with a constant column."""
     random = np.random.default_rng(0)
-    for width in WIDTHS:
-        positive = random.uniform(0.5, 9, (ROWS, width)).round(1)
-        counts = random.integers(0, 3, (ROWS, width)).astype(np.float64)
-        counts[:2] = 0
-        signed = random.normal(0, 3, (ROWS, width)).round(1)
-        constant = np.column_stack([positive[:, 1:], np.full(ROWS, 2.0)])
-        for rows in (positive, counts, signed, constant):
+    for column_count in COLUMN_COUNTS:
+        shape = (ROW_COUNT, column_count)
+        positive = random.uniform(0.5, 9, shape).round(1)
+        counts = random.integers(0, 3, shape).astype(np.float64)
+        counts[:2] = 0  # rows of zeros, which are also duplicates
+        signed = random.normal(0, 3, shape).round(1)
+        with_constant = np.column_stack([positive[:, 1:], np.full(ROW_COUNT, 2.0)])
+        for rows in (positive, counts, signed, with_constant):
             yield training_on(rows, component)
 
 
 def mixed_sample(component: Component) -> Training:
-    """Two columns of numbers and one of categories, with gaps."""
+    """Make a table of two numeric columns and a categorical one, each with a missing value."""
     random = np.random.default_rng(0)
-    rows = np.column_stack(
-        [random.uniform(0.5, 9, (ROWS, 2)).round(1), random.integers(0, 3, ROWS)]
-    )
+    numbers = random.uniform(0.5, 9, (ROW_COUNT, 2)).round(1)
+    categories = random.integers(0, 3, ROW_COUNT)
+    rows = np.column_stack([numbers, categories])
     rows[[0, 1, 2], [0, 1, 2]] = np.nan
     return replace(training_on(rows, component), categorical=np.array([False, False, True]))

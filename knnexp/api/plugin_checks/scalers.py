@@ -1,8 +1,8 @@
-"""What a scaler must do. The fitted path itself refuses a wrong shape or a value not finite."""
+"""Checks a scaler."""
 
 import numpy as np
 
-from knnexp.api.plugin_checks.samples import agree, require
+from knnexp.api.plugin_checks.rules import agree, require
 from knnexp.model.fitting.preprocess import Preprocessor
 from knnexp.plugins.choice import Choice
 from knnexp.plugins.components import Scaler, Training
@@ -11,21 +11,29 @@ from knnexp.utils.row_text import row_text
 
 
 def check_scaler(scaler: Choice[Scaler], training: Training) -> None:
+    """Check that a scaler is repeatable, and transforms each row without regard to the others.
+
+    Fitting itself refuses an output that has the wrong shape or is not finite.
+    """
     rows = training.rows
-    first, second = (Preprocessor(training, scaler, keep_gaps=False, jobs=1) for _ in range(2))
-    scaled = first.apply(rows)
+    first_fit = Preprocessor(training, scaler, keep_gaps=False, jobs=1)
+    second_fit = Preprocessor(training, scaler, keep_gaps=False, jobs=1)
+    scaled = first_fit.apply(rows)
 
-    def compare(rule: str, other: list[Floats], when: str) -> None:
-        same = [
-            a.shape == b.shape and agree(a, b).all() for a, b in zip(scaled, other, strict=True)
-        ]
-        require(
-            rule,
-            np.array(same),
-            lambda i: (
-                f"{row_text(rows[i])} becomes {row_text(scaled[i])}, but {row_text(other[i])} {when}"
-            ),
-        )
+    def require_same(rule: str, other_rows: list[Floats], circumstance: str) -> None:
+        def example(i: int) -> str:
+            return (
+                f"{row_text(rows[i])} becomes {row_text(scaled[i])}, "
+                f"but {row_text(other_rows[i])} {circumstance}"
+            )
 
-    compare("not repeatable", list(second.apply(rows)), "in a second fit")
-    compare("`transform` looks at other rows", [first.apply(row[None])[0] for row in rows], "alone")
+        is_same = [_rows_agree(row, other) for row, other in zip(scaled, other_rows, strict=True)]
+        require(rule, np.array(is_same), example)
+
+    require_same("not repeatable", list(second_fit.apply(rows)), "in a second fit")
+    one_by_one = [first_fit.apply(row[None])[0] for row in rows]
+    require_same("`transform` looks at other rows", one_by_one, "alone")
+
+
+def _rows_agree(first: Floats, second: Floats) -> bool:
+    return first.shape == second.shape and bool(agree(first, second).all())

@@ -1,4 +1,4 @@
-"""A metric's functions, joined into the source of `pair(a, b, ...)`."""
+"""Holds a metric's functions, and joins them into the source of `pair(a, b, ...)`."""
 
 import inspect
 import operator
@@ -14,13 +14,17 @@ from knnexp.utils.arrays import Array, Floats, Mask
 # A distance this little below 0 is rounding, as in 1 − cos for parallel rows.
 NOISE = 1e-12
 
+# Sets the names of a metric's arguments apart from the generated source's own variables.
+ARGUMENT_PREFIX = "v_"
+
 
 def denoised(distance: float) -> float:
+    """Return 0 for a distance that is negative only through rounding, and else the distance."""
     return 0.0 if -NOISE < distance < 0 else distance
 
 
 class FormulaPart(NamedTuple):
-    """One function of a metric, with the values of its further parameters."""
+    """Pairs one function of a metric with the keyword arguments to call it with."""
 
     function: Callable[..., float]
     values: Mapping[str, Any]
@@ -28,14 +32,14 @@ class FormulaPart(NamedTuple):
 
 @dataclass(frozen=True)
 class Formula:
-    """A metric with its options and fitted values filled in."""
+    """Describes a metric with its options and fitted values filled in."""
 
-    # `distance`, or `per_feature` with any of `finish` and `fallback`.
+    # By role: `distance`, or `per_feature` with any of `finish` and `fallback`.
     parts: Mapping[str, FormulaPart]
     weights: Floats
-    differ: Mask  # the columns whose term is 0 or 1
+    differ: Mask  # the columns whose term is 1 for unequal values, and else 0
     combine: Literal["sum", "max", "mean"] = "sum"
-    gaps: bool = False
+    gaps: bool = False  # whether the metric is given missing values
     reorder_sums: bool = False
     monotone: bool = False
     title: str = "metric"
@@ -44,97 +48,138 @@ class Formula:
 
     @property
     def largest(self) -> float:
-        """The largest distance that it may give."""
+        """Return the largest valid distance. Only missing values can make one infinite."""
         return np.inf if self.gaps else sys.float_info.max
 
     @property
     def only_compares(self) -> bool:
-        """Whether every term is 1 for values that differ, and else 0."""
-        term = self.parts.get("per_feature")
-        if term and term.function is operator.ne:
+        """Say whether every term is 1 for values that differ, and else 0."""
+        per_feature = self.parts.get("per_feature")
+        if per_feature is None:
+            return False
+        if per_feature.function is operator.ne:
             return True
-        return bool(term and not self.gaps and self.differ.all())
+        return not self.gaps and bool(self.differ.all())
 
 
 def is_by_column(value: Any) -> bool:
-    """Whether `per_feature` gets this value's entry for the column, rather than all of it."""
-    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+    """Say whether `per_feature` gets this argument's entry for the column, and not all of it."""
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, list | tuple)
 
 
 class PairSource:
-    """Expressions in the rows `a` and `b`, or in the values `x` and `y` of their column `j`."""
+    """Writes the source code that measures the distance between the rows `a` and `b`.
+
+    Attributes:
+        pair: The definition of `pair(a, b, ...)`.
+        arguments: The further parameters of `pair`, with their values.
+        term: The expression for the term of column `j`, whose two values are `x` and `y`.
+        weight: The expression for the weight of column `j`.
+        finish: The expression that turns `total` into the distance.
+
+    The last three exist only for a metric with `per_feature`.
+    """
 
     def __init__(self, formula: Formula) -> None:
         self.formula = formula
-        self.values: dict[str, Any] = {}  # what the expressions name, besides the functions
+        self.arguments: dict[str, Any] = {}
         if "distance" in formula.parts:
-            body = [f"result = {self._call('distance', 'a, b')}"]
+            body = [f"measured = {self._call('distance', 'a, b')}"]
         else:
             self.term = self._term()
-            weighted = (formula.weights != 1).any()
-            self.weight = self._name("weights", formula.weights) + "[j]" if weighted else "1.0"
-            self.finish = self._call("finish", "total") if "finish" in formula.parts else "total"
-            body = self._by_column()
-        self.pair = self.function(*body, "return result + 0.0")
+            self.weight = self._weight()
+            self.finish = self._finish()
+            body = self._column_loop()
+        # Adding 0.0 makes a float of an integer, and 0.0 of -0.0.
+        self.pair = self.function(*body, "return measured + 0.0")
 
     def function(self, *body: str) -> str:
-        return "\n    ".join([f"def pair(a, b, {', '.join(self.values)}):", *body]) + "\n"
+        """Write a definition of `pair(a, b, ...)` with the given lines as its body."""
+        header = f"def pair(a, b, {', '.join(self.arguments)}):"
+        return "\n    ".join([header, *body]) + "\n"
 
-    def _name(self, name: str, value: Any) -> str:
-        if value is None or isinstance(value, str):
-            return repr(value)
-        self.values[name] = value
+    def _pass_in(self, name: str, argument: Any) -> str:
+        """Return the expression for an argument: a literal, or else a new parameter of `pair`."""
+        if argument is None or isinstance(argument, str):
+            return repr(argument)
+        self.arguments[name] = argument
         return name
 
-    def _call(self, role: str, data: str) -> str:
-        arguments, (function, values) = [data], self.formula.parts[role]
-        for name, value in values.items():
-            per_column = role == "per_feature" and is_by_column(value)
-            if per_column or not _is_own_default(function, name, value):
-                arguments.append(f"{name}={self._name('v_' + name, value)}{'[j]' * per_column}")
-        return f"{role}({', '.join(arguments)})"
+    def _call(self, role: str, positional: str) -> str:
+        """Write the call of the metric's function that has this role."""
+        part = self.formula.parts[role]
+        expressions = [positional]
+        for name, argument in part.values.items():
+            if role == "per_feature" and is_by_column(argument):
+                expressions.append(f"{name}={self._pass_in(ARGUMENT_PREFIX + name, argument)}[j]")
+            elif not _is_non_numeric_default(part.function, name, argument):
+                expressions.append(f"{name}={self._pass_in(ARGUMENT_PREFIX + name, argument)}")
+        return f"{role}({', '.join(expressions)})"
 
     def _term(self) -> str:
         formula = self.formula
         if formula.only_compares:
             return "1.0 * (x != y)"
-        own = self._call("per_feature", "x, y")
+        numeric_term = self._call("per_feature", "x, y")
         if not formula.differ.any():
-            return own
-        present = " & (x == x) & (y == y)" * formula.gaps
-        return f"1.0 * (x != y) if {self._name('differ', formula.differ)}[j]{present} else {own}"
+            return numeric_term
+        is_compared = self._pass_in("differ", formula.differ) + "[j]"
+        if formula.gaps:  # a missing category goes to the metric's function too
+            is_compared += " & (x == x) & (y == y)"
+        return f"1.0 * (x != y) if {is_compared} else {numeric_term}"
 
-    def _by_column(self) -> list[str]:
-        formula, weight = self.formula, self.weight
-        add = {
-            "sum": [f"total = add(total, {weight} * term)"],
-            "max": [f"total = larger(total, {weight} * term)"],
-            "mean": [
-                f"total = add(total, {weight} * (term if term == term else 0.0))",
-                f"present = add(present, {weight} * (term == term))",
-            ],
-        }[formula.combine]
-        loop = ["x, y = a[j], b[j]", f"term = {self.term}", *add]
-        lines = ["total = present = 0.0", "for j in range(len(a)):", *("    " + s for s in loop)]
-        if formula.combine == "mean":
-            lines += ["if present == 0.0:", "    return np.inf", "total /= present"]
+    def _weight(self) -> str:
+        if (self.formula.weights != 1).any():
+            return self._pass_in("weights", self.formula.weights) + "[j]"
+        return "1.0"
+
+    def _finish(self) -> str:
+        if "finish" in self.formula.parts:
+            return self._call("finish", "total")
+        return "total"
+
+    def _column_loop(self) -> list[str]:
+        """Write the lines that combine the columns' terms into `measured`."""
+        lines = [
+            "total = present = 0.0",
+            "for j in range(len(a)):",
+            "    x, y = a[j], b[j]",
+            f"    term = {self.term}",
+        ]
+        if self.formula.combine == "sum":
+            lines.append(f"    total = add(total, {self.weight} * term)")
+        elif self.formula.combine == "max":
+            lines.append(f"    total = larger(total, {self.weight} * term)")
+        else:  # the mean leaves out the terms that are NaN
+            lines += [
+                f"    total = add(total, {self.weight} * (term if term == term else 0.0))",
+                f"    present = add(present, {self.weight} * (term == term))",
+                "if present == 0.0:",
+                "    return np.inf",
+                "total /= present",
+            ]
         distance = self.finish
-        if "fallback" in formula.parts:
+        if "fallback" in self.formula.parts:  # for a total that has underflowed or overflowed
             distance += f" if 1e-290 < total < np.inf else {self._call('fallback', 'a, b')}"
-        return [*lines, f"result = {distance}"]
+        return [*lines, f"measured = {distance}"]
 
 
-def as_numbers(value: Any) -> Array | None:
-    """A number or a regular nest of them, as an array of its own."""
+def as_numbers(candidate: Any) -> Array | None:
+    """Copy a number, or nested sequences of numbers, into an array. Return None for all else."""
     try:
-        array = np.array(value, order="C")
-    except ValueError:  # ragged
+        array = np.array(candidate, order="C")
+    except ValueError:  # the sequences are ragged
         return None
     return array if array.dtype.kind in "biuf" else None
 
 
-def _is_own_default(function: Callable[..., Any], name: str, value: Any) -> bool:
-    """What cannot be passed as numbers, such as a function, may still be compiled in."""
-    if isinstance(value, float | int | np.ndarray) or as_numbers(value) is not None:
+def _is_non_numeric_default(function: Callable[..., Any], name: str, argument: Any) -> bool:
+    """Say whether an argument is not numeric, and is the function's default anyway.
+
+    Such an argument, a function for example, cannot go through a frame, but can be compiled in.
+    """
+    if isinstance(argument, float | int | np.ndarray) or as_numbers(argument) is not None:
         return False
-    return inspect.signature(function).parameters[name].default is value
+    return inspect.signature(function).parameters[name].default is argument

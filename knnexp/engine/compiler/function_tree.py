@@ -1,16 +1,27 @@
-"""Finds the syntax tree behind a function's code."""
+"""Reads a function's code object, and finds the syntax tree behind it."""
 
 import ast
 import copy
+import dis
 import linecache
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType
+from typing import NamedTuple
 
 from knnexp.utils.hashing import digest
 
 
+class SourceLine(NamedTuple):
+    """Points at a line of a source file."""
+
+    file: str
+    number: int
+
+
 def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """Yield the code itself, and that of every function or comprehension nested in it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -18,58 +29,99 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
 
 
 @lru_cache(maxsize=1024)
-def code_digest(function: CodeType) -> str:
-    """The same for the same code, wherever it stands."""
+def names_in(function_code: CodeType) -> tuple[str, ...]:
+    """List the global names and the attributes that a function uses."""
+    names: list[str] = []
+    for code in codes_in(function_code):
+        names += code.co_names
+    return tuple(dict.fromkeys(names))
+
+
+@lru_cache(maxsize=1024)
+def error_handlers_in(function_code: CodeType) -> tuple[int, ...]:
+    """List the line at which each `try` of a function starts to handle an error.
+
+    This reads the bytecode, so it works for a function whose source is gone.
+    """
+    line_numbers = []
+    for code in codes_in(function_code):
+        for first, second in pairwise(dis.get_instructions(code)):
+            # A `with` statement has a handler too, which its second instruction gives away.
+            if first.opname == "PUSH_EXC_INFO" and second.opname != "WITH_EXCEPT_START":
+                line_number = second.positions.lineno if second.positions else None
+                line_numbers.append(line_number or code.co_firstlineno)
+    return tuple(line_numbers)
+
+
+@lru_cache(maxsize=1024)
+def code_digest(function_code: CodeType) -> str:
+    """Digest a function's code, leaving out the file and the line at which it stands."""
     parts: list[object] = []
-    for code in codes_in(function):
-        constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
+    for code in codes_in(function_code):
+        constants = [constant for constant in code.co_consts if not isinstance(constant, CodeType)]
         parts += [code.co_code, code.co_exceptiontable, code.co_names, code.co_varnames, constants]
     return digest(parts)
 
 
 def tree_of(code: CodeType) -> ast.FunctionDef | None:
-    """A copy of its definition, unless the source is gone or has been edited since."""
-    module = _module("".join(linecache.getlines(code.co_filename)))
+    """Return a copy of a function's syntax tree, or None if its source is gone or was edited."""
+    module = _parse_module("".join(linecache.getlines(code.co_filename)))
     for statement in module.body:
-        found = [node for node in ast.walk(statement) if _defines(node, code)]
+        definitions = [node for node in ast.walk(statement) if _defines(node, code)]
+        if not definitions:
+            continue
         # A notebook compiles each statement apart, which gives other bytecode than a file.
-        if found and any(_holds(part, code) for part in (ast.Module([statement], []), module)):
-            node = copy.deepcopy(found[-1])
-            if isinstance(node, ast.Lambda):
-                named = ast.parse("def _lambda(): pass").body[0]
-                assert isinstance(named, ast.FunctionDef)
-                named.args, named.body = node.args, [ast.copy_location(ast.Return(node.body), node)]
-                node = ast.copy_location(named, node)
-            return node if isinstance(node, ast.FunctionDef) else None
+        if _compiles_to(ast.Module([statement], []), code) or _compiles_to(module, code):
+            definition = copy.deepcopy(definitions[-1])
+            if isinstance(definition, ast.Lambda):
+                return _lambda_as_def(definition)
+            assert isinstance(definition, ast.FunctionDef)
+            return definition
     return None
 
 
+def _lambda_as_def(node: ast.Lambda) -> ast.FunctionDef:
+    definition = ast.parse("def _lambda(): pass").body[0]
+    assert isinstance(definition, ast.FunctionDef)
+    definition.args = node.args
+    definition.body = [ast.copy_location(ast.Return(node.body), node)]
+    return ast.copy_location(definition, node)
+
+
 @lru_cache(maxsize=16)
-def _module(text: str) -> ast.Module:
+def _parse_module(source: str) -> ast.Module:
+    """Parse a file's text. One that is not valid Python counts as empty."""
     try:
-        return ast.parse(text)
+        return ast.parse(source)
     except (SyntaxError, ValueError):
         return ast.Module([], [])
 
 
 def _defines(node: ast.AST, code: CodeType) -> bool:
+    """Say whether a node is a `def` or a `lambda` that stands where the code came from."""
     if isinstance(node, ast.FunctionDef):
-        first = node.decorator_list[0].lineno if node.decorator_list else node.lineno
-        return (node.name, first) == (code.co_name, code.co_firstlineno)
+        first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+        return node.name == code.co_name and first_line == code.co_firstlineno
     if not isinstance(node, ast.Lambda) or code.co_name != "<lambda>":
         return False
-    # Several may share a line, so look at where the code ends.
-    ends = [(line, column) for _, line, _, column in code.co_positions() if line and column]
-    start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
-    return node.lineno == code.co_firstlineno and bool(ends) and start < max(ends) <= end
+    if node.lineno != code.co_firstlineno:
+        return False
+    # Several lambdas may share a line, so look at where the code ends.
+    code_ends = [(line, column) for _, line, _, column in code.co_positions() if line and column]
+    if not code_ends:
+        return False
+    node_start = (node.lineno, node.col_offset)
+    node_end = (node.end_lineno or 0, node.end_col_offset or 0)
+    return node_start < max(code_ends) <= node_end
 
 
-def _holds(module: ast.Module, code: CodeType) -> bool:
+def _compiles_to(module: ast.Module, code: CodeType) -> bool:
+    """Say whether compiling the module gives this same code, on the same line."""
     try:
-        compiled = compile(module, code.co_filename, "exec", dont_inherit=True)
+        module_code = compile(module, code.co_filename, "exec", dont_inherit=True)
     except SyntaxError:
         return False
     return any(
         other.co_firstlineno == code.co_firstlineno and code_digest(other) == code_digest(code)
-        for other in codes_in(compiled)
+        for other in codes_in(module_code)
     )

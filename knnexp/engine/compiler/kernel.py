@@ -1,4 +1,4 @@
-"""A metric behind an address, so that the search itself is compiled only once.
+"""Puts a metric behind an address, so that the search itself is compiled only once.
 
 Python says what a metric means. Compiled code stands in for it once it has given the same
 distances on real rows, and hands back any pair on which it fails.
@@ -13,13 +13,15 @@ from typing import Any
 import numpy as np
 
 from knnexp.engine.compiler import trials
-from knnexp.engine.compiler.entries import Compilation, compilation_of, frame_of, unpacking
-from knnexp.engine.compiler.formula import Formula, PairSource, as_numbers
+from knnexp.engine.compiler.entries import Compilation, compilation_of, frame_of, unpacking_source
+from knnexp.engine.compiler.formula import ARGUMENT_PREFIX, Formula, PairSource, as_numbers
 from knnexp.engine.compiler.interpreter import Callback, Interpreter, PairFunction
-from knnexp.engine.compiler.refusals import difference_refusal, value_refusal
+from knnexp.engine.compiler.refusals import argument_refusal, difference_refusal
 from knnexp.utils.arrays import Array, Floats
 
-_ENTRY = """
+# Measures from the query to each picked row. If a distance is not valid, it calls the first word
+# of the frame, which is the address of `Interpreter.mend`.
+_ENTRY_SOURCE = """
 pair = inlined(pair)
 
 def entry(query, rows, width, picks, count, out, frame):
@@ -29,100 +31,125 @@ def entry(query, rows, width, picks, count, out, frame):
     {unpack}
     for i in range(count):
         b = readable(rows + 8 * width * picked[i], (width,), np.float64)
-        distances[i] = or_nan(pair, (a, b, {values}))
+        distances[i] = or_nan(pair, (a, b, {arguments}))
     worst = 0.0
     for i in range(count):
         distances[i] = denoised(distances[i])
         worst = larger(worst, distances[i])
-    if 0 <= worst {within} np.inf:
+    if 0 <= worst {comparison} np.inf:
         return 0
     return call(words[0], (query, rows, width, picks, count, out, frame))
 """
-_TIMED_FOR = 0.01  # seconds
+
+# Timing goes on, with ever more rows, until it passes one of these.
+_ENOUGH_TIMED_SECONDS = 0.01
+_ENOUGH_TIMED_CELLS = 100_000
 
 
 class Kernel:
-    """A metric that the search can call: `address`, with `frame` as its last argument."""
+    """Makes a metric callable by the search, compiled if possible and else as Python.
+
+    Attributes:
+        address: The address of the entry that the search calls.
+        frame: The array whose address is the entry's last argument.
+        refusal: Why the metric runs as Python, or None if it is compiled.
+    """
 
     def __init__(self, formula: Formula) -> None:
-        self.formula, self.source = formula, PairSource(formula)
-        self._python = Interpreter(self.source)
-        arrays = {name: as_numbers(value) for name, value in self.source.values.items()}
-        self.arrays: dict[str, Array] = {n: a for n, a in arrays.items() if a is not None}
-        self._mend = Callback(self._python.mend)
-        self.frame = frame_of(_address(self._mend), self.arrays)
-        if unfit := [name.removeprefix("v_") for name in arrays if name not in self.arrays]:
-            compilation = Compilation(refusal=value_refusal(formula, unfit[0]))
-        else:
-            compilation = compilation_of(self._text(), formula)
-        self._entry = compilation.entry and compilation.entry.ctypes
+        self.formula = formula
+        self.source = PairSource(formula)
+        self._interpreter = Interpreter(self.source)
+        self.arrays: dict[str, Array] = {}
+        for name, argument in self.source.arguments.items():
+            array = as_numbers(argument)
+            if array is not None:
+                self.arrays[name] = array
+        self._mend_callback = Callback(self._interpreter.mend)  # held, so that its address lasts
+        self.frame = frame_of(_address_of(self._mend_callback), self.arrays)
+
+        compilation = self._compile()
+        self._entry: Any = None if compilation.entry is None else compilation.entry.ctypes
         if len(formula.sample):
-            self._try(compilation)
-        # Why it runs as Python, if it does: the author's line, and a rewrite where one is known.
+            self._try_on_sample(compilation)
         self.refusal = compilation.refusal
         if self.refusal:
-            self._entry = Callback(self._python.measure)
-        self.address = _address(self._entry)
+            self._entry = Callback(self._interpreter.measure)
+        self.address = _address_of(self._entry)
 
     def in_python(self, terms: bool = False) -> PairFunction:
-        """The same distance, or its unweighted terms, uncompiled: slow, but with tracebacks."""
-        return self._python.terms if terms else self._python.distance
+        """Return the distance, or its unweighted terms, uncompiled: slow, but with tracebacks."""
+        return self._interpreter.terms if terms else self._interpreter.distance
 
     def all_pairs(self, queries: Floats, rows: Floats) -> Floats:
-        """Every distance, unchecked. For small inputs only."""
-        queries, rows = (np.ascontiguousarray(part, np.float64) for part in (queries, rows))
-        out = np.full((len(queries), len(rows)), np.nan)
+        """Measure from every query to every row, with no checks. Use it for small inputs only."""
+        queries = np.ascontiguousarray(queries, np.float64)
+        rows = np.ascontiguousarray(rows, np.float64)
+        distances = np.full((len(queries), len(rows)), np.nan)
         picks = np.arange(len(rows), dtype=np.int32)
-        shared = rows.ctypes.data, rows.shape[1], picks.ctypes.data, len(rows)
-        for query, distances in zip(queries, out, strict=True):
-            self._entry(query.ctypes.data, *shared, distances.ctypes.data, self.frame.ctypes.data)
-        return out
+        row_arguments = (rows.ctypes.data, rows.shape[1], picks.ctypes.data, len(rows))
+        for query, out in zip(queries, distances, strict=True):
+            self._entry(query.ctypes.data, *row_arguments, out.ctypes.data, self.frame.ctypes.data)
+        return distances
 
     @cached_property
     def seconds_per_pair(self) -> float:
-        """On one core, measured on the formula's sample."""
-        sample, pairs = self.formula.sample, 1
+        """Time one distance on one core, with the formula's sample."""
+        sample = self.formula.sample
+        pair_count = 1
         while True:
-            rows = sample.take(np.arange(1, pairs + 1), axis=0, mode="wrap")
+            rows = sample.take(np.arange(1, pair_count + 1), axis=0, mode="wrap")
             start = time.perf_counter()
             self.all_pairs(sample[:1], rows)
             seconds = time.perf_counter() - start
-            if seconds > _TIMED_FOR or rows.size > 1e5:
-                return seconds / pairs
-            pairs *= 4
+            if seconds > _ENOUGH_TIMED_SECONDS or rows.size > _ENOUGH_TIMED_CELLS:
+                return seconds / pair_count
+            pair_count *= 4
 
-    def _text(self) -> str:
-        within = "<=" if self.formula.gaps else "<"
-        names = ", ".join(self.arrays)
-        entry = _ENTRY.format(unpack=unpacking(self.arrays), values=names, within=within)
-        return self.source.pair + entry
+    def _compile(self) -> Compilation:
+        non_numeric = [name for name in self.source.arguments if name not in self.arrays]
+        if non_numeric:
+            parameter = non_numeric[0].removeprefix(ARGUMENT_PREFIX)
+            return Compilation(refusal=argument_refusal(self.formula, parameter))
+        entry_source = _ENTRY_SOURCE.format(
+            unpack=unpacking_source(self.arrays),
+            arguments=", ".join(self.arrays),
+            comparison="<=" if self.formula.gaps else "<",
+        )
+        return compilation_of(self.source.pair + entry_source, self.formula)
 
-    def _try(self, compilation: Compilation) -> None:
-        """Once for each kind of table, so that further folds and small calls pay nothing."""
+    def _try_on_sample(self, compilation: Compilation) -> None:
+        """Test the promise of `monotone`, and refuse compiled code that differs from Python.
+
+        This is done once for each kind of table, so that further folds and small calls pay nothing.
+        """
         formula = self.formula
-        options = [array.item() for array in self.arrays.values() if not array.ndim]
-        kind = trials.kind_of(formula.sample), formula.monotone, repr(options)
-        if kind in compilation.tried_on:
+        scalars = [array.item() for array in self.arrays.values() if array.ndim == 0]
+        table_kind = (trials.table_kind(formula.sample), formula.monotone, repr(scalars))
+        if table_kind in compilation.tried_table_kinds:
             return
         if formula.monotone:
-            trials.require_monotone(formula, self._python.terms)
-        if not compilation.refusal and (found := trials.difference(formula, self._both)):
-            compilation.refusal = difference_refusal(formula, found)
-        compilation.tried_on.add(kind)
+            trials.require_monotone(formula, self._interpreter.terms)
+        if not compilation.refusal:
+            difference = trials.find_difference(formula, self._measure_both_ways)
+            if difference:
+                compilation.refusal = difference_refusal(formula, difference)
+        compilation.tried_table_kinds.add(table_kind)
 
-    def _both(self, a: Floats, b: Floats) -> trials.Outcome:
-        before = self._python.mended
+    def _measure_both_ways(self, a: Floats, b: Floats) -> trials.Outcome:
+        mended_before = self._interpreter.mended_count
         compiled = self.all_pairs(a[None], b[None]).item()
         try:
             with np.errstate(all="ignore"):
-                meant = float(self._python.distance(a, b))
+                python = float(self._interpreter.distance(a, b))
         except OverflowError:  # where `math` gives up, infinity is the answer of the floats
-            meant = compiled
+            python = compiled
         except Exception:
-            meant = np.nan
-        return trials.Outcome(compiled, meant, self._python.mended > before)
+            python = np.nan
+        handed_back = self._interpreter.mended_count > mended_before
+        return trials.Outcome(compiled, python, handed_back)
 
 
-def _address(function: Callable[..., Any]) -> int:
-    """Not by `ctypes.cast`, which ties the function in a cycle that keeps its metric alive."""
+def _address_of(function: Callable[..., Any]) -> int:
+    """Return the address of a ctypes function."""
+    # `ctypes.cast` would tie the function in a cycle that keeps its metric alive.
     return ctypes.c_size_t.from_buffer_copy(function).value  # type: ignore[arg-type]

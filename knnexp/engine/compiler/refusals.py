@@ -1,13 +1,17 @@
-"""Why a metric runs as Python: the author's line, the cause, and a rewrite where one is known."""
+"""Says why a metric runs as Python: the author's line, the cause, and any known rewrite."""
 
 import linecache
 import re
 
 from knnexp.engine.compiler.formula import Formula
-from knnexp.engine.compiler.freezing import Freezer
+from knnexp.engine.compiler.freezing import Freezer, Reading
+from knnexp.engine.compiler.function_tree import SourceLine
 
-# By what the line or numba's complaint holds.
-_REWRITES = {
+_COLOUR_CODE = r"\x1b\[[0-9;]*m"
+_FILE_AND_LINE = r'File "([^"]+)", line (\d+)|\bat (\S.*) \((\d+)\)'
+
+# The first pattern that matches the author's line or numba's complaint gives the advice.
+_ADVICE = {
     r"\b(mahalanobis|seuclidean)\(": "The built-in 'mahalanobis', or 'euclidean' with the scaler "
     "'standard', measures the same.",
     r"\b(rankdata|spearmanr)\(": "Rank the rows once, in `prepare`, which may use anything.",
@@ -31,56 +35,90 @@ _REWRITES = {
 }
 
 
-def compile_refusal(error: Exception, places: list[tuple[str, int]]) -> str:
-    """`places` holds the file and first line of each of the author's functions."""
-    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    lines = [line.strip() for line in text.splitlines()]
-    cause = next((s for s in lines if s and not s.startswith("Failed in")), "")
-    if unknown := re.search(r">>> (\w+)\((.*)\)", text):
-        cause = f"numba has no `{unknown[1]}` for {unknown[2] or 'no arguments'}"
-    elif unknown := re.match(r"(?:Untyped global name|Unknown attribute) '(\w+)'", cause):
-        cause = f"numba does not know `{unknown[1]}` there"
-    elif unknown := re.search(r"<(?:built-in function|function|ufunc) '?(\w+)", cause):
-        cause = f"numba cannot call `{unknown[1]}` in that way"
-    text += f" at {getattr(error, 'loc', '')}"
-    named = re.findall(r'File "([^"]+)", line (\d+)|\bat (\S.*) \((\d+)\)', text)
-    found = [(quoted or bare, int(line or other)) for quoted, line, bare, other in named]
-    # numba shortens a path to one relative to the working folder.
-    own = [(f, line) for file, line in found for f, _ in places if f.endswith(file.lstrip("./\\"))]
-    if unknown and not own:
-        own = _calls_of(unknown[1], places)
-    return _at([*own, *places], cause or "numba cannot compile it")
+def compile_refusal(error: Exception, definitions: list[SourceLine]) -> str:
+    """Explain an error of numba's. `definitions` says where the author's functions start."""
+    message = re.sub(_COLOUR_CODE, "", str(error))
+    cause, unsupported_name = _cause_in(message)
+    location = getattr(error, "loc", "")
+    blamed_lines = _authors_lines_in(f"{message} at {location}", definitions)
+    if unsupported_name and not blamed_lines:
+        blamed_lines = _calls_of(unsupported_name, definitions)
+    return _refusal([*blamed_lines, *definitions], cause or "numba cannot compile it")
+
+
+def try_refusal(handler: SourceLine) -> str:
+    """Explain that a function with `try` is not compiled."""
+    return _refusal([handler], "compiled code cannot catch Python's errors")
 
 
 def difference_refusal(formula: Formula, difference: str) -> str:
-    return _at(_places(formula), f"compiled, {difference}")
+    """Explain that the compiled code did not give Python's distances."""
+    return _refusal(_definitions_of(formula), f"compiled, {difference}")
 
 
-def value_refusal(formula: Formula, name: str) -> str:
-    cause = f"'{name}' is not a number or an array of numbers. Let `fit` return those"
-    return _at(_places(formula), cause)
+def argument_refusal(formula: Formula, parameter: str) -> str:
+    """Explain that the value of a parameter cannot be passed to compiled code."""
+    cause = f"'{parameter}' is not a number or an array of numbers. Let `fit` return those"
+    return _refusal(_definitions_of(formula), cause)
 
 
-def _calls_of(name: str, places: list[tuple[str, int]]) -> list[tuple[str, int]]:
-    return [
-        (file, number)
-        for file, first in places
-        for number, line in enumerate(linecache.getlines(file)[first - 1 :], first)
-        if f"{name}(" in line
-    ]
+def _cause_in(message: str) -> tuple[str, str | None]:
+    """Return the cause in numba's message, and the name that numba lacks, if it gives one."""
+    if match := re.search(r">>> (\w+)\((.*)\)", message):
+        argument_types = match[2] or "no arguments"
+        return f"numba has no `{match[1]}` for {argument_types}", match[1]
+    lines = [line.strip() for line in message.splitlines()]
+    headline = next((line for line in lines if line and not line.startswith("Failed in")), "")
+    if match := re.match(r"(?:Untyped global name|Unknown attribute) '(\w+)'", headline):
+        return f"numba does not know `{match[1]}` there", match[1]
+    if match := re.search(r"<(?:built-in function|function|ufunc) '?(\w+)", headline):
+        return f"numba cannot call `{match[1]}` in that way", match[1]
+    return headline, None
 
 
-def _places(formula: Formula) -> list[tuple[str, int]]:
-    describer = Freezer("as written")
+def _authors_lines_in(message: str, definitions: list[SourceLine]) -> list[SourceLine]:
+    """List the lines of the author's files that numba's message mentions."""
+    lines = []
+    for quoted_file, quoted_number, bare_file, bare_number in re.findall(_FILE_AND_LINE, message):
+        # numba shortens a path to one relative to the working folder.
+        path_ending = (quoted_file or bare_file).lstrip("./\\")
+        number = int(quoted_number or bare_number)
+        for definition in definitions:
+            if definition.file.endswith(path_ending):
+                lines.append(SourceLine(definition.file, number))
+    return lines
+
+
+def _calls_of(name: str, definitions: list[SourceLine]) -> list[SourceLine]:
+    """List the lines that seem to call `name`, from each definition to the end of its file."""
+    calls = []
+    for definition in definitions:
+        rest_of_file = linecache.getlines(definition.file)[definition.number - 1 :]
+        for number, text in enumerate(rest_of_file, start=definition.number):
+            if f"{name}(" in text:
+                calls.append(SourceLine(definition.file, number))
+    return calls
+
+
+def _definitions_of(formula: Formula) -> list[SourceLine]:
+    freezer = Freezer(Reading.AS_WRITTEN)
     for part in formula.parts.values():
-        describer.freeze(part.function)
-    return describer.places
+        freezer.freeze(part.function)
+    return freezer.definitions
 
 
-def _at(places: list[tuple[str, int]], cause: str) -> str:
-    where = line = ""
-    for file, number in places[:1]:
-        line = linecache.getline(file, number).strip()
-        where = f"{file}, line {number}{f', `{line}`' * bool(line)}: "
-    rewrites = (f" {fix}" for sign, fix in _REWRITES.items() if re.search(sign, f"{line} {cause}"))
-    return f"{where}{cause.rstrip('.:')}.{next(rewrites, '')}"
+def _refusal(lines: list[SourceLine], cause: str) -> str:
+    """Join the first of the lines, if there is one, with the cause and any advice."""
+    refusal = cause.rstrip(".:") + "."
+    line_text = ""
+    if lines:
+        line = lines[0]
+        line_text = linecache.getline(line.file, line.number).strip()
+        location = f"{line.file}, line {line.number}"
+        if line_text:
+            location += f", `{line_text}`"
+        refusal = f"{location}: {refusal}"
+    for pattern, advice in _ADVICE.items():
+        if re.search(pattern, f"{line_text} {cause}"):
+            return f"{refusal} {advice}"
+    return refusal

@@ -1,22 +1,24 @@
-"""One pass over a function's tree, which spells Python's idioms in the forms that numba knows.
+"""Rewrites Python's idioms in a function's syntax tree into the forms that numba knows.
 
-Lines keep their numbers. What the pass gets wrong is caught when the compiled code is held to the
-function itself.
+Lines keep their numbers. What the rewriting gets wrong is caught when the compiled code is compared
+with the function itself.
 """
 
 import ast
 from collections.abc import Callable, Mapping
-from functools import reduce
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from knnexp.engine.compiler import stand_ins
-from knnexp.engine.compiler.function_tree import codes_in, tree_of
+from knnexp.engine.compiler.function_tree import tree_of
+from knnexp.engine.compiler.libraries import package_of
 
-_DTYPES = {float: np.float64, int: np.int64, bool: np.bool_}
-_TAKE_TUPLES = {
+_NUMPY_DTYPES = {float: np.float64, int: np.int64, bool: np.bool_}
+# NumPy functions whose numba versions take a tuple where people write a list, and those that take
+# the list itself. All others need an array.
+_FUNCTIONS_TAKING_TUPLES = {
     "concatenate",
     "stack",
     "hstack",
@@ -26,229 +28,284 @@ _TAKE_TUPLES = {
     "ones",
     "empty",
 }
-_TAKE_LISTS = {"array", "asarray"}
-_CATCH_DIVISION = {"ZeroDivisionError", "ArithmeticError", "Exception", "BaseException"}
+_FUNCTIONS_TAKING_LISTS = {"array", "asarray"}
 
 
 class Rewritten(NamedTuple):
-    """Code with no closure: what it took from one, it takes from its globals."""
+    """Holds a function's new code, which reads what was in its closure from its globals."""
 
     code: CodeType
-    helpers: list[CodeType]
-    names: dict[str, Any]  # further globals
+    helpers: list[CodeType]  # new functions that the code calls
+    added_globals: dict[str, Any]
 
 
 _rewritten: dict[tuple[CodeType, str, bool], Rewritten | None] = {}
 
 
-def rewritten(function: FunctionType, scope: Mapping[str, Any], floats: bool) -> Rewritten | None:
-    """With `floats`, a power of whole numbers and a list that starts as `[0]` hold floats."""
-    key = function.__code__, function.__code__.co_filename, floats
+def rewrite(
+    function: FunctionType, scope: Mapping[str, Any], prefer_floats: bool
+) -> Rewritten | None:
+    """Rewrite a function for numba, or return None if that cannot be done.
+
+    With `prefer_floats`, a power of integers and a list that starts as `[0]` hold floats.
+    """
+    code = function.__code__
+    key = (code, code.co_filename, prefer_floats)
     if key not in _rewritten:
-        tree = tree_of(function.__code__)
-        try:
-            _rewritten[key] = _Rewriter(tree, scope, floats).compiled(key[1]) if tree else None
-        except (SyntaxError, ImportError):  # `nonlocal`, or a relative import
-            _rewritten[key] = None
+        _rewritten[key] = _rewrite_code(code, scope, prefer_floats)
     return _rewritten[key]
 
 
-def _parsed(template: str, place: ast.AST, **holes: ast.AST) -> Any:
-    """The template's statement at that place, with names replaced by trees."""
+def _rewrite_code(
+    code: CodeType, scope: Mapping[str, Any], prefer_floats: bool
+) -> Rewritten | None:
+    tree = tree_of(code)
+    if tree is None:
+        return None
+    try:
+        return _Rewriter(tree, scope, prefer_floats).rewrite(code.co_filename)
+    except (SyntaxError, ImportError):  # `nonlocal`, or a relative import
+        return None
 
-    class Filler(ast.NodeTransformer):
+
+def _statement(template: str, location: ast.AST, **holes: ast.AST) -> Any:
+    """Parse a statement, give it the location's line, and put trees in place of the named holes."""
+
+    class HoleFiller(ast.NodeTransformer):
         def visit(self, node: ast.AST) -> Any:
             if isinstance(node, ast.Name) and node.id in holes:
                 return holes[node.id]
-            return ast.copy_location(self.generic_visit(node), place)
+            return ast.copy_location(self.generic_visit(node), location)
 
-    return Filler().visit(ast.parse(template).body[0])
+    return HoleFiller().visit(ast.parse(template).body[0])
 
 
-def _names(tree: ast.AST, context: type[ast.expr_context]) -> set[str]:
-    return {n.id for n in ast.walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, context)}
+def _expression(template: str, location: ast.AST, **holes: ast.AST) -> ast.expr:
+    """Parse an expression, as `_statement` parses a statement."""
+    expression: ast.expr = _statement(template, location, **holes).value
+    return expression
+
+
+def _variables(tree: ast.AST, context: type[ast.expr_context]) -> set[str]:
+    """Collect the names that a tree reads (`ast.Load`) or assigns (`ast.Store`)."""
+    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, context)}
+
+
+def _map_as_list(call: ast.Call) -> ast.expr:
+    """Turn `map(f, a, b)` into `[f(x, y) for x, y in zip(a, b)]`."""
+    function, *iterables = call.args
+    elements = ", ".join(f"_{i}" for i in range(len(iterables)))
+    holes = {f"iterable{i}": iterable for i, iterable in enumerate(iterables)}
+    template = f"[function({elements}) for {elements}, in zip({', '.join(holes)})]"
+    return _expression(template, call, function=function, **holes)
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, tree: ast.FunctionDef, scope: Mapping[str, Any], floats: bool) -> None:
-        self._tree, self._scope, self._floats = tree, scope, floats
-        nodes = list(ast.walk(tree))
-        self._locals = _names(tree, ast.Store) | {n.arg for n in nodes if isinstance(n, ast.arg)}
-        self._closures = {n.name for n in nodes[1:] if isinstance(n, ast.FunctionDef)}
-        for node in nodes:
-            if isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda):
-                self._closures |= _names(node, ast.Store)
-        self._helpers: list[ast.stmt] = []
-        self._globals: dict[str, Any] = {}
-        self._catching: set[str] = set()  # the errors that a `try` around this place handles
+    """Rewrites one function, in a single pass over its tree."""
 
-    def compiled(self, file: str) -> Rewritten:
-        module = ast.Module([self.visit(self._tree), *self._helpers], [])
-        whole = compile(ast.fix_missing_locations(module), file, "exec", dont_inherit=True)
-        code, *helpers = (part for part in codes_in(whole) if part in whole.co_consts)
-        return Rewritten(code, helpers, self._globals)
+    def __init__(
+        self, tree: ast.FunctionDef, scope: Mapping[str, Any], prefer_floats: bool
+    ) -> None:
+        self._tree = tree
+        self._scope = scope
+        self._prefer_floats = prefer_floats
+        self._helpers: list[ast.stmt] = []
+        self._added_globals: dict[str, Any] = {}
+        self._locals = _variables(tree, ast.Store)
+        self._inner_functions: set[str] = set()
+        for node in ast.walk(tree):
+            if isinstance(node, ast.arg):
+                self._locals.add(node.arg)
+            elif isinstance(node, ast.FunctionDef) and node is not tree:
+                self._inner_functions.add(node.name)
+            elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda):
+                self._inner_functions |= _variables(node, ast.Store)
+
+    def rewrite(self, file: str) -> Rewritten:
+        """Rewrite the tree, and compile it to bytecode as if it stood in that file."""
+        definition = self.visit(self._tree)
+        module = ast.fix_missing_locations(ast.Module([definition, *self._helpers], []))
+        constants = compile(module, file, "exec", dont_inherit=True).co_consts
+        code, *helpers = (constant for constant in constants if isinstance(constant, CodeType))
+        return Rewritten(code, helpers, self._added_globals)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        if node is self._tree:  # it has been decorated, and its defaults worked out
-            node.decorator_list, node.args.defaults = [], []
+        """Drop the return annotation, and the decorators and defaults that have run already."""
+        if node is self._tree:
+            node.decorator_list = []
+            node.args.defaults = []
             node.args.kw_defaults = [None] * len(node.args.kwonlyargs)
         node.returns = None
         return self.generic_visit(node)
 
     def visit_arg(self, node: ast.arg) -> ast.AST:
+        """Drop a parameter's annotation."""
         node.annotation = None
         return node
 
     def visit_Import(self, node: ast.Import | ast.ImportFrom) -> Any:
-        exec(compile(ast.Module([node], []), "<import>", "exec"), {}, self._globals)
-        return _parsed("pass", node)
+        """Run an import now, and make what it imports global."""
+        exec(compile(ast.Module([node], []), "<import>", "exec"), {}, self._added_globals)
+        return _statement("pass", node)
 
     visit_ImportFrom = visit_Import
 
     def visit_Raise(self, node: ast.Raise) -> Any:
-        """Python is asked for that pair, and has the message."""
-        return _parsed("raise ValueError", node)
+        """Raise a bare error. Python is then asked for that pair, and gives the real message."""
+        return _statement("raise ValueError", node)
 
     def visit_With(self, node: ast.With) -> Any:
+        """Drop a `with np.errstate(...)` that only silences warnings: compiled code gives none."""
         self.generic_visit(node)
-        calls = [item.context_expr for item in node.items]
-        quiet = all(isinstance(c, ast.Call) and self._value(c.func) is np.errstate for c in calls)
-        return node.body if quiet and "'raise'" not in "".join(map(ast.unparse, calls)) else node
-
-    def visit_Try(self, node: ast.Try) -> ast.AST:
-        """numba catches all errors or none, so only those that are meant are raised."""
-        if len(node.handlers) != 1:
-            return self.generic_visit(node)
-        handler, outer = node.handlers[0], self._catching
-        self._catching = outer | (_names(handler.type, ast.Load) if handler.type else {"Exception"})
-        body = self.generic_visit(ast.Module(node.body, []))
-        self._catching, node.body, handler.type, handler.name = outer, [], None, None
-        self.generic_visit(node)
-        node.body = body.body  # type: ignore[attr-defined]
-        return node
+        for with_item in node.items:
+            manager = with_item.context_expr
+            if not isinstance(manager, ast.Call) or self._resolve(manager.func) is not np.errstate:
+                return node
+            if "'raise'" in ast.unparse(manager):
+                return node
+        return node.body
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        """Give `**`, `//` and `%` their meaning in Python."""
         self.generic_visit(node)
-        node.right = self._operand(node.op, node.right)
+        node.right = self._right_operand(node.op, node.right)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        """Give `**=`, `//=` and `%=` their meaning in Python."""
         self.generic_visit(node)
-        node.value = self._operand(node.op, node.value)
+        node.value = self._right_operand(node.op, node.value)
         return node
 
     def visit_List(self, node: ast.List) -> ast.AST:
-        """numba would cut every float that is later stored in it down to a whole number."""
+        """Turn `[0]` into `[0.0]`, or numba would truncate every float later stored in it."""
         match node.elts:
-            case [ast.Constant(int() as value) as first] if self._floats and type(value) is int:
-                first.value = float(value)
+            case [ast.Constant(number) as element] if self._prefer_floats and type(number) is int:
+                element.value = float(number)
         return self.generic_visit(node)
 
     def visit_GeneratorExp(self, node: ast.GeneratorExp | ast.SetComp) -> ast.expr:
-        listed = ast.copy_location(ast.ListComp(node.elt, node.generators), node)
-        self.generic_visit(listed)
-        return listed
+        """Turn a generator expression into a list comprehension."""
+        comprehension = ast.copy_location(ast.ListComp(node.elt, node.generators), node)
+        self.generic_visit(comprehension)
+        return comprehension
 
     def visit_SetComp(self, node: ast.SetComp) -> ast.AST:
-        return self._through(set, self.visit_GeneratorExp(node))
+        """Turn a set comprehension into `set([...])`."""
+        return self._wrap_in(set, self.visit_GeneratorExp(node))
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        callee = self._value(node.func)
+        """Rewrite the calls of built-in and NumPy functions that numba does not take as written."""
+        callee = self._resolve(node.func)
         self.generic_visit(node)
-        home = self._value(node.func.value) if isinstance(node.func, ast.Attribute) else None
-        library = home.__name__ if isinstance(home, ModuleType) else stand_ins.library_of(callee)
         match node.args:
             case [ast.ListComp() as terms] if callee is sum and not node.keywords:
-                return self._summed(terms) or node
-            case [function, *rows] if callee is map:
-                zipped = ", ".join(f"_{i}" for i in range(len(rows)))
-                holes = {f"row{i}": row for i, row in enumerate(rows)}
-                template = f"[f({zipped}) for {zipped}, in zip({', '.join(holes)})]"
-                return self._expression(template, node, f=function, **holes)
-            case [value] if callee is float and not isinstance(value, ast.Constant):
-                return self._expression("1.0 * value", node, value=value)  # a flag too
-        words = {word.arg: word.value for word in node.keywords}
-        if isinstance(callee, np.ufunc) and "where" in words and type(words.get("out")) is ast.Call:
-            node.keywords, where = [], self._global(np.where, node)
-            choice = ast.Call(where, [words["where"], node, words["out"]], [])
-            return ast.copy_location(choice, node)
-        if isinstance(node.func, ast.Attribute) and node.func.attr in ("std", "var") and not home:
-            node.args.insert(0, node.func.value)
-            node.func = self._global(getattr(np, node.func.attr), node)
-        elif callee is zip or callee is enumerate:
-            node.args += [word.value for word in node.keywords if word.arg == "start"]
-            node.keywords = []
-        elif library == "math" and self._catching:
-            return self._through(stand_ins.defined, node)
-        elif library.startswith("numpy") or getattr(node.func, "attr", "") == "astype":
-            name = getattr(callee, "__name__", "asarray")
-            node.args = [self._for_numpy(name, argument) for argument in node.args]
-            for word in node.keywords:
-                word.value = self._for_numpy("asarray", word.value)
+                return self._sum_as_loop(terms) or node
+            case [_, *_] if callee is map:
+                return _map_as_list(node)
+            case [number] if callee is float and not isinstance(number, ast.Constant):
+                return _expression("1.0 * number", node, number=number)  # this takes a bool too
+        keywords = {keyword.arg: keyword.value for keyword in node.keywords}
+        has_fresh_out = isinstance(keywords.get("out"), ast.Call)
+        if isinstance(callee, np.ufunc) and "where" in keywords and has_fresh_out:
+            return self._masked_ufunc_as_where(node, keywords["where"], keywords["out"])
+        self._adapt_arguments(node, callee)
         return node
 
-    def _operand(self, operation: ast.operator, right: ast.expr) -> ast.expr:
-        if isinstance(right, ast.Constant) and right.value:
-            return right
-        if isinstance(operation, ast.Pow) and (self._floats or type(right) is ast.UnaryOp):
-            return self._expression("1.0 * power", right, power=right)
-        if isinstance(operation, ast.Div | ast.FloorDiv | ast.Mod):
-            if self._catching & _CATCH_DIVISION:
-                return self._through(stand_ins.divisor, right)
-            if not isinstance(operation, ast.Div):
-                return self._through(stand_ins.whole_divisor, right)
-        return right
+    def _masked_ufunc_as_where(self, call: ast.Call, mask: ast.expr, out: ast.expr) -> ast.expr:
+        """Turn `ufunc(a, b, out=out, where=mask)` into `np.where(mask, ufunc(a, b), out)`."""
+        call.keywords = []
+        where = self._add_global(np.where, call)
+        return ast.copy_location(ast.Call(where, [mask, call, out], []), call)
 
-    def _for_numpy(self, function: str, argument: ast.expr) -> ast.expr:
-        """NumPy takes a list for an array or a tuple, and Python's types for its own."""
-        value = self._value(argument)
-        if isinstance(value, type):
-            return self._global(_DTYPES[value], argument) if value in _DTYPES else argument
-        if function in _TAKE_TUPLES and isinstance(argument, ast.List):
-            return ast.copy_location(ast.Tuple(argument.elts, ast.Load()), argument)
-        plain = isinstance(argument, ast.Constant | ast.BinOp | ast.Compare | ast.Starred)
-        if plain or function in _TAKE_LISTS | _TAKE_TUPLES:
+    def _adapt_arguments(self, call: ast.Call, callee: Any) -> None:
+        """Change a call, in place, so that its arguments have forms that numba takes."""
+        owner = None
+        method_name = None
+        if isinstance(call.func, ast.Attribute):
+            owner = self._resolve(call.func.value)
+            method_name = call.func.attr
+            if method_name in ("std", "var") and not owner:  # only the stand-ins take `ddof`
+                call.args.insert(0, call.func.value)
+                call.func = self._add_global(getattr(np, method_name), call)
+                return
+        if callee is zip or callee is enumerate:
+            call.args += [keyword.value for keyword in call.keywords if keyword.arg == "start"]
+            call.keywords = []
+            return
+        package = owner.__name__ if isinstance(owner, ModuleType) else package_of(callee)
+        if package.startswith("numpy") or method_name == "astype":
+            function_name = getattr(callee, "__name__", "asarray")
+            call.args = [self._numpy_argument(function_name, argument) for argument in call.args]
+            for keyword in call.keywords:
+                keyword.value = self._numpy_argument("asarray", keyword.value)
+
+    def _right_operand(self, operator: ast.operator, operand: ast.expr) -> ast.expr:
+        """Make an exponent a float, so that `2**-1` is not 0, and check an integer divisor."""
+        if isinstance(operand, ast.Constant) and operand.value:
+            return operand
+        may_be_negated = isinstance(operand, ast.UnaryOp)
+        if isinstance(operator, ast.Pow) and (self._prefer_floats or may_be_negated):
+            return _expression("1.0 * exponent", operand, exponent=operand)
+        if isinstance(operator, ast.FloorDiv | ast.Mod):
+            return self._wrap_in(stand_ins.checked_divisor, operand)
+        return operand
+
+    def _numpy_argument(self, function_name: str, argument: ast.expr) -> ast.expr:
+        """Convert a list to an array or a tuple, and a Python type to a dtype, as NumPy would."""
+        resolved = self._resolve(argument)
+        if isinstance(resolved, type):
+            if resolved in _NUMPY_DTYPES:
+                return self._add_global(_NUMPY_DTYPES[resolved], argument)
             return argument
-        return self._through(stand_ins.unlisted, argument)
+        if function_name in _FUNCTIONS_TAKING_TUPLES and isinstance(argument, ast.List):
+            return ast.copy_location(ast.Tuple(argument.elts, ast.Load()), argument)
+        if function_name in _FUNCTIONS_TAKING_TUPLES | _FUNCTIONS_TAKING_LISTS:
+            return argument
+        if isinstance(argument, ast.Constant | ast.BinOp | ast.Compare | ast.Starred):
+            return argument
+        return self._wrap_in(stand_ins.array_if_list, argument)
 
-    def _summed(self, terms: ast.ListComp) -> ast.expr | None:
-        """A call of a helper that adds the terms up as it goes, with no list."""
-        used = _names(terms, ast.Load)
-        if used & self._closures:
+    def _sum_as_loop(self, terms: ast.ListComp) -> ast.expr | None:
+        """Replace `sum([...])` with a call of a new helper that adds up the terms with no list.
+
+        Returns None if the terms use an inner function, which the helper could not reach.
+        """
+        read_names = _variables(terms, ast.Load)
+        if read_names & self._inner_functions:
             return None
-        free = ", ".join(sorted(used & self._locals - _names(terms, ast.Store)))
-        body: ast.stmt = _parsed("_total += term", terms, term=terms.elt)
-        for loop in reversed(terms.generators):
-            for test in reversed(loop.ifs):
-                body = ast.copy_location(ast.If(test, [body], []), terms)
-            body = ast.copy_location(ast.For(loop.target, loop.iter, [body], []), terms)
+        outer_locals = self._locals - _variables(terms, ast.Store)
+        parameters = ", ".join(sorted(read_names & outer_locals))
+
+        loop: ast.stmt = _statement("_total += term", terms, term=terms.elt)
+        for generator in reversed(terms.generators):
+            for condition in reversed(generator.ifs):
+                loop = ast.copy_location(ast.If(condition, [loop], []), terms)
+            loop = ast.copy_location(ast.For(generator.target, generator.iter, [loop], []), terms)
+
         name = f"_sum_{len(self._helpers)}"
-        helper = _parsed(f"def {name}({free}): _total = 0; return _total", terms)
-        helper.body.insert(1, body)
+        helper = _statement(f"def {name}({parameters}): _total = 0; return _total", terms)
+        helper.body.insert(1, loop)
         self._helpers.append(helper)
-        return self._expression(f"{name}({free})", terms)
+        return _expression(f"{name}({parameters})", terms)
 
-    def _through(self, function: Callable[..., Any], value: ast.expr) -> ast.expr:
-        return self._expression("f(value)", value, f=self._global(function, value), value=value)
+    def _wrap_in(self, function: Callable[..., Any], argument: ast.expr) -> ast.expr:
+        """Return the tree of `function(argument)`."""
+        name = self._add_global(function, argument)
+        return _expression("function(argument)", argument, function=name, argument=argument)
 
-    def _global(self, value: Any, place: ast.AST) -> ast.expr:
-        self._globals[name := f"_{value.__name__}_"] = value
-        return self._expression(name, place)
+    def _add_global(self, function_or_type: Any, location: ast.AST) -> ast.expr:
+        """Make a function or a type a global of the new code, and return the tree of its name."""
+        name = f"_{function_or_type.__name__}_"
+        self._added_globals[name] = function_or_type
+        return _expression(name, location)
 
-    def _expression(self, template: str, place: ast.AST, **holes: ast.AST) -> ast.expr:
-        expression: ast.expr = _parsed(template, place, **holes).value
-        return expression
-
-    def _value(self, node: ast.expr) -> Any:
-        """What a global name stands for, or a path from one through modules."""
-        path: list[str] = []
-        while isinstance(node, ast.Attribute):
-            path.insert(0, node.attr)
-            node = node.value
-        if not isinstance(node, ast.Name) or node.id in self._locals | self._closures:
+    def _resolve(self, node: ast.expr) -> Any:
+        """Return what a global name, or a dotted path through modules, stands for, or None."""
+        if isinstance(node, ast.Attribute):
+            owner = self._resolve(node.value)
+            return getattr(owner, node.attr, None) if type(owner) is ModuleType else None
+        if not isinstance(node, ast.Name) or node.id in self._locals | self._inner_functions:
             return None
-        return reduce(
-            lambda owner, name: getattr(owner, name, None) if type(owner) is ModuleType else None,
-            path,
-            self._globals.get(node.id, self._scope.get(node.id)),
-        )
+        return self._added_globals.get(node.id, self._scope.get(node.id))
