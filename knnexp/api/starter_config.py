@@ -12,8 +12,8 @@ from knnexp.experiment.config.experiment import Experiment, check
 from knnexp.experiment.config.overrides import override
 from knnexp.experiment.config.sources import materialise
 from knnexp.experiment.config.yaml_writer import inline
-from knnexp.experiment.prepare import Prepared, prepare
-from knnexp.experiment.runner import settled
+from knnexp.experiment.prepare import PreparedDataset, prepare
+from knnexp.experiment.runner import settled_keys
 from knnexp.messages import KnnexpError, Notice, counted, listing
 from knnexp.report.text import printable
 from knnexp.utils.threads import threads_for
@@ -78,7 +78,7 @@ def _guess_target(document: Document) -> list[Notice]:
     return [Notice(f"The target is a guess: '{target}'. If that is wrong, give --target COLUMN.")]
 
 
-def _findings(prepared: Prepared) -> Iterator[str]:
+def _findings(prepared: PreparedDataset) -> Iterator[str]:
     """Yield comments that say how the table was read, and what is wrong with it."""
     table = prepared.data.table
     schema = table.schema
@@ -96,7 +96,7 @@ def _findings(prepared: Prepared) -> Iterator[str]:
             yield from _comment(str(notice), "")
 
 
-def _dataset_lines(prepared: Prepared, folder: Path, *, guessed: bool) -> Iterator[str]:
+def _dataset_lines(prepared: PreparedDataset, folder: Path, *, guessed: bool) -> Iterator[str]:
     """Yield the `dataset` section. `guessed` says that the target is a guess."""
     schema = prepared.data.table.schema
     keys = prepared.data.source.resolved() | {"target": schema.target, "task": schema.task}
@@ -115,11 +115,11 @@ def _dataset_lines(prepared: Prepared, folder: Path, *, guessed: bool) -> Iterat
     yield from _commented_out(OPTIONAL_DATASET_KEYS, keys, "  ")
 
 
-def _sweep_lines(experiment: Experiment, prepared: Prepared) -> Iterator[str]:
+def _sweep_lines(experiment: Experiment, prepared: PreparedDataset) -> Iterator[str]:
     """Yield the top-level keys, with the defaults that were chosen for this table written out."""
     configured = experiment.resolved()
     del configured["dataset"]
-    chosen = settled(prepared)
+    chosen = settled_keys(prepared)
     # `name` and `k` come first, then what was chosen for the table, then the rest.
     keys = {"name": configured["name"], "k": configured["k"]} | chosen
     for key, setting in configured.items():

@@ -19,7 +19,7 @@ from knnexp.messages import Notice, counted
 from knnexp.report.text import printable, shortened
 
 if TYPE_CHECKING:
-    from knnexp.experiment.prepare import Prepared
+    from knnexp.experiment.prepare import PreparedDataset
     from knnexp.results.result import RunResult
 
 INTERRUPTED_STATUS = 130
@@ -58,7 +58,7 @@ def show(notices: Iterable[Notice]) -> None:
             say(f"Note: {notice}", "dim")
 
 
-def announce(prepared: "Prepared", *, everything: bool) -> None:
+def announce(prepared: "PreparedDataset", *, everything: bool) -> None:
     """Describe a dataset's sweep before it starts, and print its notices.
 
     The notices that the summary will show are left out, unless `everything` is true.
@@ -72,7 +72,7 @@ def announce(prepared: "Prepared", *, everything: bool) -> None:
     show(notice for notice in prepared.notices if everything or not notice.in_summary)
 
 
-def show_late_notices(result: "RunResult", prepared: Sequence["Prepared"]) -> None:
+def show_late_notices(result: "RunResult", prepared: Sequence["PreparedDataset"]) -> None:
     """Print the notices that came up during the sweep, except those that the summary shows."""
     for dataset, before_sweep in zip(result.datasets, prepared, strict=True):
         late = [notice for notice in dataset.info.notices if notice not in before_sweep.notices]

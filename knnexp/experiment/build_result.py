@@ -53,6 +53,7 @@ from knnexp.utils.version import VERSION
 class Extras:
     """What was worked out about the chosen model, after it was chosen."""
 
+    baselines: dict[str, float | None]
     held_out: Predictions | None  # of the first repeat
     diagnostics: Diagnostics | None
     config_predictions: list[ConfigPrediction]
@@ -116,7 +117,7 @@ def _info(
     data = prepared.data
     table = plan.table
     main_score = plan.scores[0].name
-    baselines = {name: finite_or_none(score) for name, score in baseline(plan).items()}
+    baselines = extras.baselines
     imbalance = imbalance_notices(
         model_outcomes, table.schema.classes, main_score, baselines[main_score] or 0.0
     )
@@ -226,7 +227,7 @@ def _test_scores(plan: Plan, fitted: FittedModel, test: Table) -> dict[str, floa
         predictions = replace(fitted.predict(test.features), truth=test.target)
     scorers = plan.scores
     if n_unseen := test.classes - plan.table.classes:
-        shares = predictions.sparse_shares.copy()
+        shares: Any = predictions.sparse_shares.copy()
         shares.resize((len(test), test.classes))
         decision_costs = _with_more_classes(predictions.costs, n_unseen)
         predictions = replace(predictions, shares=shares, costs=decision_costs)

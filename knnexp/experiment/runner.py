@@ -1,5 +1,6 @@
 """Runs an experiment: for each dataset the sweep, the choice of a model, and the extras."""
 
+from knnexp.experiment.sweep.baseline import baseline
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -96,9 +97,10 @@ def _run_dataset(
             n_folds = max([1, *reference_folds.values()])
             repeats = math.ceil(n_folds / plan.folds.per_repeat)
             held_out = fitter.held_out_predictions(model, repeats)
+        baselines = baseline(plan)
         diagnostics = None
         if report:
-            inspected = InspectedModel(fitter, model, held_out[0])
+            inspected = InspectedModel(fitter, model, held_out[0], baselines[plan.scores[0].name])
             diagnostics = diagnose_model(inspected, prepared, selection, sweep)
         config_predictions = predict_config_rows(fitter, model, prepared.queries)
         shuffled = _score_on_shuffled_folds(fitter, model) if data.dependence else None
@@ -108,6 +110,7 @@ def _run_dataset(
         )
 
     extras = Extras(
+        baselines=baselines,
         held_out=held_out[0] if held_out else None,
         diagnostics=diagnostics,
         config_predictions=config_predictions,

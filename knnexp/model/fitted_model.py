@@ -34,7 +34,7 @@ MAX_DENSE_SHARES = 1 << 22  # more are stored sparsely
 class Voters(NamedTuple):
     """The training rows behind one answer, nearest first."""
 
-    rows: Ints  # in the table, or `MADE_UP`
+    rows: Ints  # in the table, or `SYNTHETIC_ROW`
     targets: Array
     distances: Floats  # by the leading setting
     shares: Floats  # of the vote; a local fit may give a row a negative one
@@ -212,7 +212,7 @@ class FittedModel:
 
     @cached_property
     def _leading_places(self) -> Ints:
-        """Each table row's place in the leading searcher, or -1. The last is for `MADE_UP`."""
+        """Each table row's place in the leading searcher, or -1. The last is for `SYNTHETIC_ROW`."""
         places = np.full(len(self.table) + 1, -1)
         is_real = self.leading.rows >= 0
         places[self.leading.rows[is_real]] = np.flatnonzero(is_real)

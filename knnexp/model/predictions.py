@@ -101,7 +101,7 @@ class Predictions:
     @cached_property
     def sparse_shares(self) -> "csr_array":
         """The shares as a sparse array."""
-        return self.shares if is_sparse(self.shares) else _to_sparse(self.shares)  # type: ignore[no-any-return]
+        return self.shares if is_sparse(self.shares) else _to_sparse(self.shares)
 
     def dense_shares(self, places: Ints | slice | None = None) -> Floats:
         """Return the shares of some rows, or of all, as a dense array."""

@@ -10,7 +10,7 @@ from knnexp.model.scoring.scorer import ScoreInfo
 from knnexp.model.setting import PARTS
 from knnexp.report.text import number, percent, probability, shortened, span
 from knnexp.results.compare.compare_format import Board, Comparison, Pair
-from knnexp.results.format.manifest import DatasetInfo, Prediction
+from knnexp.results.format.manifest import DatasetInfo, ConfigPrediction
 from knnexp.results.overfitting import KCurve, curves_of, diagnose
 from knnexp.results.result import SETTING_COLUMNS, DatasetResult, RunResult
 
@@ -114,7 +114,7 @@ def curve_peaks(dataset: DatasetResult) -> pd.DataFrame:
     return board[board["recommended"] | is_peak].drop_duplicates(list(PARTS))
 
 
-def answer(prediction: Prediction) -> str:
+def answer(prediction: ConfigPrediction) -> str:
     """Write the predicted class or number."""
     if prediction.value is None:
         return "no prediction: the row has no feature"

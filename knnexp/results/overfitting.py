@@ -6,6 +6,7 @@ while training is further ahead of validation than at the best k. Underfitting i
 falls short up to the largest k, where training does no better than at the best k.
 """
 
+import pandas as pd
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -101,7 +102,13 @@ def curves_of(dataset: DatasetResult, score: str | None = None) -> list[KCurve]:
     """List a dataset's curves on one score (by default the first), in the order of the sweep."""
     score_info = dataset.info.score(score)
     baseline = dataset.info.baseline.get(score_info.name)
-    results = dataset.results(score)
+    return split_into_curves(dataset.results(score), score_info, baseline, dataset.info.unscaled)
+
+
+def split_into_curves(
+    results: pd.DataFrame, score_info: ScoreInfo, baseline: float | None, unscaled: list[str]
+) -> list[KCurve]:
+    """Split a table with a row for each setting into curves. `unscaled` metrics take no scaler."""
     k = results["k"].to_numpy()
     train, validation, se = results[["train", "validation", "se"]].to_numpy().T
 
@@ -112,7 +119,7 @@ def curves_of(dataset: DatasetResult, score: str | None = None) -> list[KCurve]:
     curves = []
     for parts, rows in rows_by_parts.items():
         rows.sort(key=lambda row: k[row])
-        labels = dataset.info.curve_labels(*parts)
+        labels = CurveLabels.of(parts, unscaled)
         curves.append(
             KCurve(labels, score_info, k[rows], train[rows], validation[rows], se[rows], baseline)
         )
@@ -131,16 +138,21 @@ def plain_curve(dataset: DatasetResult, score: str | None = None) -> KCurve:
     is as recommended, but a blend has no one metric, and gets the usual one.
     """
     recommended = dataset.recommended
-    metric = "euclidean" if recommended.blend else recommended.metric
+    return plainest(curves_of(dataset, score), recommended.parts, bool(recommended.blend))
+
+
+def plainest(curves: list[KCurve], best_parts: tuple[str, ...], is_blend: bool) -> KCurve:
+    """Choose as `plain_curve` does, given the labels of the best single setting's parts."""
+    metric = "euclidean" if is_blend else dict(zip(PARTS, best_parts, strict=True))["metric"]
 
     def mismatches(curve: KCurve) -> tuple[object, ...]:
         labels = curve.labels
         vote_name = labels.vote.partition("(")[0]
-        pairs = zip(labels.parts, recommended.parts, strict=True)
+        pairs = zip(labels.parts, best_parts, strict=True)
         part_differs = [label != recommended_label for label, recommended_label in pairs]
         return labels.metric != metric, vote_name != "majority", part_differs, labels.parts
 
-    return min(curves_of(dataset, score), key=mismatches)
+    return min(curves, key=mismatches)
 
 
 def diagnose(curve: KCurve, like: float | None = None) -> Diagnosis:

@@ -1,5 +1,6 @@
 """Makes small tables to try a component on."""
 
+from knnexp.model.fitting.searcher import nearest_rows
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -25,7 +26,7 @@ def training_on(rows: Floats, component: Component) -> Training:
         target = np.sqrt(row_numbers)
     categorical = np.zeros(rows.shape[1], dtype=bool)
     weights = np.ones(rows.shape[1])
-    return Training(rows, target, class_count, categorical, weights)
+    return Training(rows, target, class_count, categorical, weights, nearest=nearest_rows)
 
 
 def numeric_samples(component: Component) -> Iterator[Training]:

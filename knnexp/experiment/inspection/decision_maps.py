@@ -18,8 +18,8 @@ from knnexp.model.setting import PARTS, Model, Setting
 from knnexp.plugins.builtin import builtin
 from knnexp.plugins.components import Metric, Sampler, Scaler
 from knnexp.results.format.diagnostics import TIED, VALUE_LEVELS, AskedPoint, Maps, pack_cells
-from knnexp.results.overfitting import KCurve, curve_of, plain_curve
-from knnexp.results.result import DatasetResult
+from knnexp.results.overfitting import KCurve, plainest, split_into_curves
+from knnexp.experiment.selection.select_model import Selection
 from knnexp.utils.arrays import Array, Floats, Ints, Rows, take_rows
 
 SIDE = 120
@@ -47,15 +47,22 @@ class Plane:
     note: str
 
 
-def decision_maps(
-    inspected: InspectedModel, dataset: DatasetResult, queries: Queries | None
-) -> Maps:
-    """Of the recommended setting's curve. A blend has none, and a local fit is too costly."""
-    plan, table, best = inspected.plan, inspected.table, dataset.recommended
-    is_own = not best.blend and inspected.model.settings[0].vote.component.weights
-    curve = curve_of(dataset, best) if is_own else plain_curve(dataset)
+def decision_maps(inspected: InspectedModel, selection: Selection, queries: Queries | None) -> Maps:
+    """Map the recommended setting's curve, or for a blend or a costly vote the plain one."""
+    plan = inspected.plan
+    table = inspected.table
+    results = selection.results
+    scorer = plan.scores[0]
+    curves = split_into_curves(results, scorer, inspected.baseline, plan.unscaled_metrics)
+    best = selection.single.model.settings[0]
+    best_parts = tuple(choice.label for choice in best.parts.values())
+    is_own = not selection.blend and best.vote.component.weights
+    if is_own:
+        curve = next(curve for curve in curves if curve.labels.parts == best_parts)
+    else:
+        curve = plainest(curves, best_parts, bool(selection.blend))
     setting = plan.setting(
-        int((dataset.results()[list(PARTS)] == list(curve.labels.parts)).all(axis=1).argmax())
+        int((results[list(PARTS)] == list(curve.labels.parts)).all(axis=1).argmax())
     )
     fitted = inspected.fitter.fit(Model((setting,), ties=plan.ties, seed=plan.seed), None)
     asked = (queries.features if queries else table.features[:0])[:ASKED]

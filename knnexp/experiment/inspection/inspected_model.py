@@ -20,6 +20,7 @@ class InspectedModel:
     fitter: FoldFitter
     model: Model
     held_out: Predictions
+    baseline: float | None  # on the first score
 
     @property
     def plan(self) -> Plan:

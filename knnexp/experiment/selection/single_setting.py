@@ -82,7 +82,7 @@ def _settings_in_reach(draws: DrawScorer, merits: Floats, best: int, slack: floa
     leads = trial_merits[:, [np.searchsorted(defined, best)]] - trial_merits
     reach = OUT_OF_REACH_DEVIATIONS * nan_std(leads) + slack + tolerance(merits)
     gaps_to_best = np.minimum(merits[best] - merits[defined], leads.mean(axis=0))
-    return defined[gaps_to_best <= reach]
+    return np.asarray(defined[gaps_to_best <= reach])
 
 
 def _picks(merits: Floats, ks: Ints, slack: float | None) -> Mask:

@@ -1,5 +1,6 @@
 """The scores of a model that knows no column: the training rows' mean, or their classes' shares."""
 
+from knnexp.utils.number_format import finite_or_none
 import math
 from dataclasses import replace
 
@@ -18,7 +19,7 @@ MAX_SHARES = 4_000_000
 SHUFFLED_METHODS = ("kfold", "loo")
 
 
-def baseline(plan: Plan) -> dict[str, float]:
+def baseline(plan: Plan) -> dict[str, float | None]:
     """Score the constant model by each of the plan's scores."""
     featureless = replace(plan.table, features=np.empty((len(plan.table), 0)))
     predictions = {
@@ -30,7 +31,7 @@ def baseline(plan: Plan) -> dict[str, float]:
         score = scorer.of_rows(predictions[scorer.of_shares])
         # The mean's R² is 0, but comes out as rounding noise. An error may really be that small.
         is_noise = abs(score) < TIE_TOLERANCE and scorer.higher_is_better
-        scores[scorer.name] = 0.0 if is_noise else score
+        scores[scorer.name] = 0.0 if is_noise else finite_or_none(score)
     return scores
 
 

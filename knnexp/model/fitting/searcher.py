@@ -162,6 +162,7 @@ class Searcher:
         rows: Ints | None = None,
         dense: bool = True,
     ) -> None:
+        training = replace(training, nearest=nearest_rows)
         self.metric = metric
         self.jobs = jobs
         self.classes = training.classes
