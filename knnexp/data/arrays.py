@@ -14,17 +14,19 @@ from knnexp.messages import KnnexpError, listing
 from knnexp.utils.arrays import Array, Rows, Task, is_sparse
 
 SUFFIXES = (".npy", ".npz")
-MOST_CLASSES_BY_NUMBER = 20  # whole numbers of a float type; an integer type may have any number
+MAX_NUMBERED_CLASSES = 20  # integers that count up from 0 or 1 may be any number of classes
+MAX_SELF_DISTANCE = 1e-4  # as a share of the largest distance, to allow for rounding
 
 
 def is_array(source: Any) -> bool:
+    """Tell whether a source is an array or an array's file, and not a table or an (X, y) pair."""
     if isinstance(source, Path):
         return source.suffix.lower() in SUFFIXES
     return not isinstance(source, pd.DataFrame | tuple)
 
 
 def load_array(source: Any) -> Any:
-    """A file's array, which may hold no Python objects. Anything else is returned as it is."""
+    """Load the array at a path, refusing Python objects. Return anything else as it is."""
     if not isinstance(source, Path):
         return source
     try:
@@ -34,29 +36,21 @@ def load_array(source: Any) -> Any:
             return load_npz(source)
         return np.load(source, allow_pickle=False)
     except (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile) as error:
+        first_sentence = str(error).split(". ")[0].rstrip(".")
         raise KnnexpError(
-            f"Cannot read {source}: {str(error).split('. ')[0].rstrip('.')}. Save numbers or "
+            f"Cannot read {source}: {first_sentence}. Save numbers or "
             "text with numpy.save, or sparse rows with scipy.sparse.save_npz."
         ) from None
 
 
 def as_rows(given: Any, name: str = "X") -> Rows:
-    """Floats in C order (float32 stays so), or a CSR array with sorted cells and no stored zero."""
-    given = load_array(given)
-    rows: Rows
-    try:
-        if np.iscomplexobj(given):
-            raise TypeError("it has complex values")
-        if is_sparse(given):
-            from scipy.sparse import csr_array
+    """Convert a matrix to floats in C order, or to a CSR array with sorted cells and no zeros.
 
-            rows = csr_array(given, dtype=np.float64, copy=True)
-            rows.check_format(full_check=True)
-            rows.sum_duplicates()
-            rows.eliminate_zeros()
-        else:
-            single = getattr(given, "dtype", None) == np.float32
-            rows = np.asarray(given, np.float32 if single else np.float64, order="C")
+    Dense float32 stays float32. Errors call the matrix `name`.
+    """
+    given = load_array(given)
+    try:
+        rows = _as_floats(given)
     except (TypeError, ValueError) as error:
         raise KnnexpError(f"`{name}` must be a matrix of numbers: {error}.") from None
     if rows.ndim != 2 or not rows.shape[1]:
@@ -66,53 +60,88 @@ def as_rows(given: Any, name: str = "X") -> Rows:
     return rows
 
 
+def _as_floats(matrix: Any) -> Rows:
+    if np.iscomplexobj(matrix):
+        raise TypeError("it has complex values")
+    if is_sparse(matrix):
+        from scipy.sparse import csr_array
+
+        rows = csr_array(matrix, dtype=np.float64, copy=True)
+        rows.check_format(full_check=True)
+        rows.sum_duplicates()
+        rows.eliminate_zeros()
+        return rows
+    is_single = getattr(matrix, "dtype", None) == np.float32
+    return np.asarray(matrix, np.float32 if is_single else np.float64, order="C")
+
+
 def array_table(given: Any, labels: Any, task: Task | None, trained: Table | None = None) -> Table:
-    """With `trained`, a test table, whose unseen labels are its last classes."""
-    rows, target = as_rows(given), np.asarray(load_array(labels))
-    target = target[:, 0] if target.shape[1:] == (1,) else target
-    if target.shape != rows.shape[:1] or not len(target):
-        raise KnnexpError(f"There are {rows.shape[0]:,} rows, but targets of shape {target.shape}.")
-    if (absent := np.flatnonzero(pd.isna(target))).size:
-        raise KnnexpError(f"The rows {listing(absent)} (from 0) have no target. Leave those out.")
+    """Make a table from rows and their targets.
+
+    With `trained` it is a test table, whose unseen labels become its last classes.
+    """
+    rows = as_rows(given)
+    target = _as_target(labels, rows.shape[0])
+    known_classes: list[str] = []
     if trained:
-        check_width(rows, trained)
-    if (trained.schema.task if trained else task or _task_of(target)) == "regression":
-        values = as_rows(target[:, None], "y")[:, 0].astype(np.float64)
-        if np.isinf(values).any():
-            raise KnnexpError("A target is infinite. Leave that row out.")
-        table = Table.from_arrays(rows, values)
+        _check_width(rows, trained)
+        task = trained.schema.task
+        known_classes = trained.schema.classes
+    if (task or _infer_task(target)) == "regression":
+        table = _regression_table(rows, target)
     else:
-        numbers, found = pd.factorize(target, sort=True)
-        spelt = [
-            str(label).removesuffix(".0" if target.dtype.kind == "f" else "") for label in found
-        ]
-        classes = list(dict.fromkeys([*(trained.schema.classes if trained else []), *spelt]))
-        table = Table.from_arrays(
-            rows, pd.Index(classes).get_indexer(pd.Index(spelt))[numbers], classes
-        )
+        table = _classification_table(rows, target, known_classes)
     return replace(table, of_distances=bool(trained and trained.of_distances))
 
 
-def _task_of(target: Array) -> Task:
+def _as_target(labels: Any, row_count: int) -> Array:
+    """Return the targets as a vector, having checked that every row has one."""
+    target = np.asarray(load_array(labels))
+    if target.shape[1:] == (1,):
+        target = target[:, 0]
+    if target.shape != (row_count,) or not len(target):
+        raise KnnexpError(f"There are {row_count:,} rows, but targets of shape {target.shape}.")
+    missing = np.flatnonzero(pd.isna(target))
+    if missing.size:
+        raise KnnexpError(f"The rows {listing(missing)} (from 0) have no target. Leave those out.")
+    return target
+
+
+def _regression_table(rows: Rows, target: Array) -> Table:
+    amounts = as_rows(target[:, None], "y")[:, 0].astype(np.float64)
+    if np.isinf(amounts).any():
+        raise KnnexpError("A target is infinite. Leave that row out.")
+    return Table.from_arrays(rows, amounts)
+
+
+def _classification_table(rows: Rows, target: Array, known_classes: list[str]) -> Table:
+    label_of_row, labels = pd.factorize(target, sort=True)
+    spellings = [str(label) for label in labels]
+    if target.dtype.kind == "f":
+        spellings = [spelling.removesuffix(".0") for spelling in spellings]
+    classes = list(dict.fromkeys([*known_classes, *spellings]))
+    class_of_label = pd.Index(classes).get_indexer(pd.Index(spellings))
+    return Table.from_arrays(rows, class_of_label[label_of_row], classes)
+
+
+def _infer_task(target: Array) -> Task:
+    """Take text, a few whole numbers, or recurring integers from 0 or 1 upwards for classes."""
     if target.dtype.kind not in "fiu":
         return "classification"
-    different = np.unique(target)
+    unique = np.unique(target)
+    are_few = len(unique) <= MAX_NUMBERED_CLASSES
     if target.dtype.kind == "f":
-        few = len(different) <= MOST_CLASSES_BY_NUMBER and (different == different.round()).all()
-        return "classification" if few else "regression"
-    numbered = different[0] in (0, 1) and different[-1] - different[0] < len(different)
-    repeats = 2 * len(different) <= len(target)
-    return (
-        "classification"
-        if len(different) <= MOST_CLASSES_BY_NUMBER or (numbered and repeats)
-        else "regression"
-    )
+        are_classes = are_few and (unique == unique.round()).all()
+    else:
+        are_consecutive = unique[0] in (0, 1) and unique[-1] - unique[0] < len(unique)
+        recur = 2 * len(unique) <= len(target)
+        are_classes = are_few or (are_consecutive and recur)
+    return "classification" if are_classes else "regression"
 
 
 def with_distances(table: Table, given: Any, count: int) -> Table:
-    """The table's targets and names, with the matrix of its source's `count` rows as features."""
-    matrix, positions = as_rows(given, "distances"), table.positions
-    assert positions is not None
+    """Replace a table's features by the matrix of distances between its source's `count` rows."""
+    matrix = as_rows(given, "distances")
     if is_sparse(matrix) or matrix.shape != (count, count):
         raise KnnexpError(
             f"`distances` must be a dense matrix of {count:,} × {count:,}, "
@@ -120,24 +149,33 @@ def with_distances(table: Table, given: Any, count: int) -> Table:
         )
     if not 0 <= matrix.min() <= matrix.max() < np.inf:
         raise KnnexpError("`distances` holds a negative number, NaN or infinity.")
-    if matrix.diagonal().max() > 1e-4 * matrix.max():
+    if matrix.diagonal().max() > MAX_SELF_DISTANCE * matrix.max():
         raise KnnexpError("In `distances`, a row is not at 0 from itself. Are they similarities?")
+    assert table.positions is not None
+    if len(table.positions) != len(matrix):
+        matrix = matrix[table.positions]
     schema = table.schema.model_copy(update={"features": [Column(name="distances", kind="number")]})
-    rows = matrix if len(positions) == len(matrix) else matrix[positions]
-    return replace(table, schema=schema, features=rows, of_distances=True)
+    return replace(table, schema=schema, features=matrix, of_distances=True)
 
 
 def array_queries(given: Any, trained: Table) -> Queries:
-    """Their columns are not repeated in the output."""
+    """Make rows to predict from an array, dense or sparse as the training rows are.
+
+    The array's columns are not repeated in the output.
+    """
     rows = as_rows(given, "rows")
-    check_width(rows, trained)
-    if is_sparse(rows) != (trained.kind == "sparse"):
-        rows = rows.toarray() if is_sparse(rows) else as_rows(type(trained.features)(rows))
+    _check_width(rows, trained)
+    if is_sparse(rows) and trained.kind != "sparse":
+        rows = rows.toarray()
+    elif not is_sparse(rows) and trained.kind == "sparse":
+        sparse_type = type(trained.features)
+        rows = as_rows(sparse_type(rows))
     index = given.index if isinstance(given, pd.DataFrame) else pd.RangeIndex(rows.shape[0])
     return Queries(pd.DataFrame(index=index), rows, np.arange(rows.shape[0]))
 
 
-def check_width(rows: Rows, trained: Table) -> None:
-    if rows.shape[1] != (width := trained.features.shape[1]):
+def _check_width(rows: Rows, trained: Table) -> None:
+    width = trained.features.shape[1]
+    if rows.shape[1] != width:
         what = "a distance to each training row" if trained.of_distances else "the training columns"
         raise KnnexpError(f"New rows need {what}: {width:,} values, not {rows.shape[1]:,}.")

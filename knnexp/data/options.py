@@ -11,17 +11,18 @@ from knnexp.utils.arrays import Task
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str | int | float) else value
+def _as_list(written: object) -> object:
+    """Let a single value stand for a list of one."""
+    return [written] if isinstance(written, str | int | float) else written
 
 
-def _as_text(value: object) -> object:
-    """YAML reads the category `true` as a boolean."""
-    return str(value).lower() if isinstance(value, bool) else value
+def _as_text(written: object) -> object:
+    """Turn a boolean back into text, since YAML reads the category `true` as one."""
+    return str(written).lower() if isinstance(written, bool) else written
 
 
 Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
-Texts = Annotated[list[Text], BeforeValidator(_listed, json_schema_input_type=list[Text] | Text)]
+Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=list[Text] | Text)]
 
 
 class TableOptions(Extensible):
@@ -99,16 +100,17 @@ class TableOptions(Extensible):
 
     @field_validator("missing", mode="before")
     @classmethod
-    def _has_its_brackets(cls, missing: object) -> object:
-        """Taken as one value, `-200, -999` would match no cell, and nothing would say so."""
-        for value in missing.values() if isinstance(missing, dict) else [missing]:
-            if isinstance(value, str) and "," in value:
-                raise ValueError(f"write a list, [{value}], or for one value ['{value}']")
+    def _check_brackets(cls, missing: object) -> object:
+        """Refuse `-200, -999` with no brackets, which would silently match no cell."""
+        entries = missing.values() if isinstance(missing, dict) else [missing]
+        for entry in entries:
+            if isinstance(entry, str) and "," in entry:
+                raise ValueError(f"write a list, [{entry}], or for one value ['{entry}']")
         return missing
 
     @field_validator("separator")
     @classmethod
-    def _one_character(cls, separator: str | None) -> str | None:
+    def _check_separator(cls, separator: str | None) -> str | None:
         if separator is None:
             return None
         mark = SEPARATOR_NAMES.get(separator.lower(), separator)
@@ -118,7 +120,7 @@ class TableOptions(Extensible):
 
     @field_validator("encoding")
     @classmethod
-    def _known_encoding(cls, encoding: str | None) -> str | None:
+    def _check_encoding(cls, encoding: str | None) -> str | None:
         try:
             codecs.lookup(encoding or "utf-8")
             "a".encode(encoding or "utf-8")  # refuses codecs such as zip, which are not for text
@@ -128,7 +130,7 @@ class TableOptions(Extensible):
 
     @field_validator("header")
     @classmethod
-    def _counted_from_one(cls, header: bool | int | None) -> bool | int | None:
+    def _check_header_line(cls, header: bool | int | None) -> bool | int | None:
         if header is not None and not isinstance(header, bool) and header < 1:
             raise ValueError("lines are counted from 1; for a file with no header write false")
         return header

@@ -1,5 +1,6 @@
 """A stored run's table is read by its schema, whatever would be guessed today."""
 
+import pickle
 from decimal import Decimal
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 
 from knnexp.data.options import TableOptions
 from knnexp.data.read.loading import load_queries, load_stored_table
-from knnexp.data.schema import Schema
+from knnexp.data.schema import LeftOut, Schema
 from knnexp.messages import KnnexpError
 
 OPTIONS = TableOptions(target="y")
@@ -98,3 +99,45 @@ def test_other_columns_are_noticed(again):
         again(TABLE.replace("\n", ",h\n", 1))
     with pytest.raises(KnnexpError, match="lacks 'w'"):
         again("id,kind,y\n1,wnt,a\n")
+
+
+def test_a_migrated_schema_is_stored_and_pickled_as_it_is():
+    schema = released(NUMBER)
+    assert schema.features[0].number_rules.dash_is_minus
+    assert Schema.model_validate_json(schema.model_dump_json()) == schema
+    assert pickle.loads(pickle.dumps(schema)) == schema
+
+
+def test_a_schema_of_the_second_release_keeps_its_rules():
+    frame = pd.DataFrame({"x": ["3.-", "4.50"]})
+    assert load_queries(frame, released(NUMBER, rules=2), OPTIONS).features.tolist() == [[3], [4.5]]
+
+
+def test_durations_and_lists_of_the_first_release():
+    durations = pd.DataFrame({"x": pd.to_timedelta([1, 2], unit="min")})
+    assert load_queries(durations, released(NUMBER), OPTIONS).features.tolist() == [[60], [120]]
+    lists = pd.DataFrame({"x": [[3, 4], [1, 2]]})
+    schema = released(category("[1, 2]", "[3, 4]"))
+    assert load_queries(lists, schema, OPTIONS).features.tolist() == [[1], [0]]
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        *((reason.words, reason) for reason in LeftOut),
+        ("an identifier, by its name", LeftOut.IDENTIFIER),
+        ("an identifier: text that almost never repeats", LeftOut.NEVER_REPEATS),
+        ("text that almost never repeats, such as 'empty'", LeftOut.NEVER_REPEATS),
+    ],
+)
+def test_stored_words_give_the_reason_for_leaving_out(words, reason):
+    schema = released(NUMBER, left_out={"z": words})
+    assert (schema.left_out, schema.left_out_reasons) == ({"z": words}, {"z": reason})
+
+
+def test_leaving_out_extends_a_copy(read):
+    schema = read(TABLE).schema
+    extended = schema.leaving_out(["w"], LeftOut.ROW_COUNTER)
+    assert extended.left_out == {"id": "an identifier, such as '1'", "w": "a row counter"}
+    assert extended.left_out_reasons == {"id": LeftOut.IDENTIFIER, "w": LeftOut.ROW_COUNTER}
+    assert list(schema.left_out) == list(schema.left_out_reasons) == ["id"]

@@ -26,100 +26,138 @@ LIKE_DATE = (
     rf"(?:(?:{DAY})(?:{CLOCK})?|{COMPACT_DAY}T\d{{4,6}})(?:Z| UTC| ?[-+]\d\d(?::?\d\d)?)?"
     rf"|{TIME_OF_DAY}"
 )
-YEARLESS = ["%d/%m/", "%m/%d/", "%d-%m-", "%m-%d-", "%d.%m.", "%d %b ", "%d %B ", "%d-%b-"]
+DAY_AND_MONTH = ["%d/%m/", "%m/%d/", "%d-%m-", "%m-%d-", "%d.%m.", "%d %b ", "%d %B ", "%d-%b-"]
 FORMATS = [
     *(ISO, "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%y-%m-%d", "%H:%M", "%H:%M:%S"),
-    *(clock + half for clock in ("%I:%M", "%I:%M:%S") for half in (" %p", "%p")),
-    *(start + year for start in YEARLESS for year in ("%Y", "%y")),
-    *(month + rest for month in ("%b", "%B") for rest in (" %d, %Y", " %d %Y", " %Y")),
+    *("%I:%M %p", "%I:%M%p", "%I:%M:%S %p", "%I:%M:%S%p"),
+    *(start + year for start in DAY_AND_MONTH for year in ("%Y", "%y")),
+    *("%b %d, %Y", "%b %d %Y", "%b %Y", "%B %d, %Y", "%B %d %Y", "%B %Y"),
 ]
-TRIED_FIRST = 200
+MAX_SAMPLED_TEXTS = 200  # on which every format is tried
 LAST_STRPTIME_YEAR = 2068  # which has people born in '55 born in 2055
-YEARS_AHEAD = 15  # that rows to predict may lie past the training rows
+MAX_YEARS_AHEAD = 15  # that rows to predict may lie past the training rows
 
 
 def like_dates(texts: Arrow) -> Mask:
+    """Find the texts that look like a date or a time of day."""
     return matches(texts, LIKE_DATE)
 
 
 def read_dates(
-    column: Distinct, present: Mask, given: str | None, trained: Column | None
+    column: Distinct, present: Mask, given_format: str | None, trained: Column | None
 ) -> tuple[Column, Floats]:
-    """The column, and the value of each different cell. `trained` settles 01/02/2024."""
-    described = (trained or Column(name=column.name, kind="date")).model_copy()
-    values = np.where(present, typed_values(column.different, "days"), np.nan)
-    written = present & np.isnan(values)
-    is_new = not trained and not column.cells.request.legacy
-    form = described.date_format or ISO
-    if written.any():
-        texts = pd.Series(column.texts.filter(written).to_pylist(), dtype=object)
-        form, values[written] = _best_reading(column, written, texts, given, described)
-        if is_new and "%y" in form:
-            values[written] = _days(texts, form, _likeliest_last_year(texts, form))
-    if is_new and present.any():
-        ends = np.floor(np.nanpercentile(values, [0, 100])).astype("M8[D]").astype("M8[Y]")
-        first, last = (1970 + ends.astype(int)).tolist()
-        ahead = min(max(date.today().year, last + YEARS_AHEAD), LAST_STRPTIME_YEAR)
-        described.last_year = min(ahead, first + 99) if "%y" in form else ahead
-    if "%y" in form:
-        years = f"{described.last_year - 99} to {described.last_year}"
-        column.tell(f"dates are read as {form}, with years from {years}.")
-    described.date_format = form
-    return described, values
+    """Describe a column of dates, and read each distinct cell. `trained` settles 01/02/2024."""
+    description = trained.model_copy() if trained else Column(name=column.name, kind="date")
+    days = np.where(present, typed_values(column.originals, "days"), np.nan)
+    is_text = present & np.isnan(days)
+    date_format = description.date_format or ISO
+    if is_text.any():
+        texts = pd.Series(column.texts.filter(is_text).to_pylist(), dtype=object)
+        date_format, text_days = _best_reading(column, is_text, texts, given_format, description)
+        if not trained and "%y" in date_format:
+            text_days = _parse_days(texts, date_format, _likeliest_last_year(texts, date_format))
+        days[is_text] = text_days
+    if not trained and present.any():
+        description.last_year = _last_year_for_new_rows(days, date_format)
+    if "%y" in date_format:
+        years = f"{description.last_year - 99} to {description.last_year}"
+        column.notify(f"dates are read as {date_format}, with years from {years}.")
+    description.date_format = date_format
+    return description, days
+
+
+def _last_year_for_new_rows(days: Floats, date_format: str) -> int:
+    """Choose the latest year that two digits will stand for, given the training dates."""
+    extremes = np.floor(np.nanpercentile(days, [0, 100])).astype("M8[D]").astype("M8[Y]")
+    earliest, latest = (1970 + extremes.astype(int)).tolist()
+    last_year: int = min(max(date.today().year, latest + MAX_YEARS_AHEAD), LAST_STRPTIME_YEAR)
+    if "%y" in date_format:
+        last_year = min(last_year, earliest + 99)
+    return last_year
 
 
 def _best_reading(
-    column: Distinct, written: Mask, texts: pd.Series, given: str | None, described: Column
+    column: Distinct, is_text: Mask, texts: pd.Series, given_format: str | None, description: Column
 ) -> tuple[str, Floats]:
-    first, last_year = given or described.date_format or ISO, described.last_year
-    readings = {first: _days(texts, first, last_year)}
-    if np.isnan(readings[first]).any() and (described.date_format or not given):
-        fits = {f: np.isfinite(_days(texts[:TRIED_FIRST], f, last_year)).sum() for f in FORMATS}
-        readings |= {f: _days(texts, f, last_year) for f in fits if fits[f] == max(fits.values())}
-    best = max(readings, key=lambda form: np.isfinite(readings[form]).sum())
-    odd = written.copy()
-    odd[written] = np.isnan(readings[best])
-    if odd.any():
+    """Find the format that reads every text. Raise if none does, or if two that do disagree."""
+    expected = given_format or description.date_format or ISO
+    last_year = description.last_year
+    readings = {expected: _parse_days(texts, expected, last_year)}
+    if np.isnan(readings[expected]).any() and (description.date_format or not given_format):
+        for date_format in _promising_formats(texts, last_year):
+            readings[date_format] = _parse_days(texts, date_format, last_year)
+    best = max(readings, key=lambda date_format: np.isfinite(readings[date_format]).sum())
+    at_fault = is_text.copy()
+    at_fault[is_text] = np.isnan(readings[best])
+    if at_fault.any():
         raise column.error(
-            odd,
+            at_fault,
             f"is not a date in the column's format ({best}). Write it as one, set"
             " `date_format`, or list the column under `categorical` or `ignore`.",
         )
-    for form, days in readings.items():
-        odd[written] = days != readings[best]
-        if best not in (first, ISO) and np.isfinite(days).all() and odd.any():
-            choice = f'Set `date_format: "{best}"` or `date_format: "{form}"`.'
-            raise column.error(odd, f"could be more than one date. {choice}")
+    if best not in (expected, ISO):
+        for other, days in readings.items():
+            at_fault[is_text] = days != readings[best]
+            if np.isfinite(days).all() and at_fault.any():
+                choice = f'Set `date_format: "{best}"` or `date_format: "{other}"`.'
+                raise column.error(at_fault, f"could be more than one date. {choice}")
     return best, readings[best]
 
 
-def _likeliest_last_year(texts: pd.Series, form: str) -> int:
-    """Two digits stand for a past year, unless the column is far closer together without that."""
+def _promising_formats(texts: pd.Series, last_year: int) -> list[str]:
+    """List the formats that read the most of the first texts."""
+    sample = texts[:MAX_SAMPLED_TEXTS]
+    read_counts = {
+        date_format: np.isfinite(_parse_days(sample, date_format, last_year)).sum()
+        for date_format in FORMATS
+    }
+    highest = max(read_counts.values())
+    return [date_format for date_format, count in read_counts.items() if count == highest]
+
+
+def _likeliest_last_year(texts: pd.Series, date_format: str) -> int:
+    """Take two digits for a past year, unless the dates lie far closer together otherwise."""
     today = date.today()
-    is_ahead = _days(texts, form, today.year).max() > (today - date(1970, 1, 1)).days
-    past = today.year - int(is_ahead)
-    spans = [np.ptp(_days(texts, form, year)) for year in (past, LAST_STRPTIME_YEAR)]
-    return LAST_STRPTIME_YEAR if 2 * spans[1] < spans[0] else past
+    past_year = today.year
+    if _parse_days(texts, date_format, today.year).max() > (today - date(1970, 1, 1)).days:
+        past_year -= 1
+    span_in_past = np.ptp(_parse_days(texts, date_format, past_year))
+    span_with_future = np.ptp(_parse_days(texts, date_format, LAST_STRPTIME_YEAR))
+    return LAST_STRPTIME_YEAR if 2 * span_with_future < span_in_past else past_year
 
 
-def _days(texts: pd.Series, form: str, last_year: int) -> Floats:
-    """Unless the format says how the time of day is written, any usual way will do."""
+def _parse_days(texts: pd.Series, date_format: str, last_year: int) -> Floats:
+    """Parse texts as days since 1970, with NaN where they do not fit the format.
+
+    Unless the format says how the time of day is written, any usual way will do.
+    """
     seconds: Floats | float = 0
-    if form == ISO:  # pandas 2 gives a time with no zone that of the cell before it
-        texts = texts.str.removesuffix(" UTC").where(texts.str.match(rf"\d{{4}}-|{COMPACT_DAY}"))
-        texts = texts.mask(texts.str.contains(r"[T ][\d:.]+$", na=False), texts + "Z")
-        texts = texts.mask(texts.str.fullmatch(r"\d{4}-?\d\d-?\d\d", na=False), texts + "T00Z")
-    elif not re.search("%[HI]", form) and texts.str.contains(":").any():
-        clock = texts.str.extract(CLOCK + "$")
-        hour, minute, second = clock[[0, 1, 2]].astype(float).fillna(0).to_numpy().T
-        half = clock[3].fillna("").astype(str).str.lower().to_numpy()
-        hour = np.where(half == "", hour, hour % 12 + 12 * (half == "pm"))
-        seconds = np.where((hour <= 24) & (minute < 60), 3600 * hour + 60 * minute + second, np.nan)
+    if date_format == ISO:
+        texts = _with_time_zones(texts)
+    elif not re.search("%[HI]", date_format) and texts.str.contains(":").any():
+        seconds = _seconds_since_midnight(texts)
         texts = texts.str.replace(CLOCK + "$", "", regex=True)
     try:
-        times = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
+        times = pd.to_datetime(texts, format=date_format, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise KnnexpError(f"`date_format` is not a format like %d/%m/%Y: {error}") from None
-    if "%y" in form:
+    if "%y" in date_format:
         times = times.mask(times.dt.year > last_year, times - pd.DateOffset(years=100))
     return days_since_1970(times.dt.tz_localize(None).to_numpy(), seconds)
+
+
+def _with_time_zones(texts: pd.Series) -> pd.Series:
+    """Mark ISO times with no zone as UTC, since pandas 2 gives them that of the cell before."""
+    starts_like_iso = texts.str.match(rf"\d{{4}}-|{COMPACT_DAY}")
+    texts = texts.str.removesuffix(" UTC").where(starts_like_iso)
+    texts = texts.mask(texts.str.contains(r"[T ][\d:.]+$", na=False), texts + "Z")
+    return texts.mask(texts.str.fullmatch(r"\d{4}-?\d\d-?\d\d", na=False), texts + "T00Z")
+
+
+def _seconds_since_midnight(texts: pd.Series) -> Floats:
+    """Read the time of day that ends each text: 0 if there is none, and NaN if it is impossible."""
+    clock = texts.str.extract(CLOCK + "$")
+    hour, minute, second = clock[[0, 1, 2]].astype(float).fillna(0).to_numpy().T
+    am_or_pm = clock[3].fillna("").astype(str).str.lower().to_numpy()
+    hour = np.where(am_or_pm == "", hour, hour % 12 + np.where(am_or_pm == "pm", 12, 0))
+    return np.where((hour <= 24) & (minute < 60), 3600 * hour + 60 * minute + second, np.nan)

@@ -17,34 +17,43 @@ from knnexp.data.read.typed_cells import (
     from_objects,
     with_values,
 )
+from knnexp.data.schema import NumberRules
 from knnexp.utils.arrays import Array
 
-MIDNIGHT = r" 00:00:00(\.0+)?$|\.0+$"
+MIDNIGHT_OR_ZERO_FRACTION = r" 00:00:00(\.0+)?$|\.0+$"
 
 
 def read_frame(frame: pd.DataFrame, request: Request, source: str = "The table") -> Cells:
+    """Turn a DataFrame into cells. Its categorical columns are declared as such."""
     check_shape(source, *frame.shape)
-    named = [(str(label), column) for label, column in frame.items()]
-    if not request.legacy:
-        named = [part for name, column in named for part in _spread(source, name, column)]
-    arrays = [_as_arrow(column, request.legacy) for _, column in named]
-    columns = named_columns(source, [name for name, _ in named], arrays)
+    named_series = []
+    for label, series in frame.items():
+        if request.had_column(str(label)):  # training did not spread it
+            named_series.append((str(label), series))
+        else:
+            named_series += _spread_lists(source, str(label), series)
+    names = [name for name, _ in named_series]
+    arrays = [_as_arrow(series, request.number_rules(name)) for name, series in named_series]
+    columns = named_columns(source, names, arrays)
     cells = Cells(source, request, columns, np.arange(1, len(frame) + 1))
-    for name, (_, column) in zip(columns, named, strict=True):
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            order = column.cat.categories[: None if column.cat.ordered else 0].tolist()
-            cells.declared[name] = as_written(from_objects(order, request.legacy)).to_pylist()
+    for name, (_, series) in zip(columns, named_series, strict=True):
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            order = series.cat.categories.tolist() if series.cat.ordered else []
+            cells.declared[name] = as_written(from_objects(order)).to_pylist()
     return cells
 
 
-def _spread(source: str, name: str, column: pd.Series) -> list[tuple[str, pd.Series]]:
-    """Lists of numbers, all of one length, become a column for each place."""
-    filled = column.notna().to_numpy() if column.dtype.kind == "O" else np.zeros(0, dtype=bool)
+def _spread_lists(source: str, name: str, column: pd.Series) -> list[tuple[str, pd.Series]]:
+    """Turn lists of numbers, all of one length, into a column for each place in them."""
+    if column.dtype.kind != "O":
+        return [(name, column)]
+    filled = column.notna().to_numpy()
     lists: Array = np.empty(0)
     if filled.any() and isinstance(column.iloc[filled.argmax()], list | tuple | np.ndarray):
         with suppress(ValueError, TypeError):  # their lengths differ, or they hold no numbers
             lists = np.array(column[filled].tolist())
-            lists = lists.astype(float) if lists.dtype == object and None in lists else lists
+            if lists.dtype == object and None in lists:
+                lists = lists.astype(float)
     if lists.ndim != 2 or not lists.size or lists.dtype.kind not in "biuf":
         return [(name, column)]
     check_shape(source, len(column), lists.shape[1])
@@ -53,22 +62,31 @@ def _spread(source: str, name: str, column: pd.Series) -> list[tuple[str, pd.Ser
     return [(f"{name}[{place}]", pd.Series(values)) for place, values in enumerate(matrix)]
 
 
-def _as_arrow(column: pd.Series, legacy: bool) -> Arrow:
+def _as_arrow(column: pd.Series, rules: NumberRules) -> Arrow:
+    """Convert a column to Arrow's text, numbers or typed cells."""
     if isinstance(column.dtype, pd.SparseDtype):
         column = pd.Series(np.asarray(column))
     if column.dtype.kind in "iuf":
-        is_exotic = str(column.dtype) in ("float16", "float128") or str(column.dtype)[0] in "<>"
-        return pa.array(column.astype(float) if is_exotic else column)
+        type_name = str(column.dtype)
+        has_foreign_byte_order = type_name.startswith(("<", ">"))
+        if type_name in ("float16", "float128") or has_foreign_byte_order:
+            column = column.astype(float)
+        return pa.array(column)
     if isinstance(column.dtype, pd.StringDtype):
         return pa.array(column).cast(pa.string())
     if column.dtype.kind == "M":  # without its zone, as Arrow may have no database of them
         times = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy()
-        texts = pc.replace_substring_regex(pa.array(times).cast(pa.string()), MIDNIGHT, "")
+        texts = pa.array(times).cast(pa.string())
+        texts = pc.replace_substring_regex(texts, MIDNIGHT_OR_ZERO_FRACTION, "")
         return with_values(texts, days=days_since_1970(times))
     if column.dtype == object or column.dtype.type is list:
-        return from_objects(column.astype(object).where(column.notna(), None).tolist(), legacy)
+        objects = column.astype(object).where(column.notna(), None).tolist()
+        return from_objects(objects, rules.decimals_as_text)
     if column.dtype.kind == "m":
         seconds = pa.array(column.dt.total_seconds())
-        return seconds if legacy else with_values(as_written(seconds), seconds=seconds)
-    codes, values = column.factorize()
-    return from_objects(values.tolist(), legacy).take(pa.array(codes, mask=codes < 0))
+        if rules.durations_as_seconds:
+            return seconds
+        return with_values(as_written(seconds), seconds=seconds)
+    codes, unique = column.factorize()
+    distinct_cells = from_objects(unique.tolist(), rules.decimals_as_text)
+    return distinct_cells.take(pa.array(codes, mask=codes < 0))

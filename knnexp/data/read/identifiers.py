@@ -1,6 +1,7 @@
 """Columns that name things or hold free text, and so measure nothing."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -8,62 +9,85 @@ import pyarrow.compute as pc
 from knnexp.data.column_names import name_key
 from knnexp.data.read.cells import matches
 from knnexp.data.read.columns import ColumnReader
-from knnexp.data.read.missing_values import AMONG_NUMBERS, AMONG_WORDS
+from knnexp.data.read.missing_values import MISSING_AMONG_NUMBERS, MISSING_AMONG_WORDS
 
 WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
-ROW_NUMBER = re.compile(r"index|idx|#|row(names?|num|number|no)?|s[lr]?\.?no\.?")
-ANY_NUMBER = re.compile(r"id|uuid|guid|unnamed:\d+|\(column\d+\)|indexlevel\d+")
-THING_NUMBER = re.compile(
+ROW_NUMBER_NAME = re.compile(r"index|idx|#|row(names?|num|number|no)?|s[lr]?\.?no\.?")
+BARE_ID_NAME = re.compile(r"id|uuid|guid|unnamed:\d+|\(column\d+\)|indexlevel\d+")
+THING_ID_NAME = re.compile(
     r"(row|record|sample|case|item|order|product|user|customer|client|employee|student|patient"
     r"|subject|passenger|member|account|invoice|serial)(id|no\.?|nr\.?|number|#)"
 )
-FEWEST_ROWS = 10
-DIFFERENT_SHARE = 0.9
-SENTENCE_WORDS = 4
+MIN_ROWS = 10  # in fewer rows, categories need not repeat
+MIN_DISTINCT_SHARE = 0.9
+MIN_WORDS_OF_PROSE = 4
+MAX_SAMPLED_TEXTS = 1000
+
+
+class Wordiness(NamedTuple):
+    """The size of a column's mean cell."""
+
+    words: int
+    letters: float
 
 
 def is_identifier(reader: ColumnReader, name: str) -> bool:
-    """Whether a column is named like one, and its values bear that out."""
-    key, words = name_key(name), [word.lower() for word in WORD_BREAK.split(name) if word]
-    of_things = "id" in words[:1] + words[-1:] or THING_NUMBER.fullmatch(key)
-    if not (of_things or ROW_NUMBER.fullmatch(key) or ANY_NUMBER.fullmatch(key)):
+    """Tell whether a column is named like an identifier, and its values bear that out."""
+    if not _is_named_like_identifier(name):
         return False
-    column, present = reader.texts(name, AMONG_NUMBERS)
-    counts, values = column.counts[present], reader.numbers.plain.get(name)
+    column, present = reader.texts(name, MISSING_AMONG_NUMBERS)
+    counts = column.counts[present]
+    values = reader.numbers.plain.get(name)
     if values is None:
         values = reader.numbers.readings(name).values(".")[column.index]
-    is_flag = matches(column.texts, "(?i)true|false|yes|no|[01]")[present].all()
     if (values % 1 > 0).any() and np.isfinite(values).mean() > 0.5:
+        return False  # fractions are measurements
+    is_boolean = matches(column.texts, "(?i)true|false|yes|no|[01]")[present].all()
+    if not len(counts) or (is_boolean and counts.sum() > 2):
         return False
-    if not len(counts) or (is_flag and counts.sum() > 2):
-        return False
-    if ROW_NUMBER.fullmatch(key):  # it may start again where two tables were joined
-        counts_on = 2 * np.count_nonzero(np.diff(values) == 1) > len(values)
-        return bool(counts_on or len(counts) >= DIFFERENT_SHARE * counts.sum())
-    is_mostly_zero = 2 * np.count_nonzero(values == 0) > len(values) > 1  # counts of the word "id"
-    return not (ANY_NUMBER.fullmatch(key) and is_mostly_zero)
+    if ROW_NUMBER_NAME.fullmatch(name_key(name)):
+        # The count may start again where two tables were joined.
+        mostly_counts_up = 2 * np.count_nonzero(np.diff(values) == 1) > len(values)
+        return bool(mostly_counts_up or len(counts) >= MIN_DISTINCT_SHARE * counts.sum())
+    # In a table of word counts, "id" is one more word.
+    is_mostly_zero = 2 * np.count_nonzero(values == 0) > len(values) > 1
+    return not (BARE_ID_NAME.fullmatch(name_key(name)) and is_mostly_zero)
+
+
+def _is_named_like_identifier(name: str) -> bool:
+    words = [word.lower() for word in WORD_BREAK.split(name) if word]
+    if words and "id" in (words[0], words[-1]):
+        return True
+    patterns = (THING_ID_NAME, ROW_NUMBER_NAME, BARE_ID_NAME)
+    return any(pattern.fullmatch(name_key(name)) for pattern in patterns)
 
 
 def never_repeats(reader: ColumnReader, name: str) -> bool:
-    """Whether a column is text whose cells are nearly all different."""
-    rows = len(reader.cells)
-    if rows < FEWEST_ROWS or reader.kind(name) != "category" or name in reader.coded:
+    """Tell whether a column is text whose cells are nearly all different."""
+    row_count = len(reader.cells)
+    if row_count < MIN_ROWS or not _is_undeclared_text(reader, name):
         return False
-    column, present = reader.texts(name, AMONG_WORDS)
-    filled = column.counts[present].sum()
-    return bool(2 * filled > rows and present.sum() >= DIFFERENT_SHARE * filled)
+    column, present = reader.texts(name, MISSING_AMONG_WORDS)
+    filled_rows = column.counts[present].sum()
+    return bool(2 * filled_rows > row_count and present.sum() >= MIN_DISTINCT_SHARE * filled_rows)
 
 
 def is_prose(reader: ColumnReader, name: str) -> bool:
-    if reader.kind(name) != "category" or name in reader.coded:
+    """Tell whether a column holds sentences, most of which differ."""
+    if not _is_undeclared_text(reader, name):
         return False
-    column, present = reader.texts(name, AMONG_WORDS)
+    column, present = reader.texts(name, MISSING_AMONG_WORDS)
     is_varied = 2 * present.sum() > column.counts[present].sum()
-    return bool(is_varied and wordiness(reader, name)[0] >= SENTENCE_WORDS)
+    return bool(is_varied and wordiness(reader, name).words >= MIN_WORDS_OF_PROSE)
 
 
-def wordiness(reader: ColumnReader, name: str) -> tuple[int, float]:
-    """The words in a column's usual cell, and its letters."""
-    texts = reader.cells.distinct(name).texts[:1000]
-    words, letters = (pc.count_substring_regex(texts, p) for p in (r"\S+", r"[^\d\s[:punct:]]"))
-    return round(pc.mean(words).as_py()), pc.mean(letters).as_py()
+def _is_undeclared_text(reader: ColumnReader, name: str) -> bool:
+    return reader.kind(name) == "category" and name not in reader.declared_categorical
+
+
+def wordiness(reader: ColumnReader, name: str) -> Wordiness:
+    """Count the words and the letters in a column's mean cell."""
+    texts = reader.cells.distinct(name).texts[:MAX_SAMPLED_TEXTS]
+    words = pc.count_substring_regex(texts, r"\S+")
+    letters = pc.count_substring_regex(texts, r"[^\d\s[:punct:]]")
+    return Wordiness(round(pc.mean(words).as_py()), pc.mean(letters).as_py())
