@@ -137,7 +137,7 @@ def make_folds(
         case Validation(method="column", column=str(column)):
             folds = _column_folds(table, column)
         case _:
-            folds = shuffled_auto(table, seed, leave_one_out=not pools_ranks)
+            folds = default_folds(table, seed, leave_one_out=not pools_ranks)
     return table, folds
 
 
@@ -180,7 +180,7 @@ def auto_repeats(rows: int) -> int:
     return 1
 
 
-def shuffled_auto(table: Table, seed: int, *, leave_one_out: bool = True) -> Folds:
+def default_folds(table: Table, seed: int, *, leave_one_out: bool = True) -> Folds:
     """Make the default folds: leave-one-out for a tiny table, and otherwise stratified k-fold.
 
     Duplicate rows stay in one fold.

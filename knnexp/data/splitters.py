@@ -94,7 +94,7 @@ def forward_folds(ranks: Ints, fold_count: int) -> Ints:
     return np.searchsorted(first_ranks, ranks, side="right") - 1
 
 
-def places_within(strata: Ints) -> Ints:
+def positions_within_strata(strata: Ints) -> Ints:
     """Count, for each row, the rows of its stratum that come before it."""
     sorted_positions = np.empty(len(strata), np.int64)
     sorted_positions[np.argsort(strata, kind="stable")] = np.arange(len(strata))
@@ -106,4 +106,4 @@ def places_within(strata: Ints) -> Ints:
 def stretches(strata: Ints, count: int) -> Ints:
     """Cut each stratum's rows, in their order, into `count` equal parts, and number the parts."""
     stratum_sizes = np.bincount(strata)
-    return np.asarray(places_within(strata) * count // stratum_sizes[strata])
+    return np.asarray(positions_within_strata(strata) * count // stratum_sizes[strata])

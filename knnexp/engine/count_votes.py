@@ -87,7 +87,7 @@ class Count(NamedTuple):
     seen: Ints
 
 
-def empty_count(columns: int) -> Count:
+def empty_vote_totals(columns: int) -> Count:
     """Make running totals of zero for that many classes."""
     return Count(np.zeros(columns), np.full(columns, -1), np.empty(columns + 1, np.int64))
 

@@ -15,7 +15,6 @@ from knnexp.experiment.inspection.confusion import imbalance_notices
 from knnexp.experiment.origin import origin_of
 from knnexp.experiment.prepare import PreparedDataset
 from knnexp.experiment.selection.select_model import Candidate, Selection
-from knnexp.experiment.sweep.baseline import baseline
 from knnexp.experiment.sweep.fold_fitter import FoldFitter
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.experiment.sweep.result import SweepResult, score_table

@@ -12,14 +12,18 @@ from knnexp.experiment.audit.run_checks import read_and_check
 from knnexp.experiment.config.experiment import Experiment
 from knnexp.experiment.config.sources import Data
 from knnexp.experiment.config.yaml_reader import SUFFIXES
-from knnexp.experiment.origin import choose_again, read_again, stored_origin
+from knnexp.experiment.origin import (
+    find_stored_component,
+    read_stored_training_table,
+    stored_origin,
+)
 from knnexp.experiment.prepare import PreparedDataset, prepare
 from knnexp.experiment.runner import Workers, run_experiment
 from knnexp.experiment.sweep.fold_fitter import FoldFitter
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.messages import KnnexpError, Notice, listing, suggestion
 from knnexp.model.scoring.costs import costs_at
-from knnexp.model.serving.model_file import is_earlier_model, read_model, write_model
+from knnexp.model.serving.model_file import has_model_checksum, read_model, write_model
 from knnexp.model.serving.plain_data import from_plain, to_plain
 from knnexp.model.serving.predictor import Predictor, read_queries, typed_labels
 from knnexp.model.setting import PARTS, Model, Part, Setting
@@ -87,7 +91,7 @@ def predictor_from_run(
         if part not in stored.specs:  # the first release had no samplers
             return builtin(Sampler, "none")
         provider = stored.providers[part]
-        choice = choose_again(registry, PARTS[part], stored.specs[part], provider)
+        choice = find_stored_component(registry, PARTS[part], stored.specs[part], provider)
         notices.extend(_change_of_code(choice, result.manifest.plugins.get(provider)))
         notices.extend(_change_of_method(choice, result.manifest.version, info.rows))
         return choice
@@ -98,7 +102,7 @@ def predictor_from_run(
         data = prepared[number].data.source.table
     else:
         model = _model_of(dataset, stored_choice, changes)
-        table = read_again(info, registry, data)
+        table = read_stored_training_table(info, registry, data)
     if model.costs is not None:  # the test rows may have brought labels of their own
         model = replace(model, costs=model.costs[: table.classes, : table.classes])
     importance = dataset.diagnostics.importance if dataset.diagnostics else None
@@ -225,7 +229,7 @@ def predictor_from_config(
 def export_model(predictor: Predictor, path: Path) -> None:
     if path.suffix.lower() in SUFFIXES:
         raise KnnexpError(f"{path} would be taken for a config. Name a file such as model.knnexp.")
-    if path.exists() and not is_earlier_model(path):
+    if path.exists() and not has_model_checksum(path):
         raise KnnexpError(f"{path} exists, and is no model file. Name another file.")
 
     def describe(choice: Choice[Any]) -> dict[str, Any]:
@@ -245,7 +249,7 @@ def predictor_from_file(
     notices: list[Notice] = []
 
     def choose(kind: Any, stored: dict[str, Any]) -> Choice[Any]:
-        found = choose_again(registry, kind, stored["spec"], stored["provider"])
+        found = find_stored_component(registry, kind, stored["spec"], stored["provider"])
         notices.extend(_change_of_code(found, stored["version"]))
         return found
 

@@ -11,7 +11,7 @@ from knnexp.messages import KnnexpError, suggestion
 from knnexp.model.scoring.scorer import Scorer
 from knnexp.model.setting import check_compatible
 from knnexp.plugins.builtin import builtin
-from knnexp.plugins.builtin.scores import COST, DEFAULT_SCORES, WITH_POSITIVE
+from knnexp.plugins.builtin.scores import COST, DEFAULT_SCORES, POSITIVE_CLASS_SCORES
 from knnexp.plugins.choice import Choice
 from knnexp.plugins.components import Score
 from knnexp.utils.arrays import Floats
@@ -78,7 +78,7 @@ def scorers(
     if not choices:
         names = list(DEFAULT_SCORES[table.schema.task])
         if named and positive is not None:
-            names.extend(WITH_POSITIVE)
+            names.extend(POSITIVE_CLASS_SCORES)
         choices = [builtin(Score, name) for name in names]
     if costs is not None:
         other_choices = [choice for choice in choices if choice.label != COST]

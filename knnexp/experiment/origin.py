@@ -66,7 +66,7 @@ def stored_origin(info: DatasetInfo) -> Origin:
         ) from None
 
 
-def choose_again(
+def find_stored_component(
     registry: Registry, kind: type[C], spec: dict[str, Any], provider: str | None
 ) -> Choice[C]:
     """Find a component that a stored run names, among the plugins that are already loaded.
@@ -90,7 +90,7 @@ def choose_again(
     return registry.choose(kind, spec)
 
 
-def read_again(info: DatasetInfo, registry: Registry, data: Data | None) -> Table:
+def read_stored_training_table(info: DatasetInfo, registry: Registry, data: Data | None) -> Table:
     """Read a stored run's training table again, and check that it has not changed.
 
     `data` gives the table if it has moved, or if it was passed in from Python.
@@ -146,7 +146,7 @@ def _table_changed_error(info: DatasetInfo, how: str) -> KnnexpError:
 def _find_table(info: DatasetInfo, origin: Origin, registry: Registry) -> Data:
     """Load the plugin's dataset again, or return the path that the table had at the run."""
     if origin.plugin:
-        dataset = choose_again(registry, Dataset, origin.plugin, origin.provider)
+        dataset = find_stored_component(registry, Dataset, origin.plugin, origin.provider)
         return materialise(dataset, origin.seed)
     if info.source and Path(info.source).exists():
         return Path(info.source)

@@ -1,6 +1,5 @@
 """Runs an experiment: for each dataset the sweep, the choice of a model, and the extras."""
 
-from knnexp.experiment.sweep.baseline import baseline
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from knnexp.data.folds import TINY_ROWS, shuffled_auto
+from knnexp.data.folds import TINY_ROWS, default_folds
 from knnexp.experiment.build_result import Extras, dataset_result, run_result
 from knnexp.experiment.config.experiment import Experiment, written
 from knnexp.experiment.inspection.config_predictions import predict_config_rows
@@ -21,6 +20,7 @@ from knnexp.experiment.inspection.references import (
 )
 from knnexp.experiment.prepare import PreparedDataset
 from knnexp.experiment.selection.select_model import select_model
+from knnexp.experiment.sweep.baseline import baseline
 from knnexp.experiment.sweep.execute import run_sweep
 from knnexp.experiment.sweep.fold_fitter import FoldFitter
 from knnexp.experiment.sweep.plan import Plan
@@ -125,7 +125,7 @@ def _run_dataset(
 def _score_on_shuffled_folds(fitter: FoldFitter, model: Model) -> OtherFigure | None:
     """Score the model on shuffled folds, where the run's own folds are of another kind."""
     plan = fitter.plan
-    folds = shuffled_auto(plan.table, plan.seed, leave_one_out=False)
+    folds = default_folds(plan.table, plan.seed, leave_one_out=False)
     shuffled_fitter = FoldFitter(replace(plan, folds=folds), fitter.jobs)
     (predictions,) = shuffled_fitter.held_out_predictions(model, repeats=1)
     score = finite_or_none(plan.scores[0].of_rows(predictions))

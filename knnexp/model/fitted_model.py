@@ -212,7 +212,7 @@ class FittedModel:
 
     @cached_property
     def _leading_places(self) -> Ints:
-        """Each table row's place in the leading searcher, or -1. The last is for `SYNTHETIC_ROW`."""
+        """Each table row's place in the leading searcher, or -1. A synthetic row gets the last."""
         places = np.full(len(self.table) + 1, -1)
         is_real = self.leading.rows >= 0
         places[self.leading.rows[is_real]] = np.flatnonzero(is_real)

@@ -15,7 +15,7 @@ from knnexp.plugins.labels import read_label
 from knnexp.plugins.providers import Provider
 
 BUILTIN = "builtin"
-MOST_SWEPT = 10_000  # the most combinations of one component's swept options
+MAX_SWEPT_SETTINGS = 10_000  # the most combinations of one component's swept options
 
 Spec = str | Mapping[str, Any]
 
@@ -96,10 +96,10 @@ class Registry:
         entry, name = self._find(kind, mapping["name"])
         swept_options = _swept_options(mapping)
         count = math.prod(len(values) for values in swept_options.values())
-        if count > MOST_SWEPT:
+        if count > MAX_SWEPT_SETTINGS:
             raise KnnexpError(
                 f"The options of the {kind.kind} '{name}' come to {count:,} settings, and the "
-                f"limit is {MOST_SWEPT:,}. Sweep fewer values."
+                f"limit is {MAX_SWEPT_SETTINGS:,}. Sweep fewer values."
             )
         choices_by_label = {}  # a value that is listed twice gives one choice
         for values in itertools.product(*swept_options.values()):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from knnexp.experiment.audit.not_features import RESTATES
+from knnexp.data.schema import LeftOut
 from knnexp.messages import Notice, counted, joined
 from knnexp.plugins.builtin import load_builtins
 from knnexp.plugins.registry import BUILTIN
@@ -71,8 +71,10 @@ class Summary:
             )
 
         claim = f"Expect {score.title} {corrected} on new data"
-        left_out = self.dataset.info.table.left_out
-        restating_columns = [name for name, why in left_out.items() if why == RESTATES]
+        left_out = self.dataset.info.table.left_out_reasons
+        restating_columns = [
+            name for name, why in left_out.items() if why is LeftOut.RESTATES_TARGET
+        ]
         if restating_columns:
             claim += f", without {joined(map(repr, restating_columns))}"
         return Headline(claim, interval, qualifier_is_interval=True)

@@ -7,14 +7,19 @@ import pandas as pd
 
 from knnexp.messages import Notice, counted, listing
 from knnexp.model.scoring.scorer import ScoreInfo
-from knnexp.model.setting import PARTS
+from knnexp.model.setting import PARTS, Part
 from knnexp.report.text import number, percent, probability, shortened, span
 from knnexp.results.compare.compare_format import Board, Comparison, Pair
-from knnexp.results.format.manifest import DatasetInfo, ConfigPrediction
+from knnexp.results.format.manifest import ConfigPrediction, DatasetInfo
 from knnexp.results.overfitting import KCurve, curves_of, diagnose
 from knnexp.results.result import SETTING_COLUMNS, DatasetResult, RunResult
 
-COMPONENT_KINDS = ("metric", "scaler", "vote", "sampler")  # in the order of a glossary
+COMPONENT_KINDS: tuple[Part, ...] = (
+    "metric",
+    "scaler",
+    "vote",
+    "sampler",
+)  # in the order of a glossary
 COLUMN_KIND_LABELS = {
     "number": "numbers",
     "date": "dates",

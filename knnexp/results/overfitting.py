@@ -6,12 +6,12 @@ while training is further ahead of validation than at the best k. Underfitting i
 falls short up to the largest k, where training does no better than at the best k.
 """
 
-import pandas as pd
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from knnexp.model.scoring.ranking import among_best, as_merit, tolerance
 from knnexp.model.scoring.scorer import ScoreInfo

@@ -8,7 +8,7 @@ import numpy as np
 from knnexp.utils.arrays import Array, Floats, read_only
 from knnexp.utils.threads import block_slices, check_stop, map_parallel
 
-WHOLE_UNTIL = 1 << 20  # a matrix of up to this many values is mapped in one piece
+MAX_UNSPLIT_VALUES = 1 << 20  # a matrix of up to this many values is mapped in one piece
 
 
 class UnevenBlocksError(Exception):
@@ -21,7 +21,7 @@ def map_rows(step: Callable[[Floats], Floats], rows: Array, size: int, jobs: int
     `step` gets read-only float64 rows, and must map each row independently of the others.
     If it returns every block unchanged, `rows` itself is returned and nothing is copied.
     """
-    if rows.size <= WHOLE_UNTIL or len(rows) <= size:
+    if rows.size <= MAX_UNSPLIT_VALUES or len(rows) <= size:
         whole = read_only(rows, np.float64)
         mapped = step(whole)
         return rows if mapped is whole else mapped

@@ -113,7 +113,7 @@ for width in (3, 20):
     for metric in ("euclidean", "manhattan"):
         found = knnexp.nearest(rows[50:], rows[:50], 9, metric)
         assert (found[1] == reference.nearest(rows[50:], rows[:50], 9, metric)[1]).all()
-precision._bytes_pay = lambda *_: True
+precision._int8_saves_time = lambda *_: True
 rows = np.random.default_rng(0).normal(size=(900, 99))
 for metric in ("canberra", "euclidean"):
     expected = np.sort(cdist(rows[:20], rows, metric))[:, :9]

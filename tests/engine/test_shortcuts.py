@@ -138,7 +138,7 @@ def test_a_bound_that_is_far_from_the_metric_costs_only_time():
 @pytest.mark.skipif(host_features().isdisjoint({"avx512vnni", "avxvnni"}), reason="needs VNNI")
 @pytest.mark.parametrize("shape", ["gaussian", "small integers", "offset", "wild row"])
 def test_eight_bits_lose_no_neighbour(shape, monkeypatch):
-    monkeypatch.setattr(precision, "_bytes_pay", lambda *_: True)
+    monkeypatch.setattr(precision, "_int8_saves_time", lambda *_: True)
     rows = SHAPES[shape](np.random.default_rng(5), (2000, 101))
     index = assert_as_measured(fitted(rows, "euclidean"), labels(2000), 5)
     assert index._searchable.shortlist._tile.precision == "int8"

@@ -33,7 +33,7 @@ def ask(rows, labels, query, k=1, vote="majority", **keys):
 )
 def test_a_clear_winner(rows, labels, query, k, vote, winner, share):
     found = ask(rows, labels, query, k, vote)
-    assert (found.value.item(), found.tied.item()) == (winner, False)
+    assert (found.values.item(), found.tied.item()) == (winner, False)
     assert found.shares[0, winner] == pytest.approx(share)
     ks = range(1, min(5, len(rows)) + 1)
     values, tied = fitted_of(rows, labels, k, vote=vote).predict_each_k(
@@ -54,12 +54,12 @@ def test_a_clear_winner(rows, labels, query, k, vote, winner, share):
 )
 def test_a_tied_vote_is_marked_and_names_one_class(rows, labels, k, ties, winner):
     found = ask(rows, labels, 0, k, ties=ties)
-    assert (found.value.item(), found.tied.item()) == (winner, True)
+    assert (found.values.item(), found.tied.item()) == (winner, True)
 
 
 def test_rounding_breaks_no_tie():
     assert ask([0.1, 0.3], [A, B], 0.2).shares.ravel() == pytest.approx([0.5, 0.5])
-    assert ask([0.1, 0.3], [A, B], 0.2, ties="first").value.item() == A
+    assert ask([0.1, 0.3], [A, B], 0.2, ties="first").values.item() == A
 
 
 def test_a_twin_is_not_taken_for_the_row_itself():
@@ -76,7 +76,7 @@ def test_small_integers_do_not_wrap():
 def test_the_scale_is_not_learnt_from_the_queries():
     model = fitted_of([[0, 0], [4, 2]], [A, B], 1, scaler="minmax")
     for queries in ([[1.0, 2]], [[1.0, 2], [1, 100]]):
-        assert model.predict(np.array(queries)).value[0] == B
+        assert model.predict(np.array(queries)).values[0] == B
 
 
 def test_an_unseen_category_differs_from_all():
@@ -86,7 +86,7 @@ def test_an_unseen_category_differs_from_all():
 
 
 def test_a_missing_category_is_one_of_its_own():
-    assert ask([0, 1, GAP], [A, B, C], GAP, categorical=[0]).value.item() == C
+    assert ask([0, 1, GAP], [A, B, C], GAP, categorical=[0]).values.item() == C
 
 
 def test_a_gap_takes_the_training_median():
@@ -100,7 +100,7 @@ def test_a_query_with_no_feature_gets_no_answer():
 
 
 def test_a_column_empty_in_training_is_left_out():
-    assert ask([[1, GAP], [5, GAP]], [A, B], [2, 7]).value.item() == A
+    assert ask([[1, GAP], [5, GAP]], [A, B], [2, 7]).values.item() == A
 
 
 def test_rows_with_no_column_in_common_do_not_vote():

@@ -1,11 +1,11 @@
 """Makes small tables to try a component on."""
 
-from knnexp.model.fitting.searcher import nearest_rows
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from knnexp.model.fitting.searcher import nearest_rows
 from knnexp.plugins.components import Component, Training
 from knnexp.utils.arrays import Array, Floats
 

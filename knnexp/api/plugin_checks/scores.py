@@ -4,9 +4,8 @@ import numpy as np
 
 from knnexp.api.plugin_checks.rules import agree, require
 from knnexp.messages import KnnexpError
-from knnexp.model.scoring.predicted import Predicted
+from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.scorer import Scorer
-from knnexp.model.scoring.shares import ShareCells
 from knnexp.plugins.choice import Choice
 from knnexp.plugins.components import Score
 from knnexp.utils.arrays import Array, Floats
@@ -60,8 +59,8 @@ def _check_for_task(score: Choice[Score], class_count: int) -> None:
 
     def score_of(truth: Array, predictions: Floats) -> float:
         if class_count:
-            return scorer.of_rows(Predicted(truth, ShareCells.of(predictions)))
-        return scorer.of_rows(Predicted(truth, predictions))
+            return scorer.of_rows(Predictions(shares=predictions, truth=truth))
+        return scorer.of_rows(Predictions(values=predictions, truth=truth))
 
     truth, good_predictions, guesses = _made_up_predictions(class_count)
     good = score_of(truth, good_predictions)

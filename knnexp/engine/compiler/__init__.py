@@ -10,7 +10,7 @@ from knnexp.engine.compiler.formula import NOISE, Formula, FormulaPart, is_by_co
 from knnexp.engine.compiler.kernel import Kernel
 from knnexp.engine.compiler.least_terms import box_entries
 from knnexp.engine.compiler.scipy_bounds import known_bound
-from knnexp.engine.compiler.trials import falling_term, false_promise, sample_of
+from knnexp.engine.compiler.trials import falling_term, not_monotone_error, sample_of
 
 __all__ = [
     "NOISE",
@@ -19,8 +19,8 @@ __all__ = [
     "Kernel",
     "box_entries",
     "falling_term",
-    "false_promise",
     "is_by_column",
     "known_bound",
+    "not_monotone_error",
     "sample_of",
 ]

@@ -28,7 +28,7 @@ _SOURCE_GLOBALS = {
     "add": intrinsics.add_in_any_order,
     "larger": intrinsics.larger_or_invalid,
     "call": intrinsics.call,
-    "or_nan": intrinsics.or_nan,
+    "call_or_nan": intrinsics.call_or_nan,
     "denoised": step(denoised),
     "readable": intrinsics.readable,
     "writable": intrinsics.writable,

@@ -31,7 +31,7 @@ def entry(query, rows, width, picks, count, out, frame):
     {unpack}
     for i in range(count):
         b = readable(rows + 8 * width * picked[i], (width,), np.float64)
-        distances[i] = or_nan(pair, (a, b, {arguments}))
+        distances[i] = call_or_nan(pair, (a, b, {arguments}))
     worst = 0.0
     for i in range(count):
         distances[i] = denoised(distances[i])

@@ -23,7 +23,7 @@ def entry(query, ends, width, boxes, out, stride, frame):
             high = column_ends[1, box]
             y = low if x < low else x
             y = high if y > high else y
-            term = or_nan(least, (x, y, j, {arguments}))
+            term = call_or_nan(least, (x, y, j, {arguments}))
             term = term if (term > 0) & ((y < x) | (y > x)) else 0.0
             totals[box] = {combined}
     return 0
@@ -44,7 +44,7 @@ def entry(distance, frame):
     for _ in range(21):
         middle = low + (high - low) // 2
         total = np.int64(middle).view(np.float64)
-        beyond = or_nan(finished, (total, {arguments})) > np.int64(distance).view(np.float64)
+        beyond = call_or_nan(finished, (total, {arguments})) > np.int64(distance).view(np.float64)
         low = low if beyond else middle
         high = middle if beyond else high
     return high

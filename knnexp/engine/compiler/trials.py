@@ -163,10 +163,10 @@ def require_monotone(formula: Formula, terms: PairFunction) -> None:
     except Exception:  # if the search meets such a pair, it names the rows
         return
     if example:
-        raise false_promise(formula, example)
+        raise not_monotone_error(formula, example)
 
 
-def false_promise(formula: Formula, example: str) -> KnnexpError:
+def not_monotone_error(formula: Formula, example: str) -> KnnexpError:
     """Build the error for a metric that declares `monotone=True` wrongly."""
     return KnnexpError(
         f"The {formula.title} declares `monotone=True`, but {example}. A term must start at 0 or "

@@ -99,7 +99,7 @@ def call(_typing: Any, address: Any, arguments: Any) -> Any:
 
 
 @intrinsic
-def or_nan(typing: Any, function: Any, arguments: Any) -> Any:
+def call_or_nan(typing: Any, function: Any, arguments: Any) -> Any:
     """Give `function(*arguments)`, or NaN if it raises. `try` is far slower to compile."""
     kinds = function.get_call_type(typing, tuple(arguments), {}).args
     compiled = function.dispatcher.overloads[kinds]

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from knnexp.engine.compiler import NOISE, Kernel, false_promise
+from knnexp.engine.compiler import NOISE, Kernel, not_monotone_error
 from knnexp.engine.jit.decorators import entry_of, kernel, step
 from knnexp.engine.jit.intrinsics import (
     add_in_any_order,
@@ -95,7 +95,7 @@ class BinShortlist(Shortlist):
         if query >= 0:
             a = queries[query, column]
             example = _describe_fall(a, self._bins[column], terms[column], first_bin)
-            raise false_promise(self._metric.formula, example)
+            raise not_monotone_error(self._metric.formula, example)
         return Probes(rows, np.zeros(len(queries)), homes)
 
     def _pack(self, rows: Array, jobs: int) -> tuple[Array, Floats, Floats]:

@@ -80,7 +80,7 @@ class Survey:
             has_no_outliers = unit < 8 * self._offsets.mean(axis=0).max()
             bytes_fit = multiplies_bytes and squares and has_no_outliers
             scale = coarse.MAX_COORDINATE["int8"]
-            if bytes_fit and _bytes_pay(n_numeric, rows_per_place, apart * scale):
+            if bytes_fit and _int8_saves_time(n_numeric, rows_per_place, apart * scale):
                 return "int8", scale / unit
             radius = max(float(lengths(self._offsets).max()), 1.0) if squares else 1.0
             scale = coarse.MAX_COORDINATE["int16"] / (1.5 * radius)
@@ -113,7 +113,7 @@ def _adjacent_pairs(rows: Array, order: Array) -> tuple[Floats, Floats]:
     return first.astype(np.float64), second.astype(np.float64)
 
 
-def _bytes_pay(columns: int, rows_per_place: float, apart: Floats) -> bool:
+def _int8_saves_time(columns: int, rows_per_place: float, apart: Floats) -> bool:
     """Tell whether 8 bits save time: they halve the tile's work, but leave more rows to measure.
 
     `apart` holds distances between close rows, in the units of the bytes.

@@ -21,7 +21,7 @@ from knnexp.data.folds import (
     group_folds,
     time_folds,
 )
-from knnexp.data.splitters import places_within
+from knnexp.data.splitters import positions_within_strata
 from knnexp.data.table import Table
 from knnexp.experiment.audit.finding import Evidence
 from knnexp.experiment.audit.probe import CLEAR as SIGNIFICANT_STANDARD_ERRORS
@@ -136,7 +136,7 @@ def _find_subjects(evidence: Evidence, seed: int, jobs: int, thorough: bool) -> 
 
 def _is_declared_feature(evidence: Evidence, name: str) -> bool:
     columns = evidence.table.schema.features
-    return any(column.name == name and evidence.is_meant(column) for column in columns)
+    return any(column.name == name and evidence.is_declared_feature(column) for column in columns)
 
 
 def _subject_candidates(evidence: Evidence, thorough: bool) -> Iterator[tuple[str, Ints]]:
@@ -233,7 +233,7 @@ def _share_with_adjacent_neighbour(probe: Probe, table: Table) -> float:
     """Find the share of rows whose nearest neighbour stands just before or after them."""
     target = table.target
     labels = target if table.classes else np.zeros(len(target), np.int64)
-    position_in_class = places_within(labels)
+    position_in_class = positions_within_strata(labels)
     nearest = probe.neighbours[:, 0]
     is_adjacent = np.abs(position_in_class[nearest] - position_in_class[probe.asked]) <= MAX_LAG
     if table.classes or _is_sorted(target, table):

@@ -54,7 +54,7 @@ class Evidence:
         pairs = zip(self.table.schema.features, sample, strict=True)
         return [(column, values) for column, values in pairs if column.weight]
 
-    def is_meant(self, column: Column) -> bool:
+    def is_declared_feature(self, column: Column) -> bool:
         """Say whether the config names a column as a feature, which no guess overrules."""
         return self.options.features is not None or name_key(column.name) in self._declared_names
 

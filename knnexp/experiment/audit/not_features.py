@@ -8,10 +8,6 @@ from knnexp.data.folds import TINY_ROWS
 from knnexp.experiment.audit.finding import MIN_ROWS_FOR_PATTERN, Evidence, Finding
 from knnexp.utils.arrays import Array, Floats
 
-# The reasons that the schema gives for leaving such a column out.
-COUNTS = "a row counter"
-RESTATES = "restates the target"
-
 MIN_YEAR = 1400
 MAX_YEAR = 2200
 MIN_FORWARD_STEP_SHARE = 0.9  # of a counter's steps, that go in its usual direction
@@ -32,7 +28,7 @@ def counters(evidence: Evidence) -> Iterator[Finding]:
             return
         columns = columns[:1]
     for position, column in enumerate(columns):
-        is_candidate = column.kind == "number" and not evidence.is_meant(column)
+        is_candidate = column.kind == "number" and not evidence.is_declared_feature(column)
         if is_candidate and _counts_rows(table.features[:, position]):
             yield Finding("it counts the rows", [column.name])
 
@@ -60,7 +56,9 @@ def restatements(evidence: Evidence) -> Iterator[Finding]:
         return
     target = evidence.target
     columns = [
-        (column, values) for column, values in evidence.columns if not evidence.is_meant(column)
+        (column, values)
+        for column, values in evidence.columns
+        if not evidence.is_declared_feature(column)
     ]
     if table.classes:
         names = _relabellings([(column.name, values) for column, values in columns], target)

@@ -15,7 +15,7 @@ from knnexp.experiment.config.sources import Data, Source, existing_file, find_s
 from knnexp.plugins.builtin import load_registry
 from knnexp.plugins.choice import C, Choice
 from knnexp.plugins.components import Metric, Sampler, Scaler, Score, Vote
-from knnexp.plugins.registry import MOST_SWEPT, Registry
+from knnexp.plugins.registry import MAX_SWEPT_SETTINGS, Registry
 
 
 @dataclass(frozen=True)
@@ -138,8 +138,10 @@ def _choices(
             first_with_label = choices.setdefault(choice.label, choice)
             if first_with_label.component != choice.component:
                 raise document.error(keys, f"two {kind.kind}s are called '{choice.label}'.")
-        if len(choices) > MOST_SWEPT:
-            problem = f"a sweep takes {MOST_SWEPT:,} {kind.kind}s at most. Sweep fewer options."
+        if len(choices) > MAX_SWEPT_SETTINGS:
+            problem = (
+                f"a sweep takes {MAX_SWEPT_SETTINGS:,} {kind.kind}s at most. Sweep fewer options."
+            )
             raise document.error(keys, problem)
     return list(choices.values())
 

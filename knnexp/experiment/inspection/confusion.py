@@ -7,7 +7,7 @@ import numpy as np
 from knnexp.messages import Notice
 from knnexp.model.predictions import Predictions, rows_of_cells
 from knnexp.model.scoring.out_of_fold import OutOfFold
-from knnexp.plugins.builtin.scores import CLASSWISE_ACCURACY, PLAIN_ACCURACY
+from knnexp.plugins.builtin.scores import BALANCED_ACCURACY, PLAIN_ACCURACY
 from knnexp.results.format.diagnostics import ClassScore, ConfusedPair, Confusion
 from knnexp.utils.number_format import figure
 
@@ -79,4 +79,4 @@ def imbalance_notices(
         f"{recalls.min():.0%} of the rows of '{classes[worst]}', and its balanced accuracy is "
         f"{figure(recalls.mean())}{' (in a sample of the rows)' if outcomes.coverage < 1 else ''}."
     )
-    return [Notice(text, fix=f"scores: [{CLASSWISE_ACCURACY}, {score}]", warning=True)]
+    return [Notice(text, fix=f"scores: [{BALANCED_ACCURACY}, {score}]", warning=True)]

@@ -11,6 +11,7 @@ from knnexp.data.table import Queries, Table
 from knnexp.experiment.inspection.inspected_model import InspectedModel
 from knnexp.experiment.inspection.map_ks import panels, slider_stops
 from knnexp.experiment.inspection.projection import Projection
+from knnexp.experiment.selection.select_model import Selection
 from knnexp.messages import KnnexpError
 from knnexp.model.fitted_model import FittedModel
 from knnexp.model.serving.row_names import row_name
@@ -19,7 +20,6 @@ from knnexp.plugins.builtin import builtin
 from knnexp.plugins.components import Metric, Sampler, Scaler
 from knnexp.results.format.diagnostics import TIED, VALUE_LEVELS, AskedPoint, Maps, pack_cells
 from knnexp.results.overfitting import KCurve, plainest, split_into_curves
-from knnexp.experiment.selection.select_model import Selection
 from knnexp.utils.arrays import Array, Floats, Ints, Rows, take_rows
 
 SIDE = 120

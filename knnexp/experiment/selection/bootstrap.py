@@ -1,4 +1,4 @@
-"""Bootstrap draws of held-out results, which keep a row's repeats, duplicates and group together."""
+"""Bootstrap draws of held-out results. A row's repeats, duplicates and group stay together."""
 
 import numpy as np
 

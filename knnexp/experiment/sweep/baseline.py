@@ -1,6 +1,5 @@
 """The scores of a model that knows no column: the training rows' mean, or their classes' shares."""
 
-from knnexp.utils.number_format import finite_or_none
 import math
 from dataclasses import replace
 
@@ -13,6 +12,7 @@ from knnexp.model.cross_validation import Learner, Predict, cross_validate
 from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.costs import expected_savings
 from knnexp.utils.arrays import TIE_TOLERANCE, Array, Floats, Rows
+from knnexp.utils.number_format import finite_or_none
 
 MAX_SHARES = 4_000_000
 # Such folds are samples of one table. Leaving each out in turn would put the baseline below chance.

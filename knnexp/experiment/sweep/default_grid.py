@@ -13,7 +13,7 @@ from knnexp.data.folds import TINY_ROWS, Folds
 from knnexp.data.table import Table
 from knnexp.experiment.sweep.plan import VERY_WIDE
 from knnexp.model.scoring.scorer import Scorer
-from knnexp.plugins.builtin.metrics.encoding import MOST_LEVELS
+from knnexp.plugins.builtin.metrics.encoding import MAX_ONE_HOT_COLUMNS
 
 MOST_LEARNED_ROWS = 250_000  # that all the folds together learn from, at 2,000 each at most
 MOST_COLUMNS_TO_WEIGH = 1000  # past these, `relevance` weighs each column on its own
@@ -30,7 +30,7 @@ def _learns(table: Table, folds: Folds) -> bool:
     if not (table.kind == "dense" and len(table) > TINY_ROWS and affordable):
         return False
     # Codes alone, such as users and films, have no directions to learn.
-    return any(len(column.categories) <= MOST_LEVELS for column in table.schema.features)
+    return any(len(column.categories) <= MAX_ONE_HOT_COLUMNS for column in table.schema.features)
 
 
 def default_scalers(table: Table, folds: Folds, metrics_named: bool) -> list[str]:

@@ -11,7 +11,7 @@ from knnexp.messages import KnnexpError
 from knnexp.plugins.choice import Choice
 from knnexp.plugins.components import Component, Scaler, Training
 from knnexp.utils.arrays import Array, Floats, Ints, Mask, read_only
-from knnexp.utils.blocks import WHOLE_UNTIL, UnevenBlocksError, map_rows
+from knnexp.utils.blocks import MAX_UNSPLIT_VALUES, UnevenBlocksError, map_rows
 from knnexp.utils.row_text import row_text
 from knnexp.utils.threads import block_slices, map_parallel
 
@@ -121,7 +121,7 @@ class Preprocessor:
         if self._scaler and self._scaler.component.fit:
             self.fitted = self._scaler.fit(self._training_for_scaler(training))
 
-        first_rows = self._rows if self._rows.size <= WHOLE_UNTIL else self._rows[:1]
+        first_rows = self._rows if self._rows.size <= MAX_UNSPLIT_VALUES else self._rows[:1]
         scaled = self._scale(np.asarray(first_rows, np.float64), self.complete)
         self.head = replace(
             training, rows=scaled, categorical=self._categorical, weights=self._weights

@@ -26,7 +26,7 @@ def is_model_file(path: Path) -> bool:
     return path.is_file() and path.name != "run.json"
 
 
-def is_earlier_model(path: Path) -> bool:
+def has_model_checksum(path: Path) -> bool:
     """Say whether an existing file looks like one that `write_model` wrote."""
     if not zipfile.is_zipfile(path):
         return False

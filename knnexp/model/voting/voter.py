@@ -11,7 +11,7 @@ from knnexp.engine.count_votes import (
     Rules,
     Truth,
     count_votes,
-    empty_count,
+    empty_vote_totals,
 )
 from knnexp.messages import KnnexpError
 from knnexp.plugins.choice import Choice, asks
@@ -231,6 +231,6 @@ def _count_in_engine(
     if truth is None:
         n_queries = len(labels.distances)
         truth = Truth(classes=np.full(n_queries, -1), weights=np.empty((0, n_queries)))
-    running_totals = empty_count(max(len(rules.class_counts), 1))
+    running_totals = empty_vote_totals(max(len(rules.class_counts), 1))
     k_array = np.array(ks, dtype=np.int64)
     return count_votes(labels, weights, k_array, k_position, rules, truth, running_totals, out)

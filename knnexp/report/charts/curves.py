@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from knnexp.messages import counted
+from knnexp.model.setting_words import scaler_words
 from knnexp.report import palette, wording
 from knnexp.report.charts.axes import Axis, k_axis, score_axis
 from knnexp.report.charts.marks import STAR, Area, Caption, Chart, Line, Plate, Style, ring
 from knnexp.report.text import capitalised, number, shortened
-from knnexp.results.format.manifest import CurveLabels, scaler_words
+from knnexp.results.format.manifest import CurveLabels
 from knnexp.results.overfitting import KCurve, Verdict, curves_of, diagnose, plain_curve
 from knnexp.results.result import DatasetResult
 

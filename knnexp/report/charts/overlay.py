@@ -87,7 +87,7 @@ def _curve(contender: Contender, board: Board) -> KCurve:
     )
 
 
-def _add_validation(chart: Chart, series: _Series, has_band: bool, like: float) -> None:
+def _add_validation(chart: Chart, series: _Series, has_band: bool, like: float | None) -> None:
     curve = series.curve
     colour = series.style.colour
     if has_band:
@@ -98,7 +98,7 @@ def _add_validation(chart: Chart, series: _Series, has_band: bool, like: float) 
     chart.marks.append(Line([best_k], [curve.at(best_k)], ring(colour)))
 
 
-def _add_line(chart: Chart, series: _Series, scores: Floats, like: float) -> None:
+def _add_line(chart: Chart, series: _Series, scores: Floats, like: float | None) -> None:
     """Add a line on top of the others, and its scores at the top of the tooltips."""
     marker_size = 6 if len(scores) == 1 else 0
     chart.marks.append(Line(series.curve.k, scores, series.style._replace(size=marker_size)))
@@ -108,7 +108,7 @@ def _add_line(chart: Chart, series: _Series, scores: Floats, like: float) -> Non
         tooltip.insert(1, f"{name} {number(score, like)}")
 
 
-def _legend_label(series: _Series, like: float) -> str:
+def _legend_label(series: _Series, like: float | None) -> str:
     best_k = series.contender.setting.k
     score = number(series.curve.at(best_k), like)
     return f"{shortened(series.contender.label)}: {score} at k = {best_k:,}"

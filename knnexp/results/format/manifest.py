@@ -1,5 +1,6 @@
 """What `run.json` holds. Its keys are a lasting promise: add to them, and never change one."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
@@ -36,6 +37,13 @@ class CurveLabels(Stored):
     vote: str
     sampler: str = "none"
     scales: bool = True  # false where the scaler plays no part
+
+    @classmethod
+    def of(cls, parts: Sequence[str], unscaled_metrics: Sequence[str]) -> "CurveLabels":
+        """Make the labels from those of the scaler, metric, vote and sampler, in that order."""
+        scaler, metric, vote, sampler = parts
+        scales = metric not in unscaled_metrics or sampler != "none" or scaler == "none"
+        return cls(scaler=scaler, metric=metric, vote=vote, sampler=sampler, scales=scales)
 
     @property
     def parts(self) -> tuple[str, ...]:

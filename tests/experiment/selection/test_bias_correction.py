@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from knnexp.experiment.selection import bias_correction as correction
 from knnexp.experiment.selection import bootstrap as resampling
+from knnexp.experiment.selection import single_setting
 from knnexp.experiment.selection.bias_correction import correct
 from knnexp.model.scoring.out_of_fold import OutOfFold
 from knnexp.results.best_settings import recommend
@@ -34,7 +34,9 @@ def corrected(outcomes, score="accuracy", select="best", scored=None):
         {"scaler": "s", "metric": "m", "vote": "v", "sampler": "none", "validation": validation}
     )
     results = results.assign(k=results.index + 1, se=0.03)
-    found, alike = correct(results, outcomes, score, recommend(results, score, select), select, 0)
+    chosen = recommend(results, score, select)
+    choice, alike = single_setting.repeat_single_choice(results, outcomes, score, chosen, select, 0)
+    found = correct(validation[chosen], choice, outcomes, score)
     return SimpleNamespace(**vars(found), like_winner=alike)
 
 
@@ -113,7 +115,7 @@ def test_one_se_is_corrected_as_the_rule_that_it_is():
 def test_pruning_changes_nothing_that_matters(monkeypatch):
     outcomes = outcomes_of(coins(np.linspace(0.5, 0.8, 150), 1500))
     pruned = corrected(outcomes)
-    monkeypatch.setattr(correction, "PRUNE_ABOVE", np.inf)
+    monkeypatch.setattr(single_setting, "MAX_UNPRUNED", np.inf)
     whole = corrected(outcomes)
     assert pruned.corrected == pytest.approx(whole.corrected, abs=0.002)
     assert (pruned.like_winner != whole.like_winner).sum() <= 5
@@ -140,7 +142,7 @@ def test_the_shortcut_for_many_rows_agrees_with_whole_draws(score, monkeypatch):
     if score in ("rmse", "r2"):
         outcomes = replace(outcomes, classes=0, value=outcomes.truth + (1 - outcomes.value) / 2)
     quick = corrected(outcomes, score)
-    monkeypatch.setattr(resampling, "MANY_ROWS", np.inf)
+    monkeypatch.setattr(resampling, "MAX_ROWS_SCORED_IN_FULL", np.inf)
     whole = corrected(outcomes, score)
     width = np.ptp(whole.interval)
     assert quick.corrected == pytest.approx(whole.corrected, abs=0.1 * width)

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import knnexp
-from knnexp.experiment.selection.blend import Chooser
+from knnexp.experiment.selection.blend import Blender
 from knnexp.report.figures.pictures import curves_figure
 from tests.making import folds_of, sweep_of, table_of
 
@@ -40,7 +40,7 @@ def test_the_members_are_added_greedily_by_squared_error(noisy):
         allowed = range(len(errors)) if len(set(picked)) < 5 else set(picked)
         picked.append(min(allowed, key=lambda one: np.square(errors[[*picked, one]].sum(0)).sum()))
     expected = {one: picked.count(one) / 10 for one in picked}
-    assert Chooser(sweep.plan, sweep.out_of_fold).blend() == pytest.approx(expected)
+    assert Blender(sweep.plan, sweep.out_of_fold).blend() == pytest.approx(expected)
 
 
 def test_a_prediction_is_the_weighted_mean_of_the_members(blended):

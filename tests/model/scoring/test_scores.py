@@ -7,9 +7,8 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from knnexp import Score
 from knnexp.experiment.sweep.baseline import baseline
+from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.out_of_fold import OutOfFold
-from knnexp.model.scoring.predicted import Predicted
-from knnexp.model.scoring.shares import ShareCells
 from tests.making import folds_of, scorer_of, sweep_of, table_of
 
 ON_LABELS = {
@@ -151,9 +150,9 @@ def test_each_further_score_is_scikit_learns(score, classes, peer):
 def test_top_k_is_scikit_learns_and_draws_fairly_among_equals():
     random, scorer = np.random.default_rng(0), scorer_of("top_k(k=2)", 5)
     truth, shares = np.arange(50) % 5, random.dirichlet(np.ones(5), 50)
-    found = scorer.of_rows(Predicted(truth, ShareCells.of(shares)))
+    found = scorer.of_rows(Predictions(shares=shares, truth=truth))
     assert found == pytest.approx(metrics.top_k_accuracy_score(truth, shares, k=2))
-    even = Predicted(truth, ShareCells.of(np.full((50, 5), 0.2)))
+    even = Predictions(shares=np.full((50, 5), 0.2), truth=truth)
     assert scorer.of_rows(even) == pytest.approx(2 / 5)
 
 

@@ -37,7 +37,7 @@ def model(stored, write):
 
 
 def test_a_model_file_predicts_alone_and_learns_nothing_again(stored, model, cli, monkeypatch):
-    monkeypatch.setattr("knnexp.experiment.load.read_again", None)
+    monkeypatch.setattr("knnexp.experiment.load.read_stored_training_table", None)
     pd.testing.assert_frame_equal(
         knnexp.load(model).predict(houses(20, 1), interval=0.8), stored[1]
     )

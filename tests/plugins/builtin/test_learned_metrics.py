@@ -67,7 +67,7 @@ def test_columns_of_noise_cost_far_less_than_under_euclidean(metric, classes):
 
     def error(name):
         fitted = fitted_of(rows[:400], target[:400], 5, metric=name, categorical=[0])
-        return np.square(fitted.predict(rows[400:]).value - target[400:]).mean()
+        return np.square(fitted.predict(rows[400:]).values - target[400:]).mean()
 
     assert error(metric) < error("euclidean") / 2
 

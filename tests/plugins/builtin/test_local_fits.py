@@ -66,17 +66,17 @@ def test_a_local_fit_is_its_definition(vote, fit, classes, kind):
         shares = expected.clip(min=0)
         np.testing.assert_allclose(found.shares, shares / shares.sum(1, keepdims=True), atol=1e-8)
     else:
-        np.testing.assert_allclose(found.value, expected[:, 0], atol=1e-8)
+        np.testing.assert_allclose(found.values, expected[:, 0], atol=1e-8)
 
 
 def test_the_median_of_a_tie_group_goes_by_membership():
     rows, target, queries = data("plain", 0)
     expected = [np.median(target[neighbourhood(rows, query, K)[0]]) for query in queries]
-    assert fitted_of(rows, target, K, vote="median").predict(queries).value == pytest.approx(
+    assert fitted_of(rows, target, K, vote="median").predict(queries).values == pytest.approx(
         expected
     )
     tied = fitted_of([0, 1, 1, 1, 1], [5.0, 1.0, 2.0, 3.0, 9.0], 2, vote="median")
-    assert tied.predict(np.zeros((1, 1))).value.item() == 5
+    assert tied.predict(np.zeros((1, 1))).values.item() == 5
 
 
 @pytest.mark.parametrize("kind", ["plain", "repeated"])
@@ -88,7 +88,7 @@ def test_local_mean_names_the_class_with_the_nearest_mean(kind):
         return np.linalg.norm(np.average(own[near], axis=0, weights=membership) - query)
 
     apart = np.array([[distance(rows[target == c], q) for c in range(3)] for q in queries])
-    named = fitted_of(rows, target, 4, vote="local_mean").predict(queries).value
+    named = fitted_of(rows, target, 4, vote="local_mean").predict(queries).values
     assert apart[np.arange(len(queries)), named] == pytest.approx(apart.min(axis=1))
 
 
@@ -137,6 +137,6 @@ def test_between_holds_both_directions_of_a_divergence():
     uphill = Metric("uphill", per_feature=lambda a, b: max(b - a, 2 * (a - b)), symmetric=False)
     back = Vote("back", decide=lambda between: between[:, 1, 0] / between[:, 0, 1])
     assert (
-        fitted_of([1, 4], [0.5, 0.5], 2, metric=uphill, vote=back).predict(np.zeros((1, 1))).value
+        fitted_of([1, 4], [0.5, 0.5], 2, metric=uphill, vote=back).predict(np.zeros((1, 1))).values
         == 2
     )

@@ -90,7 +90,7 @@ def test_smote_finds_nothing_in_noise():
 
 def test_where_fewer_than_k_rows_are_left_all_of_them_vote():
     few = fitted_of(ROWS, ROWS[:, 0], 100, sampler="subsample(fraction=0.1)")
-    assert few.predict(ROWS[:3]).value == pytest.approx(ROWS[few.leading.rows, 0].mean())
+    assert few.predict(ROWS[:3]).values == pytest.approx(ROWS[few.leading.rows, 0].mean())
 
 
 @pytest.mark.parametrize(

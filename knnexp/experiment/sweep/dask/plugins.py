@@ -14,8 +14,8 @@ from distributed import Worker as DaskWorker
 from knnexp.messages import KnnexpError, listing
 
 if TYPE_CHECKING:
-    from knnexp.experiment.sweep.task_result import TaskResult
     from knnexp.experiment.sweep.plan import Plan
+    from knnexp.experiment.sweep.task_result import TaskResult
     from knnexp.experiment.sweep.worker import Worker
     from knnexp.utils.arrays import Mask
 

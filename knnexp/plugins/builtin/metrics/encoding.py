@@ -19,7 +19,7 @@ from knnexp.plugins.components import Training
 from knnexp.utils.arrays import Array, Floats
 
 KNOT_COUNT = 129  # the quantiles of a column, between which its ranks are interpolated
-MOST_LEVELS = 256  # the most one-hot columns in all; rarer categories are all zeros
+MAX_ONE_HOT_COLUMNS = 256  # the most one-hot columns in all; rarer categories are all zeros
 MAX_SAMPLE_CELLS = 2_000_000  # unless that leaves the sample too few rows
 
 
@@ -105,8 +105,8 @@ def _fit_levels(rows: Floats, categorical_columns: Array) -> dict[str, Array]:
         tallies.append(np.column_stack([np.full(len(levels), column), levels, counts]))
     columns, levels, counts = np.concatenate(tallies).T
     too_rare_count = 1
-    if len(counts) > MOST_LEVELS:
-        too_rare_count = np.sort(counts)[-MOST_LEVELS - 1]
+    if len(counts) > MAX_ONE_HOT_COLUMNS:
+        too_rare_count = np.sort(counts)[-MAX_ONE_HOT_COLUMNS - 1]
     is_useful = (counts > too_rare_count) & (counts < len(rows))
     return {"level_columns": columns[is_useful].astype(np.int64), "levels": levels[is_useful]}
 

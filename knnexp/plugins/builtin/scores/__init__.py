@@ -8,7 +8,10 @@ DEFAULT_SCORES: dict[Task, tuple[str, ...]] = {
     "classification": ("accuracy", "balanced_accuracy"),
     "regression": ("rmse", "mae", "r2"),
 }
-WITH_POSITIVE = ("precision", "recall")  # beside the defaults, where the config names the class
+POSITIVE_CLASS_SCORES = (
+    "precision",
+    "recall",
+)  # beside the defaults, where the config names the class
 PLAIN_ACCURACY = "accuracy"
-CLASSWISE_ACCURACY = "balanced_accuracy"
+BALANCED_ACCURACY = "balanced_accuracy"
 COST = "cost"
