@@ -1,5 +1,6 @@
 """What a release stored opens whole, and gives the answers that it gave then."""
 
+import json
 import pickle
 import shutil
 from pathlib import Path
@@ -76,3 +77,16 @@ def test_an_exported_model_gives_the_bounds_that_it_gave(name, stored, cli):
     np.testing.assert_allclose(
         answers[bounds].astype(float), stored[bounds].astype(float), rtol=0.02
     )
+
+
+@pytest.mark.parametrize(("version", "warns"), [("0.1.0", True), ("0.2.0", False)])
+def test_predict_warns_that_nca_changed_for_large_runs_of_the_first_release(version, warns, cli):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(2050, 2)), columns=["a", "b"])
+    table.assign(y=np.where(table["a"] > 0, "p", "q")).to_csv("table.csv", index=False)
+    config = {"dataset": {"path": "table.csv", "target": "y"}, "k": 3, "validation": "holdout"}
+    config |= {"scalers": "nca", "metrics": "euclidean", "votes": "majority"}
+    knnexp.run(config, out="run", report=False)
+    manifest = json.loads(Path("run/run.json").read_bytes())
+    Path("run/run.json").write_text(json.dumps(manifest | {"version": version}))
+    assert ("learns another map" in cli("predict", "run", "--row", "a=1,b=0").err) == warns
