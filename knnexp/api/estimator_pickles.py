@@ -23,13 +23,14 @@ from knnexp.utils.threads import threads_for
 FORMER_BUILTIN_MODULE = "knnexp.builtin"
 
 
-def _provider_now(provider: Provider) -> Provider:
+def _current_provider(provider: Provider) -> Provider:
     """Point a released pickle's built-in components at the module that now holds them."""
     return PROVIDER if provider.location == FORMER_BUILTIN_MODULE else provider
 
 
 def _choose_again(origin: Provider, kind: str, name: str, spec: dict[str, Any]) -> Choice[Any]:
-    return choose_from(_provider_now(origin), kind, name, spec)
+    """Rebuild a choice from its plugin. Released pickles call this in place of the former one."""
+    return choose_from(_current_provider(origin), kind, name, spec)
 
 
 def _alias_former_modules() -> None:
@@ -46,24 +47,29 @@ def _alias_former_modules() -> None:
     }
     for name, contents in former_modules.items():
         module = sys.modules.setdefault(name, ModuleType(name))
-        vars(module).update({key: value for key, value in contents.items() if key[:2] != "__"})
+        for attribute, definition in contents.items():
+            if not attribute.startswith("__"):
+                setattr(module, attribute, definition)
 
 
 _alias_former_modules()
 
 
-def as_plain(state: dict[str, Any]) -> Plain:
+def state_to_plain(state: dict[str, Any]) -> Plain:
+    """Turn an estimator's attributes into plain data, which later releases can unpickle."""
     if "_predictor" not in state:
         return state
     curve = state["curve_"]
     return state | {
-        "_predictor": to_plain(state["_predictor"], _describe),
+        "_predictor": to_plain(state["_predictor"], _choice_to_plain),
         "curve_": None if curve is None else curve.to_dict("list"),
-        "notices_": list(map(asdict, state["notices_"])),
+        "notices_": [asdict(notice) for notice in state["notices_"]],
     }
 
 
-def from_pickled(state: Plain) -> dict[str, Any]:
+def state_from_pickle(state: Plain) -> dict[str, Any]:
+    """Rebuild an estimator's attributes from a pickle of this release or an earlier one."""
+    # The first release did not have these parameters.
     state = {"sampler": "none", "blend": None, "costs": None} | state
     if "_predictor" not in state:
         return state
@@ -71,30 +77,43 @@ def from_pickled(state: Plain) -> dict[str, Any]:
         return _from_first_release(state)
     curve = state["curve_"]
     return state | {
-        "_predictor": from_plain(state["_predictor"], _choose, threads_for(state["jobs"])),
+        "_predictor": from_plain(
+            state["_predictor"], _choice_from_plain, threads_for(state["jobs"])
+        ),
         "curve_": None if curve is None else pd.DataFrame(curve),
         "notices_": [Notice(**notice) for notice in state["notices_"]],
     }
 
 
-def _describe(chosen: Choice[Any]) -> Plain:
-    """A plugin file goes along as its source."""
+def _choice_to_plain(chosen: Choice[Any]) -> Plain:
+    """Describe a chosen component as plain data. A plugin file is stored as its source."""
     if chosen.origin is None:
         return {"spec": chosen.spec, "component": chosen.component}
     return {"spec": chosen.spec, "name": chosen.component.name, "origin": astuple(chosen.origin)}
 
 
-def _choose(kind: Any, stored: Plain) -> Choice[Any]:
+def _choice_from_plain(kind: Any, stored: Plain) -> Choice[Any]:
     if "component" in stored:
         return make_choice(stored["component"], stored["spec"], None)
-    return _choose_again(Provider(*stored["origin"]), kind.kind, stored["name"], stored["spec"])
+    origin = Provider(*stored["origin"])
+    return _choose_again(origin, kind.kind, stored["name"], stored["spec"])
 
 
 def _from_first_release(state: dict[str, Any]) -> dict[str, Any]:
-    old, reader = state["_predictor"], state.pop("_reader")
-    table = replace(Table(**vars(old.table)), positions=state.pop("_positions"))
-    setting = Setting(old.scaler, old.metric, old.vote, builtin(Sampler, "none"), old.k)
-    options = known_options({key: vars(old.options)[key] for key in old.options.model_fields_set})
-    model = Model((setting,), ties=old.ties, seed=old.seed)
-    predictor = Predictor(table, options, model, threads_for(old.jobs))
+    """Rebuild the attributes of an estimator that the first release pickled."""
+    old_predictor = state["_predictor"]
+    reader = state.pop("_reader")
+    positions = state.pop("_positions")
+    table = replace(Table(**vars(old_predictor.table)), positions=positions)
+    setting = Setting(
+        scaler=old_predictor.scaler,
+        metric=old_predictor.metric,
+        vote=old_predictor.vote,
+        sampler=builtin(Sampler, "none"),
+        k=old_predictor.k,
+    )
+    old_options = old_predictor.options
+    options = known_options({key: vars(old_options)[key] for key in old_options.model_fields_set})
+    model = Model((setting,), ties=old_predictor.ties, seed=old_predictor.seed)
+    predictor = Predictor(table, options, model, threads_for(old_predictor.jobs))
     return state | {"_predictor": predictor, "_columns": reader.columns}

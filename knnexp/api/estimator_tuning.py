@@ -1,6 +1,6 @@
 """From an estimator's parameters to a model: checked as a config is, and tuned as a run is."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,117 +22,198 @@ from knnexp.model.serving.predictor import Predictor
 from knnexp.model.setting import PARTS, Model, Setting
 from knnexp.plugins.builtin import load_registry
 from knnexp.plugins.components import Score
+from knnexp.plugins.registry import Registry
 from knnexp.results.best_settings import recommend
 
+# The keys of a config's `dataset` that an estimator takes too.
 COLUMN_KEYS = (
-    *("id", "ignore", "features", "text", "categorical", "ordered"),
-    *("weights", "missing", "decimal", "date_format"),
+    "id",
+    "ignore",
+    "features",
+    "text",
+    "categorical",
+    "ordered",
+    "weights",
+    "missing",
+    "decimal",
+    "date_format",
 )
+CONFIG_PARAMETERS = ("k", "ties", "plugins", "validation", "seed")
 
 
-class Parameters:
-    """An estimator's, checked."""
+class CheckedParameters:
+    """Check an estimator's parameters, and build the model that they describe."""
 
-    def __init__(self, given: Mapping[str, Any]) -> None:
-        keys = given["dataset"] or {}
-        if not isinstance(keys, Mapping):
-            raise KnnexpError("`dataset` is a dict of keys, such as {'categorical': ['region']}.")
-        for key in keys.keys() - COLUMN_KEYS:
-            raise KnnexpError(
-                f"`dataset` takes no key '{key}' here. {suggestion(key, COLUMN_KEYS)}"
-            )
-        values = {name: given[name] for name in ("k", "ties", "plugins", "validation", "seed")}
-        self.config: Config = check_keys(Document({**values, "dataset": keys}))
-        self.options, self._costs = TableOptions(**keys), given["costs"]
+    def __init__(self, parameters: Mapping[str, Any]) -> None:
+        dataset_keys = parameters["dataset"] or {}
+        _check_dataset_keys(dataset_keys)
+        config_keys = {name: parameters[name] for name in CONFIG_PARAMETERS}
+        self.config: Config = check_keys(Document({**config_keys, "dataset": dataset_keys}))
+        self.options = TableOptions(**dataset_keys)
+        self._costs = parameters["costs"]
         registry = load_registry([path.expanduser() for path in self.config.plugins])
-        self._scores = [registry.choose(Score, given["scoring"])] if given["scoring"] else []
-        self._members: list[Any] = [{"weight": 1.0, **own} for own in given["blend"] or [{}]]
-        self._settings = [
-            Setting.of(
-                {p: registry.choose(kind, own.get(p, given[p])) for p, kind in PARTS.items()},
-                own.get("k", 1),
-            )
-            for own in self._members
-        ]
+        self._scores = []
+        if parameters["scoring"]:
+            self._scores.append(registry.choose(Score, parameters["scoring"]))
+        # A single setting is a blend of one member that changes nothing.
+        blend = parameters["blend"] or [{}]
+        self._members: list[Any] = [{"weight": 1.0, **member} for member in blend]
+        self._settings = [_member_setting(member, parameters, registry) for member in self._members]
         self.row_kinds = self._settings[0].metric.component.row_kinds
 
-    def model(self, table: Table, jobs: int) -> tuple[Model, pd.DataFrame | None, list[Notice]]:
-        """With the validation curve, if k had to be chosen."""
-        config, total = self.config, sum(own["weight"] for own in self._members)
-        ks = [1] if config.k == "auto" else config.k
-        k, curve = ks[0], None
+    def choose_model(
+        self, table: Table, jobs: int
+    ) -> tuple[Model, pd.DataFrame | None, list[Notice]]:
+        """Return the model, and the validation curve and notices if k had to be tuned."""
+        config = self.config
+        total_weight = sum(member["weight"] for member in self._members)
+        k = 1 if config.k == "auto" else config.k[0]
+        curve = None
         notices: list[Notice] = []
-        tunes = (config.k == "auto" or len(ks) > 1) and not all("k" in own for own in self._members)
-        # With one label every k gives the same answer.
-        if tunes and table.target.min() < table.target.max():
-            k, curve, notices = self._sweep(table, jobs)
-        pairs = zip(self._settings, self._members, strict=True)
-        settings = tuple(replace(setting, k=own.get("k", k)) for setting, own in pairs)
-        if (largest := max(setting.k for setting in settings)) > len(table):
-            raise KnnexpError(
-                f"k = {largest} needs as many training rows, but n_samples={len(table)}. Lower k."
-            )
-        weights = tuple(own["weight"] / total for own in self._members)
-        return (
-            Model(settings, weights, config.ties, config.seed, cost_matrix(table, self._costs)),
-            curve,
-            notices,
+        if self._needs_tuning(table):
+            k, curve, notices = self._tune_k(table, jobs)
+        settings = tuple(
+            replace(setting, k=member.get("k", k))
+            for setting, member in zip(self._settings, self._members, strict=True)
         )
+        largest_k = max(setting.k for setting in settings)
+        if largest_k > len(table):
+            raise KnnexpError(
+                f"k = {largest_k} needs as many training rows, but n_samples={len(table)}. Lower k."
+            )
+        weights = tuple(member["weight"] / total_weight for member in self._members)
+        costs = cost_matrix(table, self._costs)
+        return Model(settings, weights, config.ties, config.seed, costs), curve, notices
 
-    def _sweep(self, table: Table, jobs: int) -> tuple[int, pd.DataFrame, list[Notice]]:
-        config, positive = self.config, positive_class(table, None)
+    def _needs_tuning(self, table: Table) -> bool:
+        if self.config.k != "auto" and len(self.config.k) == 1:
+            return False
+        if all("k" in member for member in self._members):
+            return False
+        # With a constant target, every k gives the same answer.
+        return bool(table.target.min() < table.target.max())
+
+    def _tune_k(self, table: Table, jobs: int) -> tuple[int, pd.DataFrame, list[Notice]]:
+        """Cross-validate the first setting, and return the best k, the curve and the notices."""
+        config = self.config
+        positive = positive_class(table, None)
         score = scorers(table, self._scores, positive, None)[0]
         _, folds = make_folds(table, config.validation, config.seed, pools_ranks=score.pools_ranks)
         grid = {f"{part}s": [choice] for part, choice in self._settings[0].parts.items()}
-        rules = {"ties": config.ties, "seed": config.seed, "train_rows": 0, "positive": positive}
-        plan = with_auto_k(make_plan(table, folds, config.k, scores=[score], **grid, **rules), jobs)
-        results = score_table(plan, run_sweep(plan, jobs=jobs), score.name)
-        k = int(results["k"].to_numpy()[recommend(results, score)])
-        return k, results[["k", "score", "validation", "se"]], plan.notices
+        plan = make_plan(
+            table,
+            folds,
+            config.k,
+            scores=[score],
+            ties=config.ties,
+            seed=config.seed,
+            train_rows=0,
+            positive=positive,
+            **grid,
+        )
+        plan = with_auto_k(plan, jobs)
+        sweep = run_sweep(plan, jobs=jobs)
+        scores = score_table(plan, sweep, score.name)
+        best_row = recommend(scores, score)
+        best_k = int(scores["k"].to_numpy()[best_row])
+        return best_k, scores[["k", "score", "validation", "se"]], plan.notices
+
+
+def _check_dataset_keys(dataset_keys: Any) -> None:
+    if not isinstance(dataset_keys, Mapping):
+        raise KnnexpError("`dataset` is a dict of keys, such as {'categorical': ['region']}.")
+    unknown_keys = dataset_keys.keys() - COLUMN_KEYS
+    if unknown_keys:
+        key = unknown_keys.pop()
+        raise KnnexpError(f"`dataset` takes no key '{key}' here. {suggestion(key, COLUMN_KEYS)}")
+
+
+def _member_setting(
+    member: Mapping[str, Any], parameters: Mapping[str, Any], registry: Registry
+) -> Setting:
+    """Build a blend member's setting, with the estimator's parts where it names none."""
+    choices = {}
+    for part, kind in PARTS.items():
+        spec = member.get(part, parameters[part])
+        choices[part] = registry.choose(kind, spec)
+    # The 1 is a placeholder, which `choose_model` replaces.
+    return Setting.of(choices, member.get("k", 1))
 
 
 def parameters_of(predictor: Predictor) -> dict[str, Any]:
-    """Those that would fit the same model again, on other rows."""
-    model, classes = predictor.model, predictor.table.schema.classes
-    members = [
-        {part: c.label if c.origin else c.component for part, c in setting.parts.items()}
-        | {"k": setting.k}
-        for setting in model.settings
-    ]
-    origins = [
-        choice.origin for s in model.settings for choice in s.parts.values() if choice.origin
-    ]
-    costs = None if model.costs is None else model.costs.tolist()
+    """Return the estimator parameters that would fit the same model again, on other rows."""
+    model = predictor.model
+    members = [_setting_parameters(setting) for setting in model.settings]
+    blend = None
+    if len(members) > 1:
+        blend = [
+            member | {"weight": weight}
+            for member, weight in zip(members, model.weights, strict=True)
+        ]
     return members[0] | {
-        "blend": [own | {"weight": w} for own, w in zip(members, model.weights, strict=True)]
-        if members[1:]
-        else None,
-        "costs": costs
-        and {
-            a: dict(zip(classes, row, strict=True)) for a, row in zip(classes, costs, strict=True)
-        },
+        "blend": blend,
+        "costs": _costs_by_class(model, predictor.table.schema.classes),
         "ties": model.ties,
         "dataset": _column_keys(predictor.table, predictor.options),
-        "plugins": tuple({one.location: 0 for one in origins if one.source is not None}),
+        "plugins": _plugin_files(model),
         "seed": model.seed,
     }
 
 
+def _setting_parameters(setting: Setting) -> dict[str, Any]:
+    """Give each part by its name, or as the object itself if it came from no plugin."""
+    parameters: dict[str, Any] = {}
+    for part, choice in setting.parts.items():
+        parameters[part] = choice.label if choice.origin else choice.component
+    parameters["k"] = setting.k
+    return parameters
+
+
+def _costs_by_class(model: Model, classes: Sequence[str]) -> dict[str, dict[str, float]] | None:
+    """Turn the model's cost matrix into `{actual: {predicted: cost}}`."""
+    if model.costs is None:
+        return None
+    costs = {}
+    for actual, row in zip(classes, model.costs.tolist(), strict=True):
+        costs[actual] = dict(zip(classes, row, strict=True))
+    return costs
+
+
+def _plugin_files(model: Model) -> tuple[str, ...]:
+    """List the loose plugin files that the model uses, each once."""
+    paths = []
+    for setting in model.settings:
+        for choice in setting.parts.values():
+            origin = choice.origin
+            if origin and origin.source is not None and origin.location not in paths:
+                paths.append(origin.location)
+    return tuple(paths)
+
+
 def _column_keys(table: Table, options: TableOptions) -> dict[str, Any]:
-    """Dataset keys that read a run's features the same way, and name no other column."""
-    columns, missing = table.schema.features, options.missing
+    """Return dataset keys that read a run's features the same way, and name no other column."""
+    columns = table.schema.features
+    if table.kind == "text":
+        return {"text": columns[0].name}
     if table.kind != "dense" or not table.schema.columns:
-        return {"text": columns[0].name} if table.kind == "text" else {}
+        return {}
+    missing = options.missing
     if isinstance(missing, dict):
-        missing = {c.name: codes for c in columns if (codes := for_column(missing, c.name))}
-    marks = [c.decimal or "." for c in columns if c.decimal or c.unit]
+        codes_by_column = {column.name: for_column(missing, column.name) for column in columns}
+        missing = {name: codes for name, codes in codes_by_column.items() if codes}
+    decimal_marks = (column.decimal or "." for column in columns if column.decimal or column.unit)
+    first_decimal_mark = next(decimal_marks, None)
     keys = {
-        "features": [c.name for c in columns],
-        "categorical": [c.name for c in columns if c.kind == "category"],
-        "ordered": {c.name: c.categories for c in columns if c.kind == "ordered"},
-        "weights": {c.name: c.weight for c in columns if c.weight != 1},
-        "date_format": {c.name: c.date_format for c in columns if c.date_format},
+        "features": [column.name for column in columns],
+        "categorical": [column.name for column in columns if column.kind == "category"],
+        "ordered": {
+            column.name: column.categories for column in columns if column.kind == "ordered"
+        },
+        "weights": {column.name: column.weight for column in columns if column.weight != 1},
+        "date_format": {
+            column.name: column.date_format for column in columns if column.date_format
+        },
         "missing": missing,
-        "decimal": options.decimal or (marks[0] if marks else None),
+        "decimal": options.decimal or first_decimal_mark,
     }
-    return {key: value for key, value in keys.items() if value}
+    return {key: option for key, option in keys.items() if option}

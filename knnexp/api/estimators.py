@@ -13,9 +13,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
-from knnexp.api.estimator_pickles import as_plain, from_pickled
+from knnexp.api.estimator_pickles import state_from_pickle, state_to_plain
 from knnexp.api.estimator_rows import checked_input, new_rows, training_table
-from knnexp.api.estimator_tuning import Parameters, parameters_of
+from knnexp.api.estimator_tuning import CheckedParameters, parameters_of
 from knnexp.data.table import Table
 from knnexp.messages import KnnexpError, listing, warn
 from knnexp.model.predictions import Predictions
@@ -27,6 +27,8 @@ from knnexp.utils.threads import threads_for
 
 
 class _KNN(BaseEstimator):  # type: ignore[misc]
+    """Hold the parameters and the fitting that the classifier and the regressor share."""
+
     def __init__(
         self,
         k: int | str | Iterable[int] = 5,
@@ -45,7 +47,8 @@ class _KNN(BaseEstimator):  # type: ignore[misc]
         seed: int = 0,
         jobs: int | None = None,
     ) -> None:
-        """
+        """Store the parameters, which `fit` checks.
+
         Args:
             k: A number; or `"auto"`, a list or a range, from which `fit` chooses in one sweep.
             metric: A name such as `"minkowski(p=3)"`, a mapping with `name`, a `knnexp.Metric`,
@@ -79,72 +82,85 @@ class _KNN(BaseEstimator):  # type: ignore[misc]
         self.jobs = jobs
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Learn from an array, a sparse matrix or a DataFrame, which may hold text and gaps."""
-        checked, jobs = Parameters(self.get_params(deep=False)), threads_for(self.jobs)
-        rows = checked_input(X, checked.row_kinds)
-        if y is None:
-            raise KnnexpError("The estimator requires y to be passed, but the target y is None.")
-        target = column_or_1d(y, warn=True)
-        check_consistent_length(rows, target)
-        if (absent := pd.isna(target) | pd.isna(np.asarray(y, dtype=object)).ravel()).any():
-            raise KnnexpError(f"y contains NaN or None in {_named(absent)}. Leave those out.")
+        """Fit on an array, a sparse matrix or a DataFrame. Text and missing values are allowed."""
+        parameters = CheckedParameters(self.get_params(deep=False))
+        jobs = threads_for(self.jobs)
+        rows = checked_input(X, parameters.row_kinds)
+        target = _checked_target(y, rows)
         table = training_table(
-            rows, checked.row_kinds, checked.options, checked.config.validation.column
+            rows, parameters.row_kinds, parameters.options, parameters.config.validation.column
         )
-        table, labels = self._labelled(table, target[table.positions])
-        model, curve, notices = checked.model(table, jobs)
-        predictor = Predictor(
-            table, checked.options, model, jobs, notices=[*table.notices, *notices]
-        )
-        names = list(map(str, rows.columns)) if isinstance(rows, pd.DataFrame) else None
-        self._adopt(predictor, names, rows.shape[1], labels, curve)
+        table, labels = self._with_target(table, target[table.positions])
+        model, curve, tuning_notices = parameters.choose_model(table, jobs)
+        notices = [*table.notices, *tuning_notices]
+        predictor = Predictor(table, parameters.options, model, jobs, notices=notices)
+        feature_names = None
+        if isinstance(rows, pd.DataFrame):
+            feature_names = [str(name) for name in rows.columns]
+        self._set_fitted_state(predictor, feature_names, rows.shape[1], labels, curve)
         warn(self.notices_)
         return self
 
     def kneighbors(self, X: Any = None, k: int | None = None) -> tuple[Floats, Ints]:
-        """The distances to each row's nearest training rows, and their positions in `fit`'s X.
+        """Find the distances to each row's nearest training rows, and their positions in `fit`'s X.
 
-        With no X, those of each training row, which is not its own neighbour.
+        With no X, find those of each training row, which is not its own neighbour.
         """
-        rows, fitted = None if X is None else self._read(X), self._fitted().fitted
+        rows = None if X is None else self._read_rows(X)
+        fitted = self._fitted_predictor().fitted
         if rows is not None:
-            _refuse_blank(fitted.leading.has_a_feature(rows))
-        distances, found = fitted.kneighbors(rows, self.k_ if k is None else k)
+            _refuse_blank_rows(fitted.leading.has_a_feature(rows))
+        if k is None:
+            k = self.k_
+        distances, neighbours = fitted.kneighbors(rows, k)
         assert fitted.table.positions is not None
-        return distances, np.where(found >= 0, fitted.table.positions[found], -1)
+        positions = np.where(neighbours >= 0, fitted.table.positions[neighbours], -1)
+        return distances, positions
 
-    def _adopt(
+    def _set_fitted_state(
         self,
         predictor: Predictor,
-        names: list[str] | None,
-        width: int,
+        feature_names: list[str] | None,
+        n_features: int,
         labels: Array | None,
         curve: pd.DataFrame | None,
     ) -> Self:
-        """Nothing is set until all has worked, so a failed `fit` leaves the last one whole."""
+        """Build the model, and then set the fitted attributes.
+
+        In that order, a failed `fit` leaves the previous one whole.
+        """
         fitted = predictor.fitted
         fitted.build()
-        self._predictor, self.k_, self.curve_ = predictor, predictor.model.settings[0].k, curve
-        self._columns = names or list(map(str, range(width * (predictor.table.kind != "sparse"))))
-        self.notices_, self.n_features_in_ = [*predictor.notices, *fitted.notices], width
+        self._predictor = predictor
+        self.k_: int = predictor.model.settings[0].k
+        self.curve_ = curve
+        if feature_names:
+            self._columns = feature_names
+        elif predictor.table.kind == "sparse":
+            self._columns = []
+        else:
+            self._columns = [str(number) for number in range(n_features)]
+        self.notices_ = [*predictor.notices, *fitted.notices]
+        self.n_features_in_ = n_features
         self.__dict__.pop("feature_names_in_", None)
-        if names:
-            self.feature_names_in_ = np.array(names, dtype=object)
+        if feature_names:
+            self.feature_names_in_ = np.array(feature_names, dtype=object)
         if labels is not None:
             self.classes_ = labels
         return self
 
-    def _labelled(self, table: Table, target: Array) -> tuple[Table, Array | None]:
-        """The table with its target, and the classes if it has any."""
+    def _with_target(self, table: Table, target: Array) -> tuple[Table, Array | None]:
+        """Return the table with its target, and the classes if it has any."""
         raise NotImplementedError
 
-    def _fitted(self) -> Predictor:
+    def _fitted_predictor(self) -> Predictor:
         if not hasattr(self, "k_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
         return self._predictor
 
-    def _read(self, X: Any) -> Rows:
-        predictor = self._fitted()
+    def _read_rows(self, X: Any) -> Rows:
+        """Check new rows, and read them as the training rows were read."""
+        predictor = self._fitted_predictor()
         rows = checked_input(X, (predictor.table.kind,))
         by_name = hasattr(self, "feature_names_in_") and isinstance(rows, pd.DataFrame)
         if rows.shape[1] != self.n_features_in_ and not by_name:
@@ -155,79 +171,108 @@ class _KNN(BaseEstimator):  # type: ignore[misc]
         return new_rows(rows, predictor.table, predictor.options, self._columns, by_name)
 
     def _predict(self, X: Any, *, shares: bool = False) -> Predictions:
-        found = self._fitted().fitted.predict(self._read(X), shares=shares)
-        _refuse_blank(found.answered)
-        return found
+        """Predict every row of X, and refuse rows that have no feature."""
+        fitted = self._fitted_predictor().fitted
+        predictions = fitted.predict(self._read_rows(X), shares=shares)
+        _refuse_blank_rows(predictions.answered)
+        return predictions
 
     def __getstate__(self) -> dict[str, Any]:
-        return as_plain(dict(super().__getstate__()))
+        return state_to_plain(dict(super().__getstate__()))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(from_pickled(state))
+        super().__setstate__(state_from_pickle(state))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         tags.input_tags.pairwise = self.metric == "precomputed"
         return tags
 
 
 class KNNClassifier(ClassifierMixin, _KNN):  # type: ignore[misc]
-    """Exact k-nearest-neighbour classification, with any metric, scaler and vote."""
+    """Classify by the exact k nearest neighbours, with any metric, scaler and vote."""
 
     def predict(self, X: Any) -> Array:
-        """A tied vote goes to the class with the nearest row, then to the one with more rows."""
+        """Predict each row's class.
+
+        A tied vote goes to the class with the nearest row, then to the one with more rows.
+        """
         winners = self._predict(X).values
         return np.asarray(self.classes_[winners])
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each class's share of the vote, in the order of `classes_`."""
-        found = self._predict(X, shares=True)
-        shares, winners = np.array(found.dense_shares()), found.values
-        # scikit-learn wants `predict` to be the argmax, so a tie's winner gains the last bit.
-        behind = np.flatnonzero((shares.argmax(axis=1) != winners) & (self.costs is None))
-        shares[behind, winners[behind]] = np.nextafter(shares[behind].max(axis=1), 1.0)
-        return shares
+        """Return each class's share of the vote, in the order of `classes_`."""
+        predictions = self._predict(X, shares=True)
+        probabilities = np.array(predictions.dense_shares())
+        if self.costs is None:
+            # scikit-learn wants `predict` to be the argmax, so a tie's winner gains the last bit.
+            winners = predictions.values
+            tied_rows = np.flatnonzero(probabilities.argmax(axis=1) != winners)
+            highest = probabilities[tied_rows].max(axis=1)
+            probabilities[tied_rows, winners[tied_rows]] = np.nextafter(highest, 1.0)
+        return probabilities
 
-    def _labelled(self, table: Table, target: Array) -> tuple[Table, Array]:
+    def _with_target(self, table: Table, target: Array) -> tuple[Table, Array]:
         check_classification_targets(target)
-        labels, numbers = np.unique(target, return_inverse=True)
-        changes = {"task": "classification", "classes": list(map(str, labels))}
-        return replace(
-            table, schema=table.schema.model_copy(update=changes), target=numbers
-        ), labels
+        labels, class_numbers = np.unique(target, return_inverse=True)
+        classes = [str(label) for label in labels]
+        schema = table.schema.model_copy(update={"task": "classification", "classes": classes})
+        return replace(table, schema=schema, target=class_numbers), labels
 
 
 class KNNRegressor(RegressorMixin, _KNN):  # type: ignore[misc]
-    """Exact k-nearest-neighbour regression, with any metric, scaler and vote."""
+    """Predict a number from the exact k nearest neighbours, with any metric, scaler and vote."""
 
     def predict(self, X: Any) -> Floats:
-        """The mean of the neighbours' targets, weighted by the vote."""
+        """Predict the mean of the neighbours' targets, weighted by the vote."""
         return np.asarray(self._predict(X).values)
 
-    def _labelled(self, table: Table, target: Array) -> tuple[Table, None]:
-        values = check_array(target, dtype=np.float64, ensure_2d=False, input_name="y")
-        return replace(table, target=values.copy()), None
+    def _with_target(self, table: Table, target: Array) -> tuple[Table, None]:
+        numeric_target = check_array(target, dtype=np.float64, ensure_2d=False, input_name="y")
+        return replace(table, target=numeric_target.copy()), None
 
 
 def estimator_of(predictor: Predictor) -> KNNClassifier | KNNRegressor:
-    """A run's model, fitted, with the parameters that would fit it again."""
+    """Wrap a run's model as a fitted estimator, with the parameters that would fit it again."""
     table = predictor.table
-    estimator = (KNNClassifier if table.classes else KNNRegressor)(**parameters_of(predictor))
+    estimator_class = KNNClassifier if table.classes else KNNRegressor
+    estimator = estimator_class(**parameters_of(predictor))
     labels = pd.Series(predictor.labels).to_numpy() if table.classes else None
-    is_named = table.schema.columns and not table.of_distances
-    names = [column.name for column in table.schema.features] if is_named else None
-    return estimator._adopt(predictor, names, table.features.shape[1], labels, None)
+    feature_names = None
+    if table.schema.columns and not table.of_distances:
+        feature_names = [column.name for column in table.schema.features]
+    n_features = table.features.shape[1]
+    return estimator._set_fitted_state(predictor, feature_names, n_features, labels, curve=None)
 
 
-def _refuse_blank(answered: Mask) -> None:
+def _checked_target(y: ArrayLike | None, rows: Any) -> Array:
+    """Return y as a flat array, with one entry for each row and no missing value."""
+    if y is None:
+        raise KnnexpError("The estimator requires y to be passed, but the target y is None.")
+    target: Array = column_or_1d(y, warn=True)
+    check_consistent_length(rows, target)
+    # In a list of strings, NumPy turns NaN into the text "nan", so look at the original too.
+    original = np.asarray(y, dtype=object)
+    is_missing = pd.isna(target) | pd.isna(original).ravel()
+    if is_missing.any():
+        raise KnnexpError(
+            f"y contains NaN or None in {_describe_rows(is_missing)}. Leave those out."
+        )
+    return target
+
+
+def _refuse_blank_rows(answered: Mask) -> None:
     if not answered.all():
         raise KnnexpError(
-            f"X has nothing to compare with the training rows in {_named(~answered)}. "
+            f"X has nothing to compare with the training rows in {_describe_rows(~answered)}. "
             "Fill in a feature there, or leave those out."
         )
 
 
-def _named(rows: Mask) -> str:
-    numbers = np.flatnonzero(rows)
-    return f"row{'s' * (len(numbers) > 1)} {listing(numbers)} (from 0)"
+def _describe_rows(rows: Mask) -> str:
+    """Name the marked rows for an error message."""
+    row_numbers = np.flatnonzero(rows)
+    noun = "rows" if len(row_numbers) > 1 else "row"
+    return f"{noun} {listing(row_numbers)} (from 0)"

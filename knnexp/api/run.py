@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
@@ -42,10 +42,11 @@ if TYPE_CHECKING:
 StrPath = str | PathLike[str]
 
 
-class _Predicts:
-    """What a run and an exported model both do."""
+class _ModelSource:
+    """Give a run and an exported model their `predict`, `estimator` and `export`."""
 
-    _last: tuple[object, Predictor] | None = None
+    _cached_request: tuple[str | None, Overrides] | None = None
+    _cached_predictor: Predictor
 
     def predict(
         self,
@@ -65,14 +66,15 @@ class _Predicts:
         `share_<class>`; with `interval`, `low` and `high`; and `unfamiliar`. A row with no feature
         at all gets no prediction.
         """
-        predictor = self._predictor(dataset, Overrides(k, scaler, metric, vote, sampler))
-        queries = predictor.read(_data(rows))
-        table = predictor.predict(queries, interval)
-        warn([*predictor.notices, *table.notices])
-        return pd.concat(list(table.frames()))
+        overrides = Overrides(k=k, scaler=scaler, metric=metric, vote=vote, sampler=sampler)
+        predictor = self._predictor(dataset, overrides)
+        queries = predictor.read(_resolve_data(rows))
+        predictions = predictor.predict(queries, interval)
+        warn([*predictor.notices, *predictions.notices])
+        return pd.concat(list(predictions.frames()))
 
     def estimator(self, *, dataset: str | None = None) -> "KNNClassifier | KNNRegressor":
-        """The chosen model as a scikit-learn estimator, fitted on the training table."""
+        """Return the chosen model as a scikit-learn estimator, fitted on the training table."""
         from knnexp.api.estimators import estimator_of
 
         return estimator_of(self._predictor(dataset, Overrides()))
@@ -82,28 +84,32 @@ class _Predicts:
         export_model(self._predictor(dataset, Overrides()), Path(path))
 
     def _predictor(self, dataset: str | None, overrides: Overrides) -> Predictor:
-        """The last one is kept, as most callers predict many times with one model."""
-        if self._last is None or self._last[0] != (dataset, overrides):
-            self._last = (dataset, overrides), self._make_predictor(dataset, overrides)
-        return self._last[1]
+        """Return a predictor, reusing the last one, as callers often predict with one model."""
+        request = (dataset, overrides)
+        if self._cached_request != request:
+            self._cached_predictor = self._make_predictor(dataset, overrides)
+            self._cached_request = request
+        return self._cached_predictor
 
     def _make_predictor(self, dataset: str | None, overrides: Overrides) -> Predictor:
         raise NotImplementedError
 
 
-class ExportedModel(_Predicts):
-    """A file that `knnexp export` wrote. Get one from `knnexp.load`."""
+class ExportedModel(_ModelSource):
+    """Predict from a file that `knnexp export` wrote. Get one from `knnexp.load`."""
 
     def __init__(self, path: Path, registry: Registry) -> None:
-        self._path, self._registry = path.resolve(), registry
+        self._path = path.resolve()
+        self._registry = registry
+        # Read the file now, so that `load` reports a damaged file or a missing plugin.
         self._predictor(None, Overrides())
 
     def _make_predictor(self, dataset: str | None, overrides: Overrides) -> Predictor:
         return predictor_from_file(self._path, overrides, self._registry, threads_for(None))
 
 
-class Run(_Predicts):
-    """A finished experiment. Get one from `knnexp.run` or `knnexp.load`."""
+class Run(_ModelSource):
+    """Hold a finished experiment. Get one from `knnexp.run` or `knnexp.load`."""
 
     def __init__(
         self,
@@ -113,8 +119,11 @@ class Run(_Predicts):
         prepared: Sequence[PreparedDataset] = (),
         data: Data | None = None,
     ) -> None:
-        self._result, self._registry, self._jobs = result, registry, jobs
-        self._prepared, self._data = prepared, data
+        self._result = result
+        self._registry = registry
+        self._jobs = jobs
+        self._prepared = prepared
+        self._data = data
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -126,17 +135,23 @@ class Run(_Predicts):
         """The table behind predictions.csv: the model's answer for each held-out row."""
         if not self._prepared:
             return read_predictions(self._result)
-        (first, *others) = self._prepared
-        labels = () if others else typed_labels(first.plan.table.schema, first.data.source.table)
-        return pd.concat(list(prediction_frames(self._held_out, labels)), ignore_index=True)
+        labels: Sequence[Any] = ()
+        if len(self._prepared) == 1:
+            dataset = self._prepared[0]
+            labels = typed_labels(dataset.plan.table.schema, dataset.data.source.table)
+        frames = prediction_frames(self._held_out, labels)
+        return pd.concat(list(frames), ignore_index=True)
 
     @cached_property
     def _held_out(self) -> dict[str, HeldOutRows]:
         """Each dataset's held-out predictions. A run without a report may not have made them."""
-        return {
-            dataset.name: dataset.held_out or predict_held_out_rows(dataset, prepared, self._jobs)
-            for dataset, prepared in zip(self._result.datasets, self._prepared, strict=True)
-        }
+        held_out = {}
+        for dataset, prepared in zip(self._result.datasets, self._prepared, strict=True):
+            if dataset.held_out:
+                held_out[dataset.name] = dataset.held_out
+            else:
+                held_out[dataset.name] = predict_held_out_rows(dataset, prepared, self._jobs)
+        return held_out
 
     @property
     def recommended(self) -> list[Recommendation]:
@@ -147,7 +162,10 @@ class Run(_Predicts):
     def notices(self) -> list[Notice]:
         """What the command line would have said about the tables and the sweep."""
         manifest = self._result.manifest
-        return manifest.notices + [notice for info in manifest.datasets for notice in info.notices]
+        notices = list(manifest.notices)
+        for dataset in manifest.datasets:
+            notices.extend(dataset.notices)
+        return notices
 
     @property
     def folder(self) -> Path | None:
@@ -155,23 +173,24 @@ class Run(_Predicts):
         return self._result.folder
 
     def plot(self, score: str | None = None, *, dataset: str | None = None) -> "Figure":
-        """The training and validation curves. The figure is not registered with pyplot."""
+        """Draw the training and validation curves. The figure is not registered with pyplot."""
         from knnexp.report.figures.pictures import curves_figure
 
         return curves_figure(self._result, dataset, score)
 
     def plot_maps(self, *, dataset: str | None = None) -> "Figure":
-        """Decision maps at too small, the best and too large a k. They need `report=True`."""
+        """Draw decision maps at too small, the best and too large a k. Needs `report=True`."""
         from knnexp.report.figures.pictures import maps_figure
 
         return maps_figure(self._result, dataset)
 
     def __repr__(self) -> str:
-        best = "; ".join(
-            f"{one.dataset}: {one.model.label}, {one.score} {one.model.validation:.4g}"
-            for one in self.recommended
-        )
-        return f"<Run '{self._result.name}' ({best})>"
+        summaries = [
+            f"{best.dataset}: {best.model.label}, {best.score} {best.model.validation:.4g}"
+            for best in self.recommended
+        ]
+        summary = "; ".join(summaries)
+        return f"<Run '{self._result.name}' ({summary})>"
 
     def _repr_html_(self) -> str:
         from knnexp.report.html.page import notebook_html
@@ -216,24 +235,28 @@ def run(
     if not isinstance(config, Mapping | str | PathLike | None):
         raise KnnexpError("The config is a file or a dict. Pass a table beside it, as data=.")
     workers = Workers(threads_for(jobs), client, progress)
-    document = (
-        read_config(Path(config))
-        if isinstance(config, str | PathLike)
-        else Document(dict(config or {}))
-    )
+    if isinstance(config, str | PathLike):
+        document = read_config(Path(config))
+    else:
+        document = Document(dict(config or {}))
     if data is not None and "datasets" not in document.values:
         document.values.setdefault("dataset", {})
-    experiment = check(document, plugins=_paths(plugins), data=_data(data), test=_data(test))
+    experiment = check(
+        document, plugins=_path_list(plugins), data=_resolve_data(data), test=_resolve_data(test)
+    )
     if out is not None:
         new_run_folder(experiment.name, Path(out))
     prepared = prepare(experiment, experiment.sources, workers.jobs)
-    warn(early := [notice for own in prepared for notice in own.notices])
+    early_notices = [notice for dataset in prepared for notice in dataset.notices]
+    warn(early_notices)
     if out is None:
-        result = run_experiment(experiment, prepared, workers, report=bool(report))
+        run_result = run_experiment(experiment, prepared, workers, report=bool(report))
     else:
-        result = run_and_store(experiment, prepared, workers, Path(out), report=report is not False)
-    finished = Run(result, experiment.registry, workers.jobs, prepared)
-    warn(notice for notice in finished.notices if notice not in early)
+        run_result = run_and_store(
+            experiment, prepared, workers, Path(out), report=report is not False
+        )
+    finished = Run(run_result, experiment.registry, workers.jobs, prepared)
+    warn(notice for notice in finished.notices if notice not in early_notices)
     return finished
 
 
@@ -245,17 +268,22 @@ def load(path: StrPath, *, data: Any = None, plugins: StrPath | Sequence[StrPath
         data: For a run's `predict`: the training table, if it has moved or was given in Python.
         plugins: For `predict`: the plugin files that the model needs.
     """
-    registry = load_registry(_paths(plugins))
+    registry = load_registry(_path_list(plugins))
     if is_model_file(Path(path)):
         return ExportedModel(Path(path), registry)
-    return Run(open_run(Path(path)), registry, threads_for(None), data=_data(data))
+    return Run(open_run(Path(path)), registry, threads_for(None), data=_resolve_data(data))
 
 
-def _data(given: Any) -> Data:
-    if isinstance(given, tuple):
-        return tuple(map(_data, given))
-    return Path(given).expanduser().resolve() if isinstance(given, str | PathLike) else given
+def _resolve_data(data: Any) -> Data:
+    """Make a table's path absolute, also within a pair. Data in memory is left as it is."""
+    if isinstance(data, tuple):
+        return tuple(_resolve_data(part) for part in data)
+    if isinstance(data, str | PathLike):
+        return Path(data).expanduser().resolve()
+    return cast(Data, data)
 
 
-def _paths(paths: StrPath | Sequence[StrPath]) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+def _path_list(paths: StrPath | Sequence[StrPath]) -> list[Path]:
+    if isinstance(paths, str | PathLike):
+        return [Path(paths)]
+    return [Path(path) for path in paths]

@@ -26,11 +26,15 @@ def export(
     from knnexp.results.store.folder import open_run
     from knnexp.utils.threads import threads_for
 
-    result, registry = open_run(run), load_registry(plugins or [])
-    check_out(file, [*files_named_by(result), *filter(None, [data])])
+    run_result = open_run(run)
+    registry = load_registry(plugins or [])
+    inputs = list(files_named_by(run_result))
+    if data:
+        inputs.append(data)
+    check_out(file, inputs)
     with terminal.working():
         predictor = predictor_from_run(
-            result, dataset, Overrides(), registry, threads_for(None), data=data
+            run_result, dataset, Overrides(), registry, threads_for(None), data=data
         )
         export_model(predictor, file)
     terminal.show(predictor.notices)

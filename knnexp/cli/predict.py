@@ -20,11 +20,13 @@ if TYPE_CHECKING:
     from knnexp.experiment.config.sources import Data
     from knnexp.model.serving.predictor import Predictor
 
-EXPLAINED_AT_MOST = 100
+MAX_EXPLAINED_ROWS = 100
 COMMA_BEFORE_NAME = re.compile(r",(?=[^,=]+=)")  # so that a value may hold a comma
-NOT_CSV = (".xlsx", ".xls", ".ods", ".parquet", ".yaml", ".yml", ".json", ".py")
+NON_CSV_SUFFIXES = (".xlsx", ".xls", ".ods", ".parquet", ".yaml", ".yml", ".json", ".py")
 
-Name = Annotated[str | None, typer.Option(metavar="NAME", help="In place of the recommended one.")]
+ComponentOverride = Annotated[
+    str | None, typer.Option(metavar="NAME", help="In place of the recommended one.")
+]
 
 
 def predict(
@@ -41,10 +43,10 @@ def predict(
         int | None,
         typer.Option("--k", "-k", min=1, metavar="N", help="In place of the recommended k."),
     ] = None,
-    metric: Name = None,
-    scaler: Name = None,
-    vote: Name = None,
-    sampler: Name = None,
+    metric: ComponentOverride = None,
+    scaler: ComponentOverride = None,
+    vote: ComponentOverride = None,
+    sampler: ComponentOverride = None,
     interval: Annotated[
         float | None,
         typer.Option(
@@ -65,7 +67,7 @@ def predict(
 ) -> None:
     """Predict new rows, and write them as CSV or explain them."""
     from knnexp.cli import terminal
-    from knnexp.experiment import load as choose
+    from knnexp.experiment import load
     from knnexp.experiment.config.experiment import check
     from knnexp.experiment.runner import Workers
     from knnexp.model.serving.model_file import is_model_file
@@ -73,10 +75,11 @@ def predict(
     from knnexp.results.store.folder import open_run
     from knnexp.utils.threads import threads_for
 
-    rows, threads = _rows(table, row or []), threads_for(jobs)
-    overrides = choose.Overrides(k, scaler, metric, vote, sampler)
+    rows = _rows_to_predict(table, row or [])
+    threads = threads_for(jobs)
+    overrides = load.Overrides(k=k, scaler=scaler, metric=metric, vote=vote, sampler=sampler)
     inputs = [path for path in (table, data, subject) if path]
-    if out and out.suffix.lower() in NOT_CSV:
+    if out and out.suffix.lower() in NON_CSV_SUFFIXES:
         raise KnnexpError(f"--out {out}: predictions are CSV. Name a file such as predictions.csv.")
     with terminal.working() as progress:
         if options.is_config(subject) and subject.name != "run.json":
@@ -85,70 +88,82 @@ def predict(
             experiment = check(document, plugins=plugins or [], data=data)
             check_out(out, inputs + experiment.inputs)
             workers = Workers(threads, None, progress)
-            predictor = choose.predictor_from_config(experiment, dataset, overrides, rows, workers)
+            predictor = load.predictor_from_config(experiment, dataset, overrides, rows, workers)
         elif assignments:
             raise KnnexpError("--set changes a config, not a stored run. Name a config.")
         elif is_model_file(subject):
             check_out(out, inputs)
-            predictor = choose.predictor_from_file(
-                subject, overrides, load_registry(plugins or []), threads
-            )
+            registry = load_registry(plugins or [])
+            predictor = load.predictor_from_file(subject, overrides, registry, threads)
         else:
-            result, registry = open_run(subject), load_registry(plugins or [])
-            check_out(out, inputs + files_named_by(result))
-            predictor = choose.predictor_from_run(
-                result, dataset, overrides, registry, threads, data=data
+            run_result = open_run(subject)
+            registry = load_registry(plugins or [])
+            check_out(out, inputs + files_named_by(run_result))
+            predictor = load.predictor_from_run(
+                run_result, dataset, overrides, registry, threads, data=data
             )
         queries = predictor.read(rows)
         terminal.say(f"Predicting with {predictor.label}.")
         terminal.show([*predictor.notices, *predictor.fitted.notices])
-        answers = predictor.predict(queries, interval)
+        predictions = predictor.predict(queries, interval)
         if out or not explain:
-            _write(answers.frames(), out)
-        terminal.show(answers.notices)
+            _write_predictions(predictions.frames(), out)
+        terminal.show(predictions.notices)
         if explain:
-            _explain(predictor, queries)
+            _print_explanations(predictor, queries)
 
 
-def _rows(table: Path | None, typed: list[str]) -> "Data":
+def _rows_to_predict(table: Path | None, typed_rows: list[str]) -> "Data":
+    """Return the table's path, or the rows given with --row as a DataFrame."""
     import pandas as pd
 
-    if (table is None) == (not typed):
-        raise KnnexpError("Give either a TABLE of rows to predict, or --row name=value,name=value.")
-    return table or pd.DataFrame([_cells(row) for row in typed]).fillna("")
+    if table and not typed_rows:
+        return table
+    if typed_rows and not table:
+        return pd.DataFrame([_parse_row(row) for row in typed_rows]).fillna("")
+    raise KnnexpError("Give either a TABLE of rows to predict, or --row name=value,name=value.")
 
 
-def _cells(row: str) -> dict[str, str]:
-    pairs = [pair.partition("=") for pair in COMMA_BEFORE_NAME.split(row.rstrip(", "))]
-    cells = {name.strip(): value.strip() for name, equals, value in pairs if equals}
+def _parse_row(row: str) -> dict[str, str]:
+    """Read `name=value,name=value` as the text of each named cell."""
+    pairs = COMMA_BEFORE_NAME.split(row.rstrip(", "))
+    cells = {}
+    for pair in pairs:
+        name, equals_sign, cell = pair.partition("=")
+        if equals_sign:
+            cells[name.strip()] = cell.strip()
     if len(cells) < len(pairs):
         raise KnnexpError(f"--row {row}: write name=value,name=value, with each name once.")
     return cells
 
 
-def _write(blocks: Iterable["pd.DataFrame"], out: Path | None) -> None:
+def _write_predictions(blocks: Iterable["pd.DataFrame"], out: Path | None) -> None:
+    """Write the predictions as CSV, to the file `out` or else to standard output."""
     from knnexp.cli import terminal
     from knnexp.results.store.spreadsheet import save_csv, write_csv
 
     if out:
         save_csv(blocks, out)
         terminal.say(f"Wrote {out}.")
-    elif sys.stdout.isatty():  # where a control character in a cell would steer the terminal
-        text = io.BytesIO()
-        write_csv(blocks, text)
-        terminal.write_lines(text.getvalue().decode().removesuffix("\n").split("\n"))
+    elif sys.stdout.isatty():
+        # Go through `write_lines`, as a control character in a cell would steer the terminal.
+        buffer = io.BytesIO()
+        write_csv(blocks, buffer)
+        text = buffer.getvalue().decode()
+        terminal.write_lines(text.removesuffix("\n").split("\n"))
     else:
         write_csv(blocks, sys.stdout.buffer)
 
 
-def _explain(predictor: "Predictor", queries: "Queries") -> None:
+def _print_explanations(predictor: "Predictor", queries: "Queries") -> None:
     from knnexp.cli import terminal
     from knnexp.model.serving.explain import explain
     from knnexp.report.terminal.explanation import print_explanation
 
-    for explanation in explain(predictor, queries, EXPLAINED_AT_MOST):
+    for explanation in explain(predictor, queries, MAX_EXPLAINED_ROWS):
         print_explanation(explanation, terminal.output())
-    if (count := len(queries)) > EXPLAINED_AT_MOST:
+    if len(queries) > MAX_EXPLAINED_ROWS:
         terminal.say(
-            f"Explained the first {EXPLAINED_AT_MOST} of {count:,} rows. Ask for others with --row."
+            f"Explained the first {MAX_EXPLAINED_ROWS} of {len(queries):,} rows. "
+            "Ask for others with --row."
         )

@@ -85,14 +85,13 @@ def run(
     with terminal.working(resumable=not dry_run) as progress:
         workers = Workers(threads_for(jobs), scheduler, progress)
         prepared = prepare(experiment, experiment.sources, workers.jobs)
-        for own in prepared:
-            terminal.announce(own, everything=dry_run)
+        for dataset in prepared:
+            terminal.announce(dataset, everything=dry_run)
             if dry_run:
-                terminal.write_lines(
-                    [f"{own.name}:", *describe(own.plan, [p.plan for p in prepared])]
-                )
+                all_plans = [other.plan for other in prepared]
+                terminal.write_lines([f"{dataset.name}:", *describe(dataset.plan, all_plans)])
         if dry_run:
             return
-        result = run_and_store(experiment, prepared, workers, out, report=not no_report)
-    terminal.show_late_notices(result, prepared)
-    print_summary(result, terminal.output())
+        run_result = run_and_store(experiment, prepared, workers, out, report=not no_report)
+    terminal.show_late_notices(run_result, prepared)
+    print_summary(run_result, terminal.output())

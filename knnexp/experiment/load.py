@@ -1,4 +1,4 @@
-"""Settles the table and the model to predict with: from a run, from a config or from a file."""
+"""Make a predictor from a run, a config or a model file, and export one to a file."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ NCA_UNCHANGED_UP_TO_ROWS = 2000
 
 @dataclass(frozen=True)
 class Overrides:
-    """Parts to use in place of the best single setting's. With any of them, there is no blend."""
+    """Name parts to use in place of the best single setting's. With any, there is no blend."""
 
     k: int | None = None
     scaler: Any = None
@@ -51,20 +51,27 @@ class Overrides:
     sampler: Any = None
 
     def resolved(self, registry: Registry) -> dict[str, Any]:
-        given = {part: spec for part in PARTS if (spec := getattr(self, part)) is not None}
-        choices = {part: registry.choose(PARTS[part], spec) for part, spec in given.items()}
-        return choices | ({} if self.k is None else {"k": self.k})
+        """Return the parts that were given, as components of the registry, and k if given."""
+        changes: dict[str, Any] = {}
+        for part, kind in PARTS.items():
+            spec = getattr(self, part)
+            if spec is not None:
+                changes[part] = registry.choose(kind, spec)
+        if self.k is not None:
+            changes["k"] = self.k
+        return changes
 
 
-def dataset_number(wanted: str | None, datasets: Sequence[str]) -> int:
-    if wanted is None and len(datasets) > 1:
+def dataset_number(name: str | None, datasets: Sequence[str]) -> int:
+    """Find a dataset's position by its name, which may be left out if there is only one."""
+    if name is None and len(datasets) > 1:
         raise KnnexpError(
             f"There are several datasets: {listing(datasets)}. "
             "Name one with --dataset (in Python, dataset=)."
         )
-    if wanted is not None and wanted not in datasets:
-        raise KnnexpError(f"There is no dataset '{wanted}'. {suggestion(wanted, datasets)}")
-    return 0 if wanted is None else datasets.index(wanted)
+    if name is not None and name not in datasets:
+        raise KnnexpError(f"There is no dataset '{name}'. {suggestion(name, datasets)}")
+    return 0 if name is None else datasets.index(name)
 
 
 def predictor_from_run(
@@ -79,7 +86,7 @@ def predictor_from_run(
     """Make the predictor of one dataset of a run.
 
     A run in memory has its `prepared` datasets. For a stored run the table is read again, from
-    `data` if it has moved, and the components are found by their names.
+    `data` if it has moved, and the components are choice by their names.
     """
     number = dataset_number(name, [dataset.name for dataset in result.datasets])
     dataset = result.datasets[number]
@@ -92,8 +99,8 @@ def predictor_from_run(
             return builtin(Sampler, "none")
         provider = stored.providers[part]
         choice = find_stored_component(registry, PARTS[part], stored.specs[part], provider)
-        notices.extend(_change_of_code(choice, result.manifest.plugins.get(provider)))
-        notices.extend(_change_of_method(choice, result.manifest.version, info.rows))
+        notices.extend(_plugin_change_notices(choice, result.manifest.plugins.get(provider)))
+        notices.extend(_nca_change_notices(choice, result.manifest.version, info.rows))
         return choice
 
     if prepared:
@@ -169,7 +176,7 @@ def _held_out_errors(dataset: DatasetResult) -> tuple[Ints, Floats] | None:
     return outcomes.rows[in_first_repeat], errors[in_first_repeat]
 
 
-def _change_of_method(choice: Choice[Any], run_version: str, n_rows: int) -> list[Notice]:
+def _nca_change_notices(choice: Choice[Any], run_version: str, n_rows: int) -> list[Notice]:
     """Warn of the one built-in that no longer learns what it learnt in an earlier release."""
     is_nca = choice.provider == BUILTIN and choice.component.name == "nca"
     if not (is_nca and run_version == "0.1.0" and n_rows > NCA_UNCHANGED_UP_TO_ROWS):
@@ -182,7 +189,8 @@ def _change_of_method(choice: Choice[Any], run_version: str, n_rows: int) -> lis
     return [Notice(text, warning=True)]
 
 
-def _change_of_code(choice: Choice[Any], version: str | None) -> list[Notice]:
+def _plugin_change_notices(choice: Choice[Any], version: str | None) -> list[Notice]:
+    """Warn if a component's plugin is no longer at the version that the run used."""
     if choice.provider == BUILTIN or choice.origin is None or choice.origin.version == version:
         return []
     text = (
@@ -195,38 +203,59 @@ def _change_of_code(choice: Choice[Any], version: str | None) -> list[Notice]:
 def predictor_from_config(
     experiment: Experiment, name: str | None, overrides: Overrides, rows: Data, workers: Workers
 ) -> Predictor:
-    """Sweeps, writing nothing, unless the config and `overrides` together come to one setting."""
-    config, registry = experiment.config, experiment.registry
-    source = experiment.sources[dataset_number(name, [s.name for s in experiment.sources])]
-    listed = {part: getattr(experiment, f"{part}s") for part in PARTS}
-    listed["sampler"] = listed["sampler"] or [builtin(Sampler, "none")]
-    parts: dict[str, Any] = {part: only[0] for part, only in listed.items() if len(only) == 1}
-    if config.k != "auto" and len(config.k) == 1:
-        parts["k"] = config.k[0]
-    parts |= overrides.resolved(registry)
-    if len(parts) == len(PARTS) + 1 and config.costs is None:
+    """Make the predictor of one dataset of a config, for predicting `rows`.
+
+    This runs a sweep, and writes nothing. The sweep is skipped if the config and `overrides`
+    together come to one setting, and there are no costs.
+    """
+    source_names = [source.name for source in experiment.sources]
+    source = experiment.sources[dataset_number(name, source_names)]
+    config = experiment.config
+    setting = _only_setting(experiment, overrides)
+    if setting is not None and config.costs is None:
         data = read_and_check(experiment, source, workers.jobs)
-        model = Model((Setting(**parts),), ties=config.ties, seed=config.seed)
-        folds = data.dependence.folds.assignment[0] if data.dependence else None
+        model = Model((setting,), ties=config.ties, seed=config.seed)
+        fold_of_row = data.dependence.folds.assignment[0] if data.dependence else None
         return Predictor(
             data.table,
             data.source.options,
             model,
             workers.jobs,
-            fold_of_row=folds,
+            fold_of_row=fold_of_row,
             notices=data.notices,
         )
     prepared = prepare(experiment, [source], workers.jobs)
-    read_queries(rows, prepared[0].data.table, prepared[0].data.source.options)  # before the sweep
-    result = run_experiment(experiment, prepared, workers, report=False)
+    data = prepared[0].data
+    # Read the new rows now, so that a mistake in them is reported before the sweep.
+    read_queries(rows, data.table, data.source.options)
+    run_result = run_experiment(experiment, prepared, workers, report=False)
     predictor = predictor_from_run(
-        result, None, overrides, registry, workers.jobs, prepared=prepared
+        run_result, None, overrides, experiment.registry, workers.jobs, prepared=prepared
     )
-    predictor.notices += result.datasets[0].info.notices
+    predictor.notices += run_result.datasets[0].info.notices
     return predictor
 
 
+def _only_setting(experiment: Experiment, overrides: Overrides) -> Setting | None:
+    """Return the one setting that the config and `overrides` allow, or None if there are more."""
+    fixed: dict[str, Any] = {}
+    for part in PARTS:
+        choices = getattr(experiment, f"{part}s")
+        if part == "sampler" and not choices:
+            choices = [builtin(Sampler, "none")]
+        if len(choices) == 1:
+            fixed[part] = choices[0]
+    ks = experiment.config.k
+    if ks != "auto" and len(ks) == 1:
+        fixed["k"] = ks[0]
+    fixed |= overrides.resolved(experiment.registry)
+    if fixed.keys() != {*PARTS, "k"}:
+        return None
+    return Setting(**fixed)
+
+
 def export_model(predictor: Predictor, path: Path) -> None:
+    """Write a predictor as a model file. An existing file is replaced only if it is one too."""
     if path.suffix.lower() in SUFFIXES:
         raise KnnexpError(f"{path} would be taken for a config. Name a file such as model.knnexp.")
     if path.exists() and not has_model_checksum(path):
@@ -246,16 +275,19 @@ def export_model(predictor: Predictor, path: Path) -> None:
 def predictor_from_file(
     path: Path, overrides: Overrides, registry: Registry, jobs: int
 ) -> Predictor:
+    """Read a predictor from a model file, finding its components by their names."""
     notices: list[Notice] = []
 
     def choose(kind: Any, stored: dict[str, Any]) -> Choice[Any]:
-        found = find_stored_component(registry, kind, stored["spec"], stored["provider"])
-        notices.extend(_change_of_code(found, stored["version"]))
-        return found
+        choice = find_stored_component(registry, kind, stored["spec"], stored["provider"])
+        notices.extend(_plugin_change_notices(choice, stored["version"]))
+        return choice
 
     predictor = from_plain(read_model(path), choose, jobs)
     predictor.notices += dict.fromkeys(notices)
-    if changes := overrides.resolved(registry):
-        model = predictor.model.single(replace(predictor.model.settings[0], **changes))
-        return replace(predictor, model=model, held_out_errors=None)
-    return predictor
+    changes = overrides.resolved(registry)
+    if not changes:
+        return predictor
+    setting = replace(predictor.model.settings[0], **changes)
+    # The stored errors are those of the exported model, and do not describe this one.
+    return replace(predictor, model=predictor.model.single(setting), held_out_errors=None)
