@@ -22,14 +22,14 @@ from knnexp.results.format.diagnostics import TIED, VALUE_LEVELS, AskedPoint, Ma
 from knnexp.results.overfitting import KCurve, plainest, split_into_curves
 from knnexp.utils.arrays import Array, Floats, Ints, Rows, take_rows
 
-SIDE = 120
+CELLS_PER_SIDE = 120
 # Large k is costly and its map is smooth: up to each k, how many cells share one answer per axis.
 COARSENESS = ((40, 1), (160, 2), (640, 3), (np.inf, 5))
-POINTS = 1200
-LANDMARKS = 120
-NAMED_UP_TO = 40  # rows
-ASKED = 12
-MARGIN = 0.08
+MAX_DRAWN_ROWS = 1200
+MAX_LANDMARKS = 120
+MAX_NAMED_ROWS = 40
+MAX_QUERY_ROWS = 12
+MARGIN_SHARE = 0.08
 
 
 @dataclass
@@ -38,10 +38,10 @@ class Plane:
 
     fitted: FittedModel
     dimensions: int  # of the model: with one column, y is always 0
-    voters: int
+    n_training_rows: int
     rows: Ints  # those that are drawn
     points: Floats
-    asked: Floats
+    query_points: Floats
     labels: tuple[str, str]
     projected: bool
     note: str
@@ -56,31 +56,35 @@ def decision_maps(inspected: InspectedModel, selection: Selection, queries: Quer
     curves = split_into_curves(results, scorer, inspected.baseline, plan.unscaled_metrics)
     best = selection.single.model.settings[0]
     best_parts = tuple(choice.label for choice in best.parts.values())
-    is_own = not selection.blend and best.vote.component.weights
-    if is_own:
+    recommended_k = None
+    if not selection.blend and best.vote.component.weights:
+        recommended_k = best.k
         curve = next(curve for curve in curves if curve.labels.parts == best_parts)
     else:
         curve = plainest(curves, best_parts, bool(selection.blend))
-    setting = plan.setting(
-        int((results[list(PARTS)] == list(curve.labels.parts)).all(axis=1).argmax())
-    )
+    is_on_curve = (results[list(PARTS)] == list(curve.labels.parts)).all(axis=1)
+    setting = plan.setting(int(is_on_curve.argmax()))
     fitted = inspected.fitter.fit(Model((setting,), ties=plan.ties, seed=plan.seed), None)
-    asked = (queries.features if queries else table.features[:0])[:ASKED]
-    draw = partial(_draw, inspected, fitted, curve, best.k if is_own else None, queries)
-    flat = table.kind == "dense" and table.features.shape[1] <= 2
-    if flat and not (table.schema.categorical.any() or fitted.notices):
+    query_rows = (queries.features if queries else table.features[:0])[:MAX_QUERY_ROWS]
+    draw = partial(_draw, inspected, fitted, curve, recommended_k, queries)
+    fits_a_plane = table.kind == "dense" and table.features.shape[1] <= 2
+    if fits_a_plane and not (table.schema.categorical.any() or fitted.notices):
         # A plugin need not cope with the rows that a grid invents. The projection invents none.
         with suppress(KnnexpError):
-            return draw(_plane_of_columns(inspected, fitted, asked))
-    return draw(_projected_plane(inspected, fitted, asked))
+            return draw(_plane_of_columns(inspected, fitted, query_rows))
+    return draw(_projected_plane(inspected, fitted, query_rows))
 
 
-def _plane_of_columns(inspected: InspectedModel, fitted: FittedModel, asked: Floats) -> Plane:
-    features, columns = inspected.table.features, inspected.table.schema.features
-    whole = inspected.training_rows[~np.isnan(features[inspected.training_rows]).any(axis=1)]
-    if not len(whole):
+def _plane_of_columns(inspected: InspectedModel, fitted: FittedModel, query_rows: Floats) -> Plane:
+    """Lay out a table of one or two numeric columns, with the columns as the axes."""
+    features = inspected.table.features
+    columns = inspected.table.schema.features
+    complete_rows = inspected.training_rows[
+        ~np.isnan(features[inspected.training_rows]).any(axis=1)
+    ]
+    if not len(complete_rows):
         raise KnnexpError("No row has a value in both columns.")
-    rows = inspected.sample(whole, POINTS)
+    rows = inspected.sample(complete_rows, MAX_DRAWN_ROWS)
     note = (
         "The colour is the model's own answer at each point, with the columns in their own units."
     )
@@ -91,14 +95,15 @@ def _plane_of_columns(inspected: InspectedModel, fitted: FittedModel, asked: Flo
             f" All {len(inspected.training_rows):,} rows vote, and {len(rows):,} of them are drawn."
         )
     padding = ((0, 0), (0, 2 - len(columns)))
-    x_label, y_label, *_ = [*map(_axis_label, columns), ""]
+    x_label = _axis_label(columns[0])
+    y_label = _axis_label(columns[1]) if len(columns) == 2 else ""
     return Plane(
         fitted=fitted,
         dimensions=len(columns),
-        voters=len(inspected.training_rows),
+        n_training_rows=len(inspected.training_rows),
         rows=rows,
         points=np.pad(features[rows], padding),
-        asked=np.pad(asked, padding),
+        query_points=np.pad(query_rows, padding),
         labels=(x_label, y_label),
         projected=False,
         note=note,
@@ -109,14 +114,24 @@ def _axis_label(column: Column) -> str:
     return column.name + {"date": " (days since 1970)", "ordered": " (rank)"}.get(column.kind, "")
 
 
-def _projected_plane(inspected: InspectedModel, fitted: FittedModel, asked: Rows) -> Plane:
-    table, searcher = inspected.table, fitted.leading
-    rows = inspected.sample(inspected.training_rows, max(POINTS, 2 * inspected.model.settings[0].k))
-    projection = Projection(searcher, inspected.sample(np.arange(searcher.size), LANDMARKS))
+def _projected_plane(inspected: InspectedModel, fitted: FittedModel, query_rows: Rows) -> Plane:
+    """Project a sample of the rows onto a plane, and fit a Euclidean kNN on that plane."""
+    table = inspected.table
+    searcher = fitted.leading
+    rows = inspected.sample(
+        inspected.training_rows, max(MAX_DRAWN_ROWS, 2 * inspected.model.settings[0].k)
+    )
+    projection = Projection(searcher, inspected.sample(np.arange(searcher.size), MAX_LANDMARKS))
     points = projection.place(take_rows(table.features, rows))
-    parts = builtin(Scaler, "none"), builtin(Metric, "euclidean"), fitted.model.settings[0].vote
-    plain = fitted.model.single(Setting(*parts, builtin(Sampler, "none"), 1))
-    flat = Table.from_arrays(points, table.target[rows], table.schema.classes)
+    setting = Setting(
+        builtin(Scaler, "none"),
+        builtin(Metric, "euclidean"),
+        fitted.model.settings[0].vote,
+        builtin(Sampler, "none"),
+        1,
+    )
+    plain = fitted.model.single(setting)
+    projected_table = Table.from_arrays(points, table.target[rows], table.schema.classes)
     note = (
         f"A projection that keeps the metric's distances as well as a plane can: it shows about "
         f"{projection.share:.0%} of their spread. The colour is the answer of a kNN fitted on this "
@@ -125,18 +140,18 @@ def _projected_plane(inspected: InspectedModel, fitted: FittedModel, asked: Rows
     )
     if len(rows) < len(inspected.training_rows):
         note += (
-            f" Only a sample of {len(rows):,} of the {len(inspected.training_rows):,} rows votes here, "
-            "so each k smooths more than it does on the whole table."
+            f" Only a sample of {len(rows):,} of the {len(inspected.training_rows):,} rows "
+            "votes here, so each k smooths more than it does on the whole table."
         )
-    placed = projection.place(asked) if asked.shape[0] else np.empty((0, 2))
-    placed[~searcher.has_a_feature(asked)] = np.nan
+    placed = projection.place(query_rows) if query_rows.shape[0] else np.empty((0, 2))
+    placed[~searcher.has_a_feature(query_rows)] = np.nan
     return Plane(
-        fitted=FittedModel.fit(flat, None, plain, fitted.jobs),
+        fitted=FittedModel.fit(projected_table, None, plain, fitted.jobs),
         dimensions=2,
-        voters=len(rows),
+        n_training_rows=len(rows),
         rows=rows,
         points=points,
-        asked=placed,
+        query_points=placed,
         labels=("projection, first axis", "projection, second axis"),
         projected=True,
         note=note,
@@ -151,15 +166,27 @@ def _draw(
     queries: Queries | None,
     plane: Plane,
 ) -> Maps:
-    shown = panels(curve, recommended_k, plane.voters)
-    ks = slider_stops(curve.k[curve.k <= plane.voters], [k for k, _ in shown])
-    placed = np.flatnonzero(np.isfinite(plane.asked).all(axis=1))
-    x_range, y_range = map(_extent, np.concatenate([plane.points, plane.asked[placed]]).T)
-    cells = _answers(plane, ks, x_range, y_range)
+    """Predict every cell of the plane at several values of k, and mark the rows on it."""
+    shown = panels(curve, recommended_k, plane.n_training_rows)
+    ks = slider_stops(curve.k[curve.k <= plane.n_training_rows], [k for k, _ in shown])
+    placed = np.flatnonzero(np.isfinite(plane.query_points).all(axis=1))
+    all_points = np.concatenate([plane.points, plane.query_points[placed]])
+    x_range = _extent(all_points[:, 0])
+    y_range = _extent(all_points[:, 1])
+    cells = _predict_grid(plane, ks, x_range, y_range)
     value_range = None
     if inspected.table.schema.task == "regression":
         cells, value_range = _in_levels(cells, inspected.table.target[plane.rows])
-    named = len(inspected.training_rows) <= NAMED_UP_TO
+    shows_names = len(inspected.training_rows) <= MAX_NAMED_ROWS
+    marks = []
+    if queries:
+        for row in placed:
+            neighbours = {}
+            if shows_names:
+                neighbours = _neighbours(fitted, queries.features[row : row + 1], plane.rows, ks)
+            x, y = plane.query_points[row]
+            name = row_name(queries.names[row])
+            marks.append(AskedPoint(name=name, x=x, y=y, neighbours=neighbours))
     return Maps(
         note=f"{plane.note} Setting: {curve.labels.words}.",
         projected=plane.projected,
@@ -169,61 +196,70 @@ def _draw(
         y_range=y_range,
         ks=ks,
         panels=shown,
-        side=SIDE,
+        side=CELLS_PER_SIDE,
         cells=pack_cells(cells),
         value_range=value_range,
         x=plane.points[:, 0].tolist(),
         y=plane.points[:, 1].tolist(),
         target=inspected.table.target[plane.rows].tolist(),
-        names=list(map(row_name, inspected.table.names[plane.rows])) if named else [],
-        asked=[
-            AskedPoint(
-                name=row_name(queries.names[row]),
-                x=plane.asked[row, 0],
-                y=plane.asked[row, 1],
-                neighbours=_neighbours(fitted, queries.features[row : row + 1], plane.rows, ks)
-                if named
-                else {},
-            )
-            for row in placed
-            if queries
-        ],
+        names=list(map(row_name, inspected.table.names[plane.rows])) if shows_names else [],
+        asked=marks,
     )
 
 
 def _extent(values: Floats) -> tuple[float, float]:
-    low, high = float(values.min()), float(values.max())
-    margin = MARGIN * (high - low) or MARGIN * abs(high) or 1.0
+    """Find the limits of an axis, with a margin even if all the values are equal."""
+    low = float(values.min())
+    high = float(values.max())
+    margin = MARGIN_SHARE * (high - low) or MARGIN_SHARE * abs(high) or 1.0
     return low - margin, high + margin
 
 
-def _answers(plane: Plane, ks: list[int], *extents: tuple[float, float]) -> Array:
-    """[k, y, x], from one search for each level of coarseness."""
-    layers, done = [], 0
-    for largest, step in COARSENESS:
-        if not (group := [k for k in ks[done:] if k <= largest]):
+def _predict_grid(
+    plane: Plane, ks: list[int], x_range: tuple[float, float], y_range: tuple[float, float]
+) -> Array:
+    """Predict every cell, as an array [k, y, x], with one search for each level of coarseness."""
+    layers = []
+    n_done = 0
+    for largest_k, step in COARSENESS:
+        group = [k for k in ks[n_done:] if k <= largest_k]
+        if not group:
             continue
-        done, side = done + len(group), SIDE // step
-        x, y = (np.linspace(*extent, 2 * side + 1)[1::2] for extent in extents)
-        grid = np.stack(np.meshgrid(x, y), axis=-1)[: side if plane.dimensions == 2 else 1]
+        n_done += len(group)
+        width = CELLS_PER_SIDE // step
+        height = width if plane.dimensions == 2 else 1
+        x = _cell_centres(x_range, width)
+        y = _cell_centres(y_range, width)
+        grid = np.stack(np.meshgrid(x, y), axis=-1)[:height]
         rows = np.ascontiguousarray(grid.reshape(-1, 2)[:, : plane.dimensions])
-        values, tied = plane.fitted.predict_each_k(rows, group)
+        predicted, tied = plane.fitted.predict_each_k(rows, group)
         # Naming the nearest class at a tie would make k = n look like k = 1.
         undecided = tied & (plane.fitted.model.ties == "share")
-        layer = np.where(undecided, TIED, values).T.reshape(len(group), len(grid), side)
-        layers.append(layer.repeat(SIDE // len(grid), axis=1).repeat(step, axis=2))
+        layer = np.where(undecided, TIED, predicted).T.reshape(len(group), height, width)
+        layers.append(layer.repeat(CELLS_PER_SIDE // height, axis=1).repeat(step, axis=2))
     return np.concatenate(layers)
 
 
+def _cell_centres(limits: tuple[float, float], n_cells: int) -> Floats:
+    edges_and_centres = np.linspace(*limits, 2 * n_cells + 1)
+    return edges_and_centres[1::2]
+
+
 def _in_levels(values: Floats, target: Floats) -> tuple[Floats, tuple[float, float]]:
-    low, high = float(target.min()), float(target.max())
+    """Round predicted values to colour levels, and return the range that the levels span."""
+    low = float(target.min())
+    high = float(target.max())
     levels = (np.nan_to_num(values, nan=low) - low) / ((high - low) or 1.0) * VALUE_LEVELS
     return np.rint(levels).clip(0, VALUE_LEVELS), (low, high)
 
 
 def _neighbours(fitted: FittedModel, row: Rows, drawn: Ints, ks: list[int]) -> dict[int, list[int]]:
-    """The real model's, whole tie groups included, as places among the drawn rows."""
-    place, model = {int(number): index for index, number in enumerate(drawn)}, fitted.model
-    at_k = {k: replace(fitted, model=model.single(replace(model.settings[0], k=k))) for k in ks}
-    found = {k: own.explain(row, NAMED_UP_TO)[0].rows.tolist() for k, own in at_k.items()}
-    return {k: [place[number] for number in own if number in place] for k, own in found.items()}
+    """Find the real model's neighbours at each k, ties included, as positions in `drawn`."""
+    position_of = {int(table_row): position for position, table_row in enumerate(drawn)}
+    neighbours_by_k = {}
+    for k in ks:
+        setting = replace(fitted.model.settings[0], k=k)
+        fitted_at_k = replace(fitted, model=fitted.model.single(setting))
+        voters = fitted_at_k.explain(row, MAX_NAMED_ROWS)[0].rows.tolist()
+        neighbours_by_k[k] = [position_of[voter] for voter in voters if voter in position_of]
+    return neighbours_by_k

@@ -11,57 +11,60 @@ from knnexp.model.scoring.totals import power_of_two_scale
 from knnexp.model.serving.row_names import row_name, target_name
 from knnexp.results.format.diagnostics import Contradiction, Contradictions, Residuals, TiedVotes
 
-RESIDUALS = 1500
-LISTED = 50
+MAX_RESIDUALS = 1500
+MAX_CONTRADICTIONS = 50
 
 
 def tied_votes(held_out: Predictions) -> TiedVotes:
+    """Count the held-out rows whose vote was tied."""
     tied = held_out.tied
     return TiedVotes(note=f"All {len(tied):,} held-out rows.", tied=tied.sum(), rows=len(tied))
 
 
 def residuals(inspected: InspectedModel) -> Residuals:
-    own = inspected.held_out
-    shown = inspected.sample(np.arange(len(own.truth)), RESIDUALS)
-    note = (
-        f"{'All' if len(shown) == len(own.truth) else 'A sample of'} {len(shown):,} held-out rows."
-    )
+    """Pair actual with predicted values, for all held-out rows or a sample of them."""
+    held_out = inspected.held_out
+    shown = inspected.sample(np.arange(len(held_out.truth)), MAX_RESIDUALS)
+    extent = "All" if len(shown) == len(held_out.truth) else "A sample of"
+    note = f"{extent} {len(shown):,} held-out rows."
     return Residuals(
-        note=note, actual=own.truth[shown].tolist(), predicted=own.values[shown].tolist()
+        note=note, actual=held_out.truth[shown].tolist(), predicted=held_out.values[shown].tolist()
     )
 
 
 def contradictions(
     inspected: InspectedModel, everyone: OutOfFold, file: Path | None
 ) -> Contradictions:
-    """At k = 1 every mistake is unanimous, so the other settings' answers rank those."""
-    table, answers = inspected.table, inspected.held_out
-    own, doubted = answers, np.zeros(len(table))
+    """List the held-out rows whose prediction disagrees most with their target.
+
+    At k = 1 every mistake is unanimous, so equally strong mistakes are ranked by how many of
+    the settings in `everyone` get the row wrong.
+    """
+    table = inspected.table
+    held_out = inspected.held_out
+    error_rate = np.zeros(len(table))
     if table.classes:
-        strength = 1 - own.share_of(own.truth)
-        wrong = np.flatnonzero((answers.values != own.truth) & (strength > 0.5))
-        doubted[everyone.rows] = 1 - everyone.value.mean(axis=0, dtype=np.float64)
+        strength = 1 - held_out.share_of(held_out.truth)
+        wrong = np.flatnonzero((held_out.values != held_out.truth) & (strength > 0.5))
+        error_rate[everyone.rows] = 1 - everyone.value.mean(axis=0, dtype=np.float64)
         note = "Held-out rows that were predicted wrongly, by the vote against their label."
     else:
-        strength = np.abs(own.values - own.truth)
+        strength = np.abs(held_out.values - held_out.truth)
         wrong = np.flatnonzero(strength)
         note = "The held-out rows whose value is furthest from its prediction."
-    order = np.lexsort(
-        (
-            answers.rows[wrong],
-            -doubted[answers.rows[wrong]],
-            -(strength / power_of_two_scale(strength)).round(6)[wrong],
-        )
-    )
+    wrong_rows = held_out.rows[wrong]
+    rounded_strength = (strength / power_of_two_scale(strength)).round(6)
+    order = np.lexsort((wrong_rows, -error_rate[wrong_rows], -rounded_strength[wrong]))
     listed = [
         Contradiction(
-            name=row_name(table.names[answers.rows[at]]),
-            line=None if table.lines is None else table.lines[answers.rows[at]],
-            actual=target_name(table.schema, own.truth[at]),
-            predicted=target_name(table.schema, answers.values[at]),
-            strength=strength[at],
+            name=row_name(table.names[held_out.rows[mistake]]),
+            line=None if table.lines is None else table.lines[held_out.rows[mistake]],
+            actual=target_name(table.schema, held_out.truth[mistake]),
+            predicted=target_name(table.schema, held_out.values[mistake]),
+            strength=strength[mistake],
         )
-        for at in wrong[order[:LISTED]]
+        for mistake in wrong[order[:MAX_CONTRADICTIONS]]
     ]
-    note += f" Lines are those of {file.name}." if file else ""
+    if file:
+        note += f" Lines are those of {file.name}."
     return Contradictions(note=note, rows=listed, total=len(wrong))

@@ -1,4 +1,4 @@
-"""Between two classes: what each threshold on the positive class's share would give."""
+"""Curves that show what each probability threshold would give, for two classes."""
 
 import numpy as np
 
@@ -7,27 +7,40 @@ from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.costs import THRESHOLDS, costs_by_threshold
 from knnexp.results.format.diagnostics import ThresholdCurves
 
-POINTS, BINS = 200, 10
+MAX_CURVE_POINTS = 200
+N_CALIBRATION_BINS = 10
 
 
 def threshold_curves(answers: Predictions, plan: Plan) -> ThresholdCurves:
+    """Compute the ROC, precision-recall, calibration and cost curves of held-out predictions."""
     assert plan.positive is not None
-    shares, is_positive = answers.share_of(plan.positive), answers.truth == plan.positive
-    _, level = np.unique(-shares.astype(np.float32), return_inverse=True)
-    called, found = np.bincount(level).cumsum(), np.bincount(level, is_positive).cumsum()
-    kept = np.unique(np.searchsorted(called, np.linspace(1, len(shares), POINTS)))
-    called, found = called[kept], found[kept]
-    bins = np.unique((shares * BINS).clip(max=BINS - 1).astype(np.int64), return_inverse=True)[1]
+    probabilities = answers.share_of(plan.positive)
+    is_positive = answers.truth == plan.positive
+    n_rows = len(probabilities)
+
+    # Each distinct probability is a threshold, from the highest to the lowest.
+    _, rank = np.unique(-probabilities.astype(np.float32), return_inverse=True)
+    predicted_positives = np.bincount(rank).cumsum()
+    true_positives = np.bincount(rank, is_positive).cumsum()
+    even_steps = np.linspace(1, n_rows, MAX_CURVE_POINTS)
+    points = np.unique(np.searchsorted(predicted_positives, even_steps))
+    predicted_positives = predicted_positives[points]
+    true_positives = true_positives[points]
+    false_positives = predicted_positives - true_positives
+
+    bins = (probabilities * N_CALIBRATION_BINS).clip(max=N_CALIBRATION_BINS - 1).astype(np.int64)
+    _, bin_of_row = np.unique(bins, return_inverse=True)  # leaves out the empty bins
+    bin_sizes = np.bincount(bin_of_row)
+
     costs = 1 - np.eye(2) if plan.costs is None else plan.costs
     with np.errstate(invalid="ignore"):
+        total_costs = costs_by_threshold(probabilities, answers.truth, costs, plan.positive)[0]
         return ThresholdCurves(
-            false_alarms=((called - found) / (called - found)[-1]).tolist(),
-            recall=(found / found[-1]).tolist(),
-            precision=(found / called).tolist(),
-            mean_share=(np.bincount(bins, shares) / np.bincount(bins)).tolist(),
-            observed=(np.bincount(bins, is_positive) / np.bincount(bins)).tolist(),
+            false_alarms=(false_positives / false_positives[-1]).tolist(),
+            recall=(true_positives / true_positives[-1]).tolist(),
+            precision=(true_positives / predicted_positives).tolist(),
+            mean_share=(np.bincount(bin_of_row, probabilities) / bin_sizes).tolist(),
+            observed=(np.bincount(bin_of_row, is_positive) / bin_sizes).tolist(),
             thresholds=THRESHOLDS.tolist(),
-            cost=(
-                costs_by_threshold(shares, answers.truth, costs, plan.positive)[0] / len(shares)
-            ).tolist(),
+            cost=(total_costs / n_rows).tolist(),
         )

@@ -1,8 +1,8 @@
 """Works out why rows got their answers."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -22,16 +22,16 @@ from knnexp.model.serving.row_names import (
 )
 from knnexp.utils.arrays import Array, Floats, Ints, Mask, Rows
 
-TRACED_AT_LEAST = 30  # the answer is followed this far, or to twice the k in use
-LISTED_AT_LEAST = 50  # a large last tie group is cut short after this many rows
-LISTED_OF_A_BLEND = 15
-SAMPLED_KS = 8
-SHOWN_COLUMNS = 4
-COMPARED_ROWS = 200
+MIN_LAST_TRACED_K = 30  # the answer is followed this far, or to twice the k in use
+MIN_NEIGHBOUR_LIMIT = 50  # a large last tie group is cut short after this many rows
+MAX_BLEND_NEIGHBOURS = 15
+MAX_SAMPLED_KS = 8
+MAX_SHOWN_COLUMNS = 4
+MAX_COMPARED_ROWS = 200
 
 
 class Stretch(NamedTuple):
-    """Neighbouring values of k that give one answer."""
+    """A run of consecutive values of k that give one answer."""
 
     first: int
     last: int
@@ -48,7 +48,7 @@ class Explanation:
     answer: str | None
     tied: bool = False
     target: str = ""
-    cells: dict[str, str] = field(default_factory=dict)  # its own, in the columns that matter most
+    cells: dict[str, str] = field(default_factory=dict)  # the row's most important cells
     neighbours: list[Neighbour] = field(default_factory=list)
     unlisted: int = 0  # further rows that voted
     parts: dict[str, list[float]] = field(default_factory=dict)  # by column, for each neighbour
@@ -57,108 +57,148 @@ class Explanation:
 
 
 def explain(predictor: Predictor, queries: Queries, count: int) -> Iterator[Explanation]:
-    """For the first rows."""
-    table, fitted, rows = predictor.table, predictor.fitted, queries.features[:count]
-    schema, (setting, *others) = table.schema, predictor.model.settings
-    listed = LISTED_OF_A_BLEND if others else max(setting.k, LISTED_AT_LEAST)
-    ks = [] if others or predictor.model.costs is not None else _traced_ks(predictor)
+    """Explain the predictions for the first `count` rows of `queries`."""
+    table = predictor.table
+    schema = table.schema
+    fitted = predictor.fitted
+    rows = queries.features[:count]
+    is_blend = len(predictor.model.settings) > 1
+    if is_blend:
+        max_neighbours = MAX_BLEND_NEIGHBOURS
+    else:
+        max_neighbours = max(predictor.model.settings[0].k, MIN_NEIGHBOUR_LIMIT)
+    ks = [] if is_blend or predictor.model.costs is not None else _traced_ks(predictor)
+
     with naming_rows(queries, table):
-        found, heard = fitted.predict(rows, shares=True), fitted.explain(rows, listed)
-        values, tied = fitted.predict_each_k(rows, ks) if ks else np.empty((2, len(heard), 0))
-    columns = _leading_columns(predictor, rows, heard)
-    for number, voters in enumerate(heard):
-        name = row_name(queries.names[number])
-        if not found.answered[number]:
-            yield Explanation(name, predictor.label, None)
+        predictions = fitted.predict(rows, shares=True)
+        voters_by_row = fitted.explain(rows, max_neighbours)
+        if ks:
+            predicted_by_k, tied_by_k = fitted.predict_each_k(rows, ks)
+    columns = _leading_columns(predictor, rows, voters_by_row)
+
+    for row, voters in enumerate(voters_by_row):
+        name = row_name(queries.names[row])
+        if not predictions.answered[row]:
+            yield Explanation(name=name, model=predictor.label, answer=None)
             continue
-        neighbours = named_neighbours(table, voters, listed, columns)
+        neighbours = named_neighbours(table, voters, max_neighbours, columns)
+        cells = {
+            schema.features[column].name: cell_text(schema.features[column], rows[row, column])
+            for column in columns
+        }
+        parts = {}
+        if not is_blend:
+            parts = _distance_shares(predictor, rows[row : row + 1], voters, max_neighbours)
+        tally = {}
+        if schema.classes:
+            probabilities = predictions.dense_shares(slice(row, row + 1))[0]
+            tally = named_shares(schema, probabilities)
+        stretches = _stretches(predictor, ks, predicted_by_k[row], tied_by_k[row]) if ks else []
         yield Explanation(
-            name,
-            predictor.label,
-            target_name(schema, found.values[number]),
-            bool(found.tied[number]),
-            schema.target,
-            {
-                schema.features[j].name: cell_text(schema.features[j], rows[number, j])
-                for j in columns
-            },
-            neighbours,
-            len(voters.rows) - len(neighbours) + voters.unlisted,
-            {} if others else _parts(predictor, rows[number : number + 1], voters, listed),
-            named_shares(schema, found.dense_shares(slice(number, number + 1))[0])
-            if schema.classes
-            else {},
-            _stretches(predictor, ks, values[number], tied[number]),
+            name=name,
+            model=predictor.label,
+            answer=target_name(schema, predictions.values[row]),
+            tied=bool(predictions.tied[row]),
+            target=schema.target,
+            cells=cells,
+            neighbours=neighbours,
+            unlisted=len(voters.rows) - len(neighbours) + voters.unlisted,
+            parts=parts,
+            tally=tally,
+            stretches=stretches,
         )
 
 
 def _traced_ks(predictor: Predictor) -> list[int]:
-    """A class changes at a few values of k. A mean changes at each, so it is only sampled."""
+    """Choose the values of k at which to show what the prediction would be.
+
+    A class changes at only a few values of k. A mean changes at each, so it is only sampled.
+    """
     setting = predictor.model.settings[0]
-    last = min(len(predictor.table), max(TRACED_AT_LEAST, 2 * setting.k))
-    every = predictor.table.classes and setting.vote.component.weights
-    sample = map(round, np.geomspace(1, last, SAMPLED_KS).tolist())
-    return sorted({setting.k, *(range(1, last + 1) if every else sample)})
+    last_k = min(len(predictor.table), max(MIN_LAST_TRACED_K, 2 * setting.k))
+    if predictor.table.classes and setting.vote.component.weights:
+        ks = list(range(1, last_k + 1))
+    else:
+        ks = [round(k) for k in np.geomspace(1, last_k, MAX_SAMPLED_KS).tolist()]
+    return sorted({setting.k, *ks})
 
 
-def _stretches(predictor: Predictor, ks: list[int], values: Array, tied: Mask) -> list[Stretch]:
-    schema = predictor.table.schema
-    answers = [
-        (target_name(schema, value), bool(own)) for value, own in zip(values, tied, strict=True)
-    ]
-    stretches = []
-    # Only values of k that follow each other make a stretch.
-    for _, places in groupby(range(len(ks)), key=lambda at: (answers[at], ks[at] - at)):
-        first, *rest = places
-        stretches.append(Stretch(ks[first], ks[rest[-1] if rest else first], *answers[first]))
+def _stretches(predictor: Predictor, ks: list[int], predicted: Array, tied: Mask) -> list[Stretch]:
+    """Group consecutive values of k that give the same prediction."""
+    stretches: list[Stretch] = []
+    for k, prediction, is_tied in zip(ks, predicted, tied, strict=True):
+        answer = target_name(predictor.table.schema, prediction)
+        if stretches:
+            previous = stretches[-1]
+            if previous.last == k - 1 and previous.answer == answer and previous.tied == is_tied:
+                stretches[-1] = previous._replace(last=k)
+                continue
+        stretches.append(Stretch(first=k, last=k, answer=answer, tied=bool(is_tied)))
     return stretches
 
 
-def _leading_columns(predictor: Predictor, rows: Rows, heard: list[Voters]) -> list[int]:
-    """Without a measured importance, those in which neighbours are closest, as against any row."""
+def _leading_columns(predictor: Predictor, rows: Rows, voters_by_row: list[Voters]) -> list[int]:
+    """Choose the columns to show beside each neighbour.
+
+    These are the most important ones, if importance was measured. Otherwise they are those in
+    which the rows are closest to their neighbours, compared with training rows in general.
+    """
     table = predictor.table
+    if table.kind == "text":
+        return [0]
     if table.kind != "dense":
-        return [0] * (table.kind == "text")
-    places = {column.name: place for place, column in enumerate(table.schema.features)}
+        return []
     if predictor.leading_columns:
-        return [places[name] for name in predictor.leading_columns[:SHOWN_COLUMNS]]
+        index_of = {column.name: index for index, column in enumerate(table.schema.features)}
+        return [index_of[name] for name in predictor.leading_columns[:MAX_SHOWN_COLUMNS]]
 
-    def apart(others: Ints, row: Floats) -> Floats:
-        gaps = np.nan_to_num(np.abs(table.features[others] - row))
-        return np.asarray(
-            np.where(table.schema.categorical, gaps > 0, gaps).sum(axis=0) / max(len(others), 1)
-        )
+    def mean_difference(training_rows: Ints, row: Floats) -> Floats:
+        differences = np.nan_to_num(np.abs(table.features[training_rows] - row))
+        differences = np.where(table.schema.categorical, differences > 0, differences)
+        return np.asarray(differences.sum(axis=0) / max(len(training_rows), 1))
 
-    anyone = np.arange(len(table))[:: -(-len(table) // COMPARED_ROWS)]
-    near = sum(
-        apart(own.rows[own.rows >= 0][:COMPARED_ROWS], row)
-        for own, row in zip(heard, rows, strict=True)
+    step = math.ceil(len(table) / MAX_COMPARED_ROWS)
+    sample = np.arange(len(table))[::step]
+    to_neighbours = sum(
+        mean_difference(voters.rows[voters.rows >= 0][:MAX_COMPARED_ROWS], row)
+        for voters, row in zip(voters_by_row, rows, strict=True)
     )
-    far = sum(apart(anyone, row) for row in rows)
-    closeness = np.where(
-        (far > 0) & (table.schema.weights > 0), near / np.where(far > 0, far, 1), np.inf
-    )
-    return [int(place) for place in np.argsort(closeness, kind="stable")[:SHOWN_COLUMNS]]
+    to_sample = sum(mean_difference(sample, row) for row in rows)
+    ratios = to_neighbours / np.where(to_sample > 0, to_sample, 1)
+    is_informative = (to_sample > 0) & (table.schema.weights > 0)
+    closest_first = np.argsort(np.where(is_informative, ratios, np.inf), kind="stable")
+    return [int(column) for column in closest_first[:MAX_SHOWN_COLUMNS]]
 
 
-def _parts(predictor: Predictor, row: Rows, voters: Voters, listed: int) -> dict[str, list[float]]:
-    """Each column's share of the distance, where the metric adds up the table's own columns."""
-    searcher, table = predictor.fitted.leading, predictor.table
-    index, rows = searcher.index, voters.rows[voters.largest_shares(listed)]
-    if not isinstance(index, DenseIndex) or index.metric.origins is None or (rows < 0).any():
+def _distance_shares(
+    predictor: Predictor, row: Rows, voters: Voters, max_neighbours: int
+) -> dict[str, list[float]]:
+    """Compute each column's share of the distance to each listed neighbour.
+
+    The dict is empty unless the metric combines one term for each of the table's features.
+    """
+    table = predictor.table
+    searcher = predictor.fitted.leading
+    index = searcher.index
+    neighbour_rows = voters.rows[voters.largest_shares(max_neighbours)]
+    has_synthetic_rows = (neighbour_rows < 0).any()
+    if not isinstance(index, DenseIndex) or index.metric.origins is None or has_synthetic_rows:
         return {}
     formula = index.kernel.formula
     if "per_feature" not in formula.parts:
         return {}
-    (query,), terms_of = searcher.transform(row), index.kernel.in_python(terms=True)
+
+    (query,) = searcher.transform(row)
+    terms_between = index.kernel.in_python(terms=True)
     with np.errstate(all="ignore"):
-        terms = np.array([terms_of(query, own) for own in searcher.transform(table.features[rows])])
+        neighbours = searcher.transform(table.features[neighbour_rows])
+        terms = np.array([terms_between(query, neighbour) for neighbour in neighbours])
     terms = np.nan_to_num(terms * formula.weights, posinf=1e300)
     if formula.combine == "max":
-        terms *= terms == terms.max(axis=1, keepdims=True)
-    parts = np.zeros((len(table.schema.features), len(rows)))
-    np.add.at(parts, index.metric.origins, terms.T)
-    parts /= np.where(parts.any(axis=0), parts.sum(axis=0), 1.0)
-    return {
-        column.name: own for column, own in zip(table.schema.features, parts.tolist(), strict=True)
-    }
+        is_largest = terms == terms.max(axis=1, keepdims=True)
+        terms *= is_largest
+    shares = np.zeros((len(table.schema.features), len(neighbour_rows)))
+    np.add.at(shares, index.metric.origins, terms.T)
+    shares /= np.where(shares.any(axis=0), shares.sum(axis=0), 1.0)
+    names = [column.name for column in table.schema.features]
+    return dict(zip(names, shares.tolist(), strict=True))

@@ -26,7 +26,10 @@ ChooseAgain = Callable[[type[Component], Plain], Choice[Any]]  # from what `desc
 
 
 def to_plain(predictor: Predictor, describe: Callable[[Choice[Any]], Plain]) -> Plain:
-    table, model, rows = predictor.table, predictor.model, predictor.table.features
+    """Convert a predictor to plain data. `describe` does so for each of its components."""
+    table = predictor.table
+    model = predictor.model
+    rows = table.features
     if is_sparse(rows):
         rows = {
             "cells": (rows.data, rows.indices, rows.indptr),
@@ -37,79 +40,124 @@ def to_plain(predictor: Predictor, describe: Callable[[Choice[Any]], Plain]) -> 
         "schema": table.schema.model_dump(mode="json"),
         "options": predictor.options.model_dump(mode="json", exclude_unset=True),
         "features": rows,
-        **{name: getattr(table, name) for name in ("target", "names", "positions", "of_distances")},
-        "settings": [
-            {part: describe(c) | {"version": version_of(c)} for part, c in setting.parts.items()}
-            | {"k": int(setting.k)}
-            for setting in model.settings
-        ],
-        **{name: getattr(model, name) for name in ("weights", "ties", "seed", "costs")},
+        "target": table.target,
+        "names": table.names,
+        "positions": table.positions,
+        "of_distances": table.of_distances,
+        "settings": [_plain_setting(setting, describe) for setting in model.settings],
+        "weights": model.weights,
+        "ties": model.ties,
+        "seed": model.seed,
+        "costs": model.costs,
         "labels": list(predictor.labels),
         "leading_columns": list(predictor.leading_columns),
-        **{name: getattr(predictor, name) for name in ("fold_of_row", "held_out_errors")},
+        "fold_of_row": predictor.fold_of_row,
+        "held_out_errors": predictor.held_out_errors,
         "learnt": [_learnt(predictor, setting) for setting in model.settings],
     }
 
 
+def _plain_setting(setting: Setting, describe: Callable[[Choice[Any]], Plain]) -> Plain:
+    stored: Plain = {}
+    for part, choice in setting.parts.items():
+        stored[part] = describe(choice) | {"version": version_of(choice)}
+    stored["k"] = int(setting.k)
+    return stored
+
+
 def version_of(choice: Choice[Any]) -> str | None:
+    """Return the version of the plugin that a component comes from, if it is known."""
     return choice.origin.version if choice.origin else None
 
 
 def _learnt(predictor: Predictor, setting: Setting) -> Plain:
-    """What a component holds in objects of its own is left out, and learnt again."""
+    """Collect the fitted parameters of a setting's metric and scaler.
+
+    Parameters that are not plain data are left out, and are fitted again after loading.
+    """
     searcher = predictor.fitted.searchers[setting.space(predictor.table)]
     learnt = {"metric": searcher.index.fitted}
     if searcher.preprocessor and not setting.metric.component.raw:
         learnt["scaler"] = searcher.preprocessor.fitted
-    return {part: values for part, values in learnt.items() if is_plain(values)}
+    return {part: parameters for part, parameters in learnt.items() if is_plain(parameters)}
 
 
-def is_plain(value: Any) -> bool:
-    if isinstance(value, dict):
-        return all(map(is_plain, [*value, *value.values()]))
-    if type(value) in (list, tuple):
-        return all(map(is_plain, value))
-    if isinstance(value, np.ndarray | np.generic):
-        return value.dtype.kind in "biuf"
-    return value is None or isinstance(value, str | int | float)
+def is_plain(content: Any) -> bool:
+    """Check that `content` is made of only dicts, lists, tuples, text, numbers and arrays."""
+    if isinstance(content, dict):
+        return all(map(is_plain, [*content, *content.values()]))
+    if type(content) in (list, tuple):
+        return all(map(is_plain, content))
+    if isinstance(content, np.ndarray | np.generic):
+        return content.dtype.kind in "biuf"
+    return content is None or isinstance(content, str | int | float)
 
 
 def from_plain(plain: Plain, choose: ChooseAgain, jobs: int) -> Predictor:
+    """Rebuild a predictor from what `to_plain` returned. `choose` finds its components."""
     if plain["format"] > FORMAT:
         raise KnnexpError(
             f"The model has format {plain['format']}, and this knnexp reads up to format {FORMAT}. "
             "Upgrade knnexp to open it."
         )
+    table = _restore_table(plain)
+    settings = tuple(_restore_setting(stored, choose) for stored in plain["settings"])
+    model = Model(
+        settings,
+        weights=plain["weights"],
+        ties=plain["ties"],
+        seed=plain["seed"],
+        costs=plain["costs"],
+    )
+    predictor = Predictor(
+        table=table,
+        options=known_options(plain["options"]),
+        model=model,
+        jobs=jobs,
+        labels=plain["labels"],
+        fold_of_row=plain["fold_of_row"],
+        held_out_errors=plain["held_out_errors"],
+        leading_columns=plain["leading_columns"],
+    )
+    for setting, stored, learnt in zip(settings, plain["settings"], plain["learnt"], strict=True):
+        # Another version of a plugin may need other parameters, so it is fitted again.
+        if not _has_same_versions(setting, stored):
+            continue
+        for part, parameters in learnt.items():
+            remember = predictor.fits.under(None)
+            remember(fit_key(part, setting.space(table), model.by_content), parameters.copy)
+    return predictor
+
+
+def _restore_table(plain: Plain) -> Table:
     rows = plain["features"]
     if isinstance(rows, dict):
         from scipy.sparse import csr_array
 
         rows = csr_array(rows["cells"], rows["shape"])
         rows.check_format(full_check=True)
-    table = Table(
+    return Table(
         Schema.model_validate(plain["schema"]),
         rows,
-        **{name: plain[name] for name in ("target", "names", "positions", "of_distances")},
+        target=plain["target"],
+        names=plain["names"],
+        positions=plain["positions"],
+        of_distances=plain["of_distances"],
     )
-    settings = tuple(
-        Setting.of({part: choose(kind, own[part]) for part, kind in PARTS.items()}, own["k"])
-        for own in plain["settings"]
+
+
+def _restore_setting(stored: Plain, choose: ChooseAgain) -> Setting:
+    choices = {part: choose(kind, stored[part]) for part, kind in PARTS.items()}
+    return Setting.of(choices, stored["k"])
+
+
+def _has_same_versions(setting: Setting, stored: Plain) -> bool:
+    return all(
+        version_of(choice) == stored[part]["version"] for part, choice in setting.parts.items()
     )
-    model = Model(settings, *(plain[name] for name in ("weights", "ties", "seed", "costs")))
-    kept = ("labels", "fold_of_row", "held_out_errors", "leading_columns")
-    predictor = Predictor(
-        table, known_options(plain["options"]), model, jobs, *(plain[name] for name in kept)
-    )
-    for setting, stored, learnt in zip(settings, plain["settings"], plain["learnt"], strict=True):
-        # Other code may want other values, and learns its own.
-        same = all(version_of(c) == stored[part]["version"] for part, c in setting.parts.items())
-        for part, values in learnt.items() if same else ():
-            predictor.fits.under(None)(
-                fit_key(part, setting.space(table), model.by_content), values.copy
-            )
-    return predictor
 
 
 def known_options(options: Plain) -> TableOptions:
-    """Without the keys that a later version added."""
-    return TableOptions(**{key: options[key] for key in options.keys() & TableOptions.model_fields})
+    """Read stored table options, and ignore the keys that a later version added."""
+    known_keys = options.keys() & TableOptions.model_fields
+    return TableOptions(**{key: options[key] for key in known_keys})

@@ -27,12 +27,14 @@ from knnexp.model.setting_words import model_words
 from knnexp.utils.arrays import TIE_TOLERANCE, Array, Floats, Ints
 
 ERROR_FOLDS = 5
-NOTABLE_SHARE, NOTABLE_ROWS = 0.2, 5  # of unfamiliar rows
+# A warning about unfamiliar rows needs both this share of the rows and this many.
+MIN_UNFAMILIAR_SHARE = 0.2
+MIN_UNFAMILIAR_ROWS = 5
 
 
 @dataclass
 class Predictor:
-    """The model is fitted on the whole table when it is first used."""
+    """Predicts new rows. The model is fitted on the whole table when it is first used."""
 
     table: Table
     options: TableOptions
@@ -47,11 +49,12 @@ class Predictor:
 
     @cached_property
     def fitted(self) -> FittedModel:
+        """Fit the model on the whole table, once."""
         return FittedModel.fit(self.table, None, self.model, self.jobs, self.fits.under(None))
 
     @property
     def label(self) -> str:
-        """The model in words."""
+        """Describe the model in words."""
         return model_words(self.model, self.table)
 
     def read(self, rows: Any) -> Queries:
@@ -73,7 +76,7 @@ class Predictor:
             names = listing(map(row_name, blank_names))
             notices.append(Notice(f"No prediction for {names}: no feature to compare."))
         n_far = int(np.count_nonzero(is_far & predictions.answered & ~is_odd))
-        if n_far >= max(NOTABLE_SHARE * len(queries), NOTABLE_ROWS):
+        if n_far >= max(MIN_UNFAMILIAR_SHARE * len(queries), MIN_UNFAMILIAR_ROWS):
             text = (
                 f"{counted(n_far, 'row')} of {len(queries):,} are `unfamiliar`: further from the "
                 "training rows than nearly all held-out rows were. The score may not hold for them."
@@ -122,30 +125,38 @@ class Predictor:
 
 
 def read_queries(rows: Any, table: Table, options: TableOptions) -> Queries:
+    """Read new rows from a file, a DataFrame or an array, typed as `table` was."""
     if not table.schema.columns or table.of_distances:  # the training rows were an array
         if not is_array(rows) and not isinstance(rows, pd.DataFrame):
             raise KnnexpError("The training rows were an array, so give new ones as .npy or .npz.")
         return array_queries(rows, table)
     if is_array(rows):
         rows = pd.DataFrame(load_array(rows))
-        if rows.shape[1] != len(table.schema.features):
-            raise KnnexpError(
-                f"New rows need the columns {listing(c.name for c in table.schema.features)}."
-            )
-        rows.columns = pd.Index(column.name for column in table.schema.features)
+        names = [column.name for column in table.schema.features]
+        if rows.shape[1] != len(names):
+            raise KnnexpError(f"New rows need the columns {listing(names)}.")
+        rows.columns = pd.Index(names)
     return load_queries(rows, table.schema, options)
 
 
 def typed_labels(schema: Schema, training: object) -> list[Any]:
-    """The classes as pandas holds them, so that `==` works between predictions and a column."""
-    given = training[1] if isinstance(training, tuple) else None
+    """Type the classes as pandas does, so that `==` works between predictions and a column."""
+    target = _given_target(schema, training)
+    if target is not None and schema.classes:
+        labels = pd.Series(np.ravel(target)).dropna().unique().tolist()
+        label_of_text = {str(label).removesuffix(".0"): label for label in labels}
+        return [label_of_text.get(text.removesuffix(".0"), text) for text in schema.classes]
+    if all(PLAIN_INTEGER.fullmatch(text) for text in schema.classes):
+        return [int(text) for text in schema.classes]
+    return list(schema.classes)
+
+
+def _given_target(schema: Schema, training: object) -> Any:
+    """Find the target in an `(X, y)` pair or a DataFrame. Return None for any other source."""
+    if isinstance(training, tuple):
+        return training[1]
     if isinstance(training, pd.DataFrame):
-        given = next(
-            (c for name, c in training.items() if str(name).strip() == schema.target), None
-        )
-    if given is not None and schema.classes:
-        values = pd.Series(np.ravel(given)).dropna().unique().tolist()
-        spelled = {str(value).removesuffix(".0"): value for value in values}
-        return [spelled.get(label.removesuffix(".0"), label) for label in schema.classes]
-    whole = all(PLAIN_INTEGER.fullmatch(label) for label in schema.classes)
-    return [int(label) if whole else label for label in schema.classes]
+        for name, column in training.items():
+            if str(name).strip() == schema.target:
+                return column
+    return None

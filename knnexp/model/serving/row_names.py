@@ -15,53 +15,65 @@ from knnexp.utils.number_format import finite_or_none
 if TYPE_CHECKING:  # opening a stored run needs this module, and should not wait for numba
     from knnexp.model.fitted_model import Voters
 
+MINUTES_PER_DAY = 1440
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # a label that pandas reads as an integer
 
 
 def row_name(name: object) -> str:
-    """A row with no `id` goes by its number in the file."""
+    """Name a row by its `id`, or by its number in the file if it has none."""
     return name if isinstance(name, str) else f"row {name}"
 
 
-def _amount(value: float) -> str:
-    """To six digits, or to its units if it has more."""
-    return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+def _format_number(number: float) -> str:
+    """Format a number to six significant digits, or in full if its whole part is longer."""
+    return f"{number:.0f}" if 1e5 <= abs(number) < 1e15 else f"{number:.6g}"
 
 
 def target_name(schema: Schema, target: float) -> str:
-    return schema.classes[int(target)] if schema.classes else _amount(target)
+    """Write an encoded target as its class label, or for regression as a number."""
+    return schema.classes[int(target)] if schema.classes else _format_number(target)
 
 
-def cell_text(column: Column, value: float | str) -> str:
-    if isinstance(value, str) or np.isnan(value):
-        return value if isinstance(value, str) else ""
+def cell_text(column: Column, cell: float | str) -> str:
+    """Write an encoded cell as the user knows it. A missing number is an empty string."""
+    if isinstance(cell, str):
+        return cell
+    if np.isnan(cell):
+        return ""
     if column.categories:
-        return [*column.categories, "(unseen)"][int(value)]
+        return [*column.categories, "(unseen)"][int(cell)]
     if column.kind == "date":
-        return str(np.datetime64(round(value * 1440), "m")).removesuffix("T00:00").replace("T", " ")
-    return _amount(value)
+        moment = np.datetime64(round(cell * MINUTES_PER_DAY), "m")
+        return str(moment).removesuffix("T00:00").replace("T", " ")
+    return _format_number(cell)
 
 
 def named_neighbours(
     table: Table, voters: "Voters", most: int, columns: Sequence[int] = ()
 ) -> list[Neighbour]:
-    loudest = voters.largest_shares(most)
-    return [
-        Neighbour(
-            name=row_name(table.names[row]) if row >= 0 else "(made up)",
-            label=target_name(table.schema, voters.targets[at]),
-            distance=finite_or_none(voters.distances[at]),
-            share=float(voters.shares[at]),
-            cells=[
-                cell_text(table.schema.features[j], table.features[row, j]) if row >= 0 else ""
-                for j in columns
-            ],
+    """Describe the `most` neighbours with the largest votes, with their cells in `columns`."""
+    schema = table.schema
+    neighbours = []
+    for voter in voters.largest_shares(most):
+        row = voters.rows[voter]
+        if row >= 0:
+            name = row_name(table.names[row])
+            cells = [cell_text(schema.features[j], table.features[row, j]) for j in columns]
+        else:  # a synthetic row from a sampler, which is not in the table
+            name = "(made up)"
+            cells = [""] * len(columns)
+        neighbour = Neighbour(
+            name=name,
+            label=target_name(schema, voters.targets[voter]),
+            distance=finite_or_none(voters.distances[voter]),
+            share=float(voters.shares[voter]),
+            cells=cells,
         )
-        for at, row in zip(loudest, voters.rows[loudest], strict=True)
-    ]
+        neighbours.append(neighbour)
+    return neighbours
 
 
 def named_shares(schema: Schema, shares: Floats, most: int | None = None) -> dict[str, float]:
-    """The classes that got a vote, largest share first."""
+    """Map each class that got a vote to its share, largest first, for up to `most` classes."""
     leading = np.argsort(-shares, kind="stable")[:most]
-    return {schema.classes[c]: float(shares[c]) for c in leading if shares[c] > 0}
+    return {schema.classes[code]: float(shares[code]) for code in leading if shares[code] > 0}
