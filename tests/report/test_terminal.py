@@ -10,7 +10,7 @@ from knnexp.messages import Notice
 from knnexp.report.terminal.comparison import print_comparison, print_runs
 from knnexp.report.terminal.summary import print_summary
 from knnexp.results.compare.compare import compare
-from knnexp.results.format.manifest import Prediction
+from knnexp.results.format.manifest import ConfigPrediction
 from tests.report.records import AWKWARD, dataset, record
 
 
@@ -52,7 +52,7 @@ def test_the_foods_summary(foods, tmp_path):
 
 
 def test_test_scores_and_unusual_predictions():
-    predictions = [Prediction(name="blank", value=None), Prediction(name="x", value="a", tied=True)]
+    predictions = [ConfigPrediction(name="blank", value=None), ConfigPrediction(name="x", value="a", tied=True)]
     toy = dataset(predictions=predictions, asked=1002, test_rows=20)
     toy.recommended.test_scores = {"accuracy": 0.85}
     assert {
@@ -82,7 +82,7 @@ def test_a_comparison_repeats_its_runs_warnings(sweep, blobs):
 
 @pytest.mark.parametrize("terminal", [False, True])
 def test_names_stay_text(terminal):
-    predictions = [Prediction(name=name, value=name) for name in AWKWARD[-10:]]
+    predictions = [ConfigPrediction(name=name, value=name) for name in AWKWARD[-10:]]
     toy = dataset("[/]", metrics=AWKWARD, predictions=predictions, asked=10)
     shown = printed(print_summary, record(toy), terminal=terminal)
     assert all(name in shown for name in [*AWKWARD[:8], r"a\x1b[2Jb\nc\u202e", "日本語"])

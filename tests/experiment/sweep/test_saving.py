@@ -11,9 +11,10 @@ from knnexp.experiment.config.experiment import check
 from knnexp.experiment.prepare import prepare
 from knnexp.experiment.sweep import code_version as code
 from knnexp.experiment.sweep.checkpoint import Checkpoints
+from knnexp.experiment.sweep.task_result import TaskResult
 from tests.experiment.sweep.commands import table
 
-SCORED = {"total": np.arange(6.0).reshape(2, 3), "rows": np.arange(4)}
+SCORED = TaskResult({"count": np.arange(6.0).reshape(2, 3)}, {"rows": np.arange(4)})
 PLUGIN = """
 from pathlib import Path
 
@@ -68,7 +69,7 @@ def one_task_saved(write, monkeypatch):
 
 
 def test_the_same_experiment_finds_its_work():
-    np.testing.assert_equal(saved().load(0), SCORED)
+    np.testing.assert_equal(saved().load(0).to_arrays(), SCORED.to_arrays())
     assert saved().load(1) is None
 
 
@@ -127,4 +128,4 @@ def test_a_damaged_file_is_never_taken_for_a_result():
     for damaged in cut + flipped:
         file.write_bytes(damaged)
         if (loaded := store.load(0)) is not None:
-            np.testing.assert_equal(loaded, SCORED)
+            np.testing.assert_equal(loaded.to_arrays(), SCORED.to_arrays())
