@@ -12,32 +12,38 @@ from knnexp.utils.arrays import Ints, Mask
 
 
 def longest_run(flags: Mask) -> tuple[int, int]:
-    """The length and the middle of the longest run of True. Of two, the later one is taken."""
+    """Find the length and the middle of the longest run of True. The later of two equals wins."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
     runs = zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True)
     return max((stop - start, (start + stop) // 2) for start, stop in runs)
 
 
 def best_setting(results: pd.DataFrame, score: ScoreInfo) -> int:
-    """The index label of the row with the best validation score.
+    """Find the index label of the row with the best validation score.
 
-    Among equals: the middle of the longest run of neighbouring k, and then the alphabet.
+    Ties go to the middle of the longest run of neighbouring k, and then to alphabetical order.
     """
     rows = results.sort_values([*PARTS, "k"])
-    best = among_best(as_merit(rows["validation"], score))
+    is_best = among_best(as_merit(rows["validation"], score))
     parts = rows[list(PARTS)].to_numpy()
-    starts = np.flatnonzero((parts[1:] != parts[:-1]).any(axis=1)) + 1
-    longest, winner = 0, 0
-    for curve in np.split(np.arange(len(rows)), starts):
-        if best[curve].any():
-            length, middle = longest_run(best[curve])
+    # A curve is a stretch of rows that differ only in k.
+    curve_starts = np.flatnonzero((parts[1:] != parts[:-1]).any(axis=1)) + 1
+    longest = 0
+    winner = 0
+    for curve in np.split(np.arange(len(rows)), curve_starts):
+        if is_best[curve].any():
+            length, middle = longest_run(is_best[curve])
             if length > longest:
-                longest, winner = length, int(curve[middle])
+                longest = length
+                winner = int(curve[middle])
     return int(rows.index[winner])
 
 
 def recommend(results: pd.DataFrame, score: ScoreInfo, select: Select = "best") -> int:
-    """The number of the recommended setting, given a row for each setting on one score."""
+    """Choose the number of the setting to recommend, given a row for each setting on one score.
+
+    `one_se` takes the largest k that is within one standard error of the best score.
+    """
     merits = as_merit(results["validation"], score)
     if np.isneginf(merits).all():
         raise KnnexpError(
@@ -47,17 +53,20 @@ def recommend(results: pd.DataFrame, score: ScoreInfo, select: Select = "best") 
     best = best_setting(results, score)
     if select != "one_se":
         return best
-    slack = np.nan_to_num(results["se"].to_numpy()[best]) + tolerance(merits)
-    close = results[merits >= merits[best] - slack]
-    return best_setting(close[close["k"] == close["k"].max()], score)
+    margin = np.nan_to_num(results["se"].to_numpy()[best]) + tolerance(merits)
+    within_margin = results[merits >= merits[best] - margin]
+    largest_k = within_margin["k"].max()
+    return best_setting(within_margin[within_margin["k"] == largest_k], score)
 
 
 def best_of_each(results: pd.DataFrame, score: ScoreInfo, part: Part) -> dict[str, int]:
-    """For each metric (or scaler, or vote), the number of its best setting."""
+    """Find the number of the best setting for each metric (or scaler, vote or sampler)."""
     return {str(label): best_setting(rows, score) for label, rows in results.groupby(part)}
 
 
 def leading_settings(results: pd.DataFrame, score: ScoreInfo, chosen: int) -> Ints:
-    """The settings that `compare` may ask about, whose out-of-fold results are therefore kept."""
-    bests = [number for part in PARTS for number in best_of_each(results, score, part).values()]
-    return np.unique(np.array([chosen, *bests], dtype=np.int64))
+    """List the settings that `compare` may ask about, whose out-of-fold results are kept."""
+    leaders = [chosen]
+    for part in PARTS:
+        leaders.extend(best_of_each(results, score, part).values())
+    return np.unique(np.array(leaders, dtype=np.int64))

@@ -27,7 +27,7 @@ SCORE_COLUMNS = ["dataset", "scaler", "metric", "vote", "k", "score", *FIGURES, 
 
 @dataclass
 class DatasetResult:
-    """One dataset's results. A setting's number is its row in `results(score)`, for any score."""
+    """Holds one dataset's results. A setting's number is its row in `results`, for any score."""
 
     info: DatasetInfo
     recommended: Recommendation
@@ -44,10 +44,11 @@ class DatasetResult:
 
     @property
     def name(self) -> str:
+        """Return the dataset's name."""
         return self.info.name
 
     def results(self, score: str | None = None) -> pd.DataFrame:
-        """A row for each setting, on one score (by default the first)."""
+        """Return a row for each setting, on one score (by default the first)."""
         score = score or self.recommended.score
         if score not in self._by_score:
             raise KnnexpError(
@@ -57,19 +58,21 @@ class DatasetResult:
 
     @property
     def score(self) -> ScoreInfo:
-        """The first."""
+        """Return the first score, which chooses the recommended setting."""
         return self.info.score()
 
     def outcomes(self, setting: int | None = None) -> OutOfFold:
-        """Of one of the `leaders`; by default, of the model that `predict` uses."""
+        """Return the outcomes of one of the `leaders`, or of the model that `predict` uses."""
         if setting is None and self.blend_outcomes:
             return self.blend_outcomes
         wanted = self.chosen if setting is None else setting
         return self.out_of_fold.take(np.flatnonzero(self.leaders == wanted))
 
     def labels(self, setting: int) -> SettingLabels:
+        """Return the labels of the setting that has this number."""
         row = self.results().iloc[setting]
-        return SettingLabels(**dict(self.info.curve_labels(*row[list(PARTS)])), k=row["k"])
+        curve = self.info.curve_labels(row["scaler"], row["metric"], row["vote"], row["sampler"])
+        return SettingLabels(**dict(curve), k=row["k"])
 
     @cached_property
     def _by_score(self) -> dict[str, pd.DataFrame]:
@@ -78,37 +81,43 @@ class DatasetResult:
 
     @cached_property
     def chosen(self) -> int:
-        """The number of the recommended setting."""
+        """Find the number of the recommended setting."""
         wanted = [getattr(self.recommended, column) for column in SETTING_COLUMNS]
-        return int(np.flatnonzero((self.results()[SETTING_COLUMNS] == wanted).all(axis=1))[0])
+        is_recommended = (self.results()[SETTING_COLUMNS] == wanted).all(axis=1)
+        return int(np.flatnonzero(is_recommended)[0])
 
     def leaderboard(self, score: str | None = None) -> pd.DataFrame:
-        """`results`, best first, with the columns `recommended` and `like_winner`."""
+        """Return `results`, best first, with the columns `recommended` and `like_winner`."""
         rows = self.results(score)
         rows = rows.assign(recommended=rows.index == self.chosen, like_winner=self.like_winner)
         merits = as_merit(rows["validation"], self.info.score(score))
-        loss = -np.rint(merits / (tolerance(merits) or 1.0))
-        order = rows.assign(loss=loss, other=~rows["recommended"])
-        return rows.loc[order.sort_values(["loss", "other", *SETTING_COLUMNS]).index]
+        # Rounding to the tolerance makes equal scores sort as equal.
+        rounded_loss = -np.rint(merits / (tolerance(merits) or 1.0))
+        sortable = rows.assign(loss=rounded_loss, not_recommended=~rows["recommended"])
+        order = sortable.sort_values(["loss", "not_recommended", *SETTING_COLUMNS]).index
+        return rows.loc[order]
 
 
 @dataclass
 class RunResult:
+    """Holds a finished run: its manifest, and the results of each dataset."""
+
     manifest: Manifest
     datasets: list[DatasetResult]
     folder: Path | None = None  # where it is stored, once it is
 
     @property
     def name(self) -> str:
+        """Return the experiment's name."""
         return self.manifest.name
 
     @property
     def scores(self) -> pd.DataFrame:
-        """The table behind scores.csv."""
+        """Return the table behind scores.csv."""
         return pd.concat([dataset.scores for dataset in self.datasets], ignore_index=True)
 
     def dataset(self, name: str | None = None) -> DatasetResult:
-        """The dataset of that name; by default the first."""
+        """Return the results of the dataset of that name, by default the first."""
         by_name = {dataset.name: dataset for dataset in self.datasets}
         if name is not None and name not in by_name:
             raise KnnexpError(f"The run has no dataset '{name}'. {suggestion(name, by_name)}")

@@ -17,38 +17,48 @@ from knnexp.plugins.builtin import builtin
 from knnexp.plugins.components import Metric, Sampler, Scaler
 from knnexp.utils.arrays import Floats, Ints, Rows, take_rows
 
-ASKED_ROWS, ASKED_CELLS = 1500, 300_000
-KS = (1, 3, 10)
-METRICS = {"dense": "euclidean", "sparse": "cosine", "distances": "precomputed"}
-CLEAR = 3.0  # standard errors
-MATERIAL = 0.01  # of the error of knowing nothing
+MAX_QUERY_ROWS = 1500
+MIN_QUERY_ROWS = 200
+MAX_QUERY_CELLS = 300_000
+MAX_RESIDUAL_CLASSES = 32  # the commonest ones
+PROBE_KS = (1, 3, 10)
+METRIC_BY_KIND = {"dense": "euclidean", "sparse": "cosine", "distances": "precomputed"}
+CLEAR = 3.0  # the standard errors from which a difference is significant
+MIN_ERROR_INCREASE = 0.01  # as a fraction of the error of always predicting the mean
 
 
 class Probe:
-    """Errors are squared, and shares of the error of always answering the mean."""
+    """Measures a plain kNN's errors on a sample of the rows, which is held in `asked`.
+
+    Errors are squared, and are fractions of the error of always predicting the mean.
+    """
 
     def __init__(self, table: Table, jobs: int) -> None:
-        self.table, self._jobs = table, jobs
-        parts = builtin(Scaler, "standard"), builtin(Metric, METRICS[table.kind])
-        space = Space.of(table, *parts, builtin(Sampler, "none"))
+        self.table = table
+        self._jobs = jobs
+        scaler = builtin(Scaler, "standard")
+        metric = builtin(Metric, METRIC_BY_KIND[table.kind])
+        space = Space.of(table, scaler, metric, builtin(Sampler, "none"))
         self._index = fit_searcher(table, None, space, 0, jobs=jobs).index
-        size = min(ASKED_ROWS, max(ASKED_CELLS // len(table.schema.features), 200), len(table))
-        self.asked = np.sort(np.random.default_rng(0).choice(len(table), size, replace=False))
+        affordable_rows = max(MAX_QUERY_CELLS // len(table.schema.features), MIN_QUERY_ROWS)
+        n_queries = min(MAX_QUERY_ROWS, affordable_rows, len(table))
+        self.asked = np.sort(np.random.default_rng(0).choice(len(table), n_queries, replace=False))
 
     @cached_property
     def neighbours(self) -> Ints:
-        """The nearest other rows of each asked row."""
-        k = min(KS[-1], len(self.table) - 1)
+        """Find the nearest other rows of each sampled row."""
+        k = min(PROBE_KS[-1], len(self.table) - 1)
         queries = take_rows(self._index.rows, self.asked)
         return self._index.search(queries, k, self.asked, self._jobs, False).rows
 
     def error_when_left_out(self) -> float:
+        """Compute the mean leave-one-out error, at the best k."""
         return float(self._errors(self.asked, self.neighbours).mean(axis=0).min())
 
     def errors(self, folds: Iterable[Fold]) -> Floats:
-        """For each asked row, at the best k. NaN where it is never held out."""
+        """Compute each sampled row's error at the best k, or NaN if it is never held out."""
         folds = list(folds)
-        k = min(KS[-1], *(len(fold.train) for fold in folds))
+        k = min(PROBE_KS[-1], *(len(fold.train) for fold in folds))
         sampled = [
             replace(fold, held_out=np.intersect1d(fold.held_out, self.asked)) for fold in folds
         ]
@@ -64,42 +74,56 @@ class Probe:
 
         # The probe's "prediction" for a row is the list of its nearest training rows.
         scaled = replace(self.table, features=self._index.rows)
-        nearest = cross_validate(neighbour_finder, scaled, [f for f in sampled if len(f.held_out)])
-        errors = np.full((len(self.asked), len(KS)), np.nan)
-        errors[np.searchsorted(self.asked, nearest.rows)] = self._errors(
-            nearest.rows, nearest.values
-        )
-        return np.asarray(errors[:, np.nansum(errors, axis=0).argmin()])
+        nonempty_folds = [fold for fold in sampled if len(fold.held_out)]
+        nearest = cross_validate(neighbour_finder, scaled, nonempty_folds)
+        errors = np.full((len(self.asked), len(PROBE_KS)), np.nan)
+        positions = np.searchsorted(self.asked, nearest.rows)
+        errors[positions] = self._errors(nearest.rows, nearest.values)
+        best_k_index = np.nansum(errors, axis=0).argmin()
+        return np.asarray(errors[:, best_k_index])
 
     def residuals(self) -> Floats:
-        """Asked rows × outputs: the truth less the neighbours' mean."""
-        return np.asarray(self._outputs(self.asked) - self._outputs(self.neighbours).mean(axis=1))
+        """Compute the target less the neighbours' mean, as sampled rows × outputs."""
+        return np.asarray(
+            self._encoded_targets(self.asked) - self._encoded_targets(self.neighbours).mean(axis=1)
+        )
 
-    def _outputs(self, rows: Ints) -> Floats:
+    def _encoded_targets(self, rows: Ints) -> Floats:
+        """Return the rows' targets along a new last axis: scaled values, or one-hot classes."""
         target = self.table.target
         if not self.table.classes:
             return np.asarray(target[rows][..., None] / power_of_two_scale(target))
-        return np.asarray(1.0 * (target[rows][..., None] == np.argsort(-np.bincount(target))[:32]))
+        commonest = np.argsort(-np.bincount(target))[:MAX_RESIDUAL_CLASSES]
+        return np.asarray(target[rows][..., None] == commonest, dtype=np.float64)
 
     def _errors(self, rows: Ints, neighbours: Ints) -> Floats:
+        """Compute the errors of predicting from these neighbours, as rows × `PROBE_KS`."""
         target = self.table.target
-        truth, known = target[rows], [target[neighbours[:, :k]] for k in KS]
+        truth = target[rows]
+        votes_by_k = [target[neighbours[:, :k]] for k in PROBE_KS]
         if not self.table.classes:
-            errors = np.array([own.mean(axis=1) - truth for own in known]) / power_of_two_scale(
-                target
-            )
-            return np.asarray(errors.T**2 / (target / power_of_two_scale(target)).var())
-        squares = [(own[:, None] == own[:, :, None]).mean(axis=(1, 2)) for own in known]
-        hits = [(own == truth[:, None]).mean(axis=1) for own in known]
-        chance = 1 - np.square(np.bincount(target) / len(target)).sum()
-        return np.asarray((np.array(squares) + 1 - 2 * np.array(hits)).T / chance)
+            unit = power_of_two_scale(target)
+            residuals = np.array([votes.mean(axis=1) - truth for votes in votes_by_k]) / unit
+            return np.asarray(residuals.T**2 / (target / unit).var())
+        brier_scores = np.array([_brier_scores(votes, truth) for votes in votes_by_k])
+        baseline_error = 1 - np.square(np.bincount(target) / len(target)).sum()
+        return np.asarray(brier_scores.T / baseline_error)
+
+
+def _brier_scores(votes: Ints, truth: Ints) -> Floats:
+    """Compute each row's Brier score from its neighbours' classes (rows × k)."""
+    # The chance that two votes agree is the sum of the squared class probabilities.
+    sum_of_squares = (votes[:, None] == votes[:, :, None]).mean(axis=(1, 2))
+    true_class_probability = (votes == truth[:, None]).mean(axis=1)
+    return np.asarray(sum_of_squares + 1 - 2 * true_class_probability)
 
 
 def flatters(easy: Floats, honest: Floats, times: float) -> bool:
-    """Whether the honest errors are so many times the easy ones, beyond doubt."""
-    both = np.isfinite(easy + honest)
-    easy, gaps = easy[both], (honest - easy)[both]
-    if len(gaps) < 2:
+    """Tell whether the `honest` errors exceed `times` the `easy` ones, and by more than noise."""
+    in_both = np.isfinite(easy + honest)
+    increases = (honest - easy)[in_both]
+    if len(increases) < 2:
         return False
-    noise = CLEAR * gaps.std() / np.sqrt(len(gaps))
-    return bool(gaps.mean() > max((times - 1) * easy.mean(), noise, MATERIAL))
+    required_increase = (times - 1) * easy[in_both].mean()
+    noise = CLEAR * increases.std() / np.sqrt(len(increases))
+    return bool(increases.mean() > max(required_increase, noise, MIN_ERROR_INCREASE))

@@ -16,66 +16,79 @@ from knnexp.utils.threads import block_slices
 
 
 def fold_batch(plan: Plan, task: SweepTask, number: int, fold: Fold) -> Batch:
-    trained = fold.train
+    """Make the task's block of one fold's held-out rows and training-curve rows."""
+    train_rows = fold.train
     if plan.train_sample is not None and plan.folds.leave_one_out:
-        trained, _ = _sampled_pairs(plan, range(number, number + 1))
+        train_rows, _ = _sampled_pairs(plan, range(number, number + 1))
     elif plan.train_sample is not None:
-        count = plan.train_sample_before(number + 1) - plan.train_sample_before(number)
+        quota = plan.train_sample_before(number + 1) - plan.train_sample_before(number)
         random = np.random.default_rng([plan.seed, number])
-        trained = np.sort(random.choice(trained, min(count, len(trained)), replace=False))
-    batch = Batch.of(fold.held_out, trained)
-    start, stop = (len(batch.rows) * block // task.blocks for block in (task.block, task.block + 1))
+        sample = random.choice(train_rows, min(quota, len(train_rows)), replace=False)
+        train_rows = np.sort(sample)
+    batch = Batch.of(fold.held_out, train_rows)
+    start = len(batch.rows) * task.block // task.blocks
+    stop = len(batch.rows) * (task.block + 1) // task.blocks
     return batch.take(slice(start, stop))
 
 
 def leave_one_out_batches(plan: Plan, folds: range, searcher: Searcher) -> Iterator[Batch]:
-    """Many folds at once, from a model of all the rows that skips the one left out."""
-    own = np.array(folds)
+    """Yield batches that cover many folds, for a model of all rows that skips the one left out."""
+    held_out = np.array(folds)
     if plan.train_sample is not None:
-        trained, left_out = _sampled_pairs(plan, folds)
-        yield Batch.of(own, trained, np.concatenate([own, left_out]))
+        train_rows, left_out = _sampled_pairs(plan, folds)
+        yield Batch.of(held_out, train_rows, np.concatenate([held_out, left_out]))
         return
-    yield Batch.of(own, skip=own)
-    for span in block_slices(len(own), block_size(searcher.size, 0)):
-        with queries_numbered(own[span]):
-            batch = _all_pairs(plan, own[span], searcher)
+    yield Batch.of(held_out, skip=held_out)
+    for span in block_slices(len(held_out), block_size(searcher.size, 0)):
+        with queries_numbered(held_out[span]):
+            batch = _all_pairs(plan, held_out[span], searcher)
         yield batch
 
 
 @lru_cache(maxsize=1)
-def _offsets(rows: int, seed: int) -> Ints:
+def _shuffled_offsets(rows: int, seed: int) -> Ints:
+    """Shuffle the steps that lead from one row to each of the others."""
     return 1 + np.random.default_rng(seed).permutation(rows - 1)
 
 
 def _sampled_pairs(plan: Plan, folds: range) -> tuple[Ints, Ints]:
-    """Training rows, and the row that is left out while each is scored."""
-    count = len(plan.table)
-    edges = np.arange(folds.start, folds.stop + 1) * (plan.train_sample or 0) // count
-    left_out = np.repeat(folds, np.diff(edges))
-    turns = np.arange(edges[0], edges[-1])
-    if (plan.train_sample or 0) >= count:  # the same offsets in every fold score all rows alike
-        turns -= np.repeat(edges[:-1], np.diff(edges))
-    offsets = _offsets(count, plan.seed).take(turns, mode="wrap")
-    return (left_out + offsets) % count, left_out
+    """Sample training rows, each with the row that is left out while it is scored."""
+    n_rows = len(plan.table)
+    sample_size = plan.train_sample or 0
+    fold_edges = np.arange(folds.start, folds.stop + 1) * sample_size // n_rows
+    pairs_per_fold = np.diff(fold_edges)
+    left_out = np.repeat(folds, pairs_per_fold)
+    positions = np.arange(fold_edges[0], fold_edges[-1])
+    if sample_size >= n_rows:
+        # With the same offsets in every fold, all rows are scored equally often.
+        positions -= np.repeat(fold_edges[:-1], pairs_per_fold)
+    offsets = _shuffled_offsets(n_rows, plan.seed).take(positions, mode="wrap")
+    return (left_out + offsets) % n_rows, left_out
 
 
 def _all_pairs(plan: Plan, rows: Ints, searcher: Searcher) -> Batch:
-    """Each row as a training row of every other row's fold.
+    """Make a batch that scores each row as a training row of every other row's fold.
 
     Leaving out a row beyond its neighbours changes nothing, so one such fold stands for them all.
     """
-    count, features = searcher.size, take_rows(plan.table.features, rows)
-    near = np.full(len(rows), count)
+    n_rows = searcher.size
+    features = take_rows(plan.table.features, rows)
+    n_near = np.full(len(rows), n_rows)
     if not plan.every_pair:
-        found = searcher.search_prepared(
-            searcher.transform(features), min(plan.ks[-1] + 1, count), None, voting=True
-        )
-        near = np.minimum(found.rows.shape[1] + found.tail_sizes, count)
-    others = searcher.search(features, min(near.max() + 1, count)).rows
-    places = np.arange(others.shape[1])
-    weights = 1.0 * ((places < near[:, None]) & (others != rows[:, None]))
-    weights += (places == near[:, None]) * (count - 1 - weights.sum(axis=1, keepdims=True))
-    pairs = np.nonzero(weights)
-    batch = Batch(rows[pairs[0]], np.zeros((2, len(pairs[0]))), others[pairs])
-    batch.weights[TRAIN] = weights[pairs]
+        k = min(plan.ks[-1] + 1, n_rows)
+        voters = searcher.search_prepared(searcher.transform(features), k, None, voting=True)
+        n_near = np.minimum(voters.rows.shape[1] + voters.tail_sizes, n_rows)
+    neighbours = searcher.search(features, min(n_near.max() + 1, n_rows)).rows
+    ranks = np.arange(neighbours.shape[1])
+
+    # Each near row's fold counts once, and the first far row's counts for all the other folds.
+    is_near = (ranks < n_near[:, None]) & (neighbours != rows[:, None])
+    weights = is_near.astype(np.float64)
+    n_far = n_rows - 1 - weights.sum(axis=1, keepdims=True)
+    weights += np.where(ranks == n_near[:, None], n_far, 0.0)
+
+    pair_rows, pair_ranks = np.nonzero(weights)
+    left_out = neighbours[pair_rows, pair_ranks]
+    batch = Batch(rows[pair_rows], np.zeros((2, len(pair_rows))), left_out)
+    batch.weights[TRAIN] = weights[pair_rows, pair_ranks]
     return batch

@@ -15,25 +15,32 @@ from knnexp.utils.hashing import fingerprint
 
 
 class Checkpoints:
-    """A file for each task, named by all that it depends on. With no folder, nothing is kept."""
+    """Keeps a file for each finished task, in a folder named by all that the task depends on.
+
+    With no folder, nothing is kept.
+    """
 
     def __init__(self, folder: Path | None, plan: Plan) -> None:
-        self._folder = folder and folder / fingerprint(
-            [plan.fingerprint, code_versions(plan), plugin_constants(plan)]
-        )
+        self._folder: Path | None = None
+        if folder is not None:
+            dependencies = [plan.fingerprint, code_versions(plan), plugin_constants(plan)]
+            self._folder = folder / fingerprint(dependencies)
 
     def load(self, task: int) -> TaskResult | None:
-        """None also for a file that is damaged, or that a twin of this run has cleared away."""
-        if self._folder:
-            # The archive's checksums find damage, which then shows as errors of many kinds.
-            with suppress(Exception), (self._folder / f"{task}.npz").open("rb") as file:
-                stored = dict(np.load(file, allow_pickle=False))
-                if stored.pop("arrays") == len(stored):  # its index has no checksum
-                    return TaskResult.from_arrays(stored)
+        """Read a saved task, or return None if its file is absent or damaged."""
+        if not self._folder:
+            return None
+        # The archive's checksums find damage, which then shows as errors of many kinds.
+        with suppress(Exception), (self._folder / f"{task}.npz").open("rb") as file:
+            arrays = dict(np.load(file, allow_pickle=False))
+            # The archive's index has no checksum, so the arrays are counted.
+            expected_count = arrays.pop("arrays")
+            if expected_count == len(arrays):
+                return TaskResult.from_arrays(arrays)
         return None
 
     def save(self, task: int, result: TaskResult) -> None:
-        """The file appears whole or not at all."""
+        """Write a finished task, so that its file appears whole or not at all."""
         if not self._folder:
             return
         content = io.BytesIO()  # so that a failed write leaves no archive half open
@@ -42,7 +49,7 @@ class Checkpoints:
         try:
             write_whole(self._folder / f"{task}.npz", content.getvalue())
         except (FileNotFoundError, FileExistsError):
-            pass  # a twin of this run has finished, and is clearing the folder away
+            pass  # an identical run has finished, and is clearing the folder away
         except OSError as error:
             raise KnnexpError(
                 f"Could not save finished work in {self._folder.parent}: "

@@ -1,5 +1,6 @@
 """Runs a plan's tasks, on threads or on Dask, and gathers them into a sweep."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -17,7 +18,7 @@ from knnexp.utils.threads import in_threads, log, usable_cores
 
 SLOW_REFITS_FROM = 2000  # rows
 
-Finished = Generator[tuple[int, TaskResult], None, None]
+FinishedTasks = Generator[tuple[int, TaskResult], None, None]
 
 
 def run_sweep(
@@ -29,58 +30,66 @@ def run_sweep(
     fits: SharedCache | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> SweepResult:
-    """`client` is a Dask client or address, and `saved` a folder for finished tasks."""
+    """Run every task of a plan, and gather their results.
+
+    `client` is a Dask client or address, and `saved` a folder for finished tasks.
+    """
     _warn_of_refits(plan)
     tasks = plan.tasks
-    sizes = Counter(task.search for task in tasks)
-    waiting: dict[int, dict[int, TaskResult]] = defaultdict(dict)
-    searched: dict[int, SweepResult] = {}
+    tasks_per_search = Counter(task.search for task in tasks)
+    pending: dict[int, dict[int, TaskResult]] = defaultdict(dict)
+    summaries: dict[int, SweepResult] = {}
     report = progress or (lambda _done, _all: None)
     report(0, len(tasks))
-    finishing = _finish(plan, jobs, client, Checkpoints(saved, plan), fits)
-    with one_blas_thread(), closing(finishing) as finished:
-        for done, (number, result) in enumerate(finished, 1):
+    finished_tasks = _run_tasks(plan, jobs, client, Checkpoints(saved, plan), fits)
+    with one_blas_thread(), closing(finished_tasks):
+        for n_done, (number, task_result) in enumerate(finished_tasks, 1):
             search = tasks[number].search
-            waiting[search][number] = result
-            if len(waiting[search]) == sizes[search]:
-                in_order = [(tasks[n], own) for n, own in sorted(waiting.pop(search).items())]
-                searched[search] = summarise(plan, in_order)
-                in_order.clear()
-            report(done, len(tasks))
-        return assemble(plan, [searched.pop(search) for search in range(len(sizes))])
+            pending[search][number] = task_result
+            if len(pending[search]) == tasks_per_search[search]:
+                summaries[search] = _summarise_search(plan, pending.pop(search))
+            report(n_done, len(tasks))
+        return assemble(plan, [summaries.pop(search) for search in range(len(tasks_per_search))])
 
 
-def _finish(
-    plan: Plan, jobs: int | None, client: Any, saved: Checkpoints, fits: SharedCache | None
-) -> Finished:
-    """Each task's number and result, first the saved ones."""
-    left = []
+def _summarise_search(plan: Plan, results: dict[int, TaskResult]) -> SweepResult:
+    """Summarise one search's tasks in the plan's order, so that the sums never vary."""
+    return summarise(plan, [(plan.tasks[number], results[number]) for number in sorted(results)])
+
+
+def _run_tasks(
+    plan: Plan, jobs: int | None, client: Any, checkpoints: Checkpoints, fits: SharedCache | None
+) -> FinishedTasks:
+    """Yield each task's number and result, starting with the saved ones."""
+    remaining = []
     for number in range(len(plan.tasks)):
-        if (result := saved.load(number)) is None:
-            left.append(number)
+        saved_result = checkpoints.load(number)
+        if saved_result is None:
+            remaining.append(number)
         else:
-            yield number, result
-    if len(left) < len(plan.tasks):
-        log.info(
-            "Going on from %d of %d saved tasks.", len(plan.tasks) - len(left), len(plan.tasks)
-        )
+            yield number, saved_result
+    n_saved = len(plan.tasks) - len(remaining)
+    if n_saved:
+        log.info("Going on from %d of %d saved tasks.", n_saved, len(plan.tasks))
     if client is not None:
         from knnexp.experiment.sweep.dask.client import on_cluster
 
-        yield from on_cluster(plan, left, client, saved.save)
+        yield from on_cluster(plan, remaining, client, checkpoints.save)
         return
     jobs = jobs or usable_cores()
-    worker = Worker(plan, -(-jobs // max(len(left), 1)), fits)
+    jobs_per_task = math.ceil(jobs / max(len(remaining), 1))
+    worker = Worker(plan, jobs_per_task, fits)
 
     def run(number: int) -> tuple[int, TaskResult]:
-        result = worker.run(plan.tasks[number])
-        saved.save(number, result)
-        return number, result
+        task_result = worker.run(plan.tasks[number])
+        checkpoints.save(number, task_result)
+        return number, task_result
 
-    yield from in_threads(run, left, jobs)
+    yield from in_threads(run, remaining, jobs)
 
 
 def _warn_of_refits(plan: Plan) -> None:
+    """Tell the user if leave-one-out will be slow because it must refit for each row."""
     rows = len(plan.table)
     if (
         plan.folds.leave_one_out

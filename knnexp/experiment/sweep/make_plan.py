@@ -19,22 +19,34 @@ from knnexp.model.setting import check_compatible
 def make_plan(
     table: Table, folds: Folds, k: Sequence[int] | Literal["auto"], **fields: Any
 ) -> Plan:
-    """`fields` are those of `Plan`. This searches nothing: `with_auto_k` comes next."""
-    ks, notices = ([1], []) if isinstance(k, str) else within_fold(k, folds.smallest_train)
+    """Make and check a plan, whose other `fields` are those of `Plan`.
+
+    This searches for no neighbours, so `with_auto_k` must follow to settle `k: auto`.
+    """
+    notices: list[Notice] = []
+    if isinstance(k, str):
+        ks = [1]  # a placeholder until `with_auto_k`
+    else:
+        ks, notices = within_fold(k, folds.smallest_train)
     notices += [*folds.notices, *rare_classes(table, folds), *_empty_columns(table, folds)]
-    return _checked(Plan(table, folds, ks=ks, auto_k=isinstance(k, str), notices=notices, **fields))
+    plan = Plan(table, folds, ks=ks, auto_k=isinstance(k, str), notices=notices, **fields)
+    return _checked(plan)
 
 
 def with_auto_k(plan: Plan, jobs: int) -> Plan:
+    """Return the plan with its values of k chosen, if it has `k: auto`."""
     if not plan.auto_k:
         return plan
-    root, limit = round(plan.fold_sizes[0] ** 0.5), plan.folds.smallest_train
-    is_small = runs_to_whole_fold(limit, len(plan.table.schema.features))
-    largest = limit if is_small else largest_useful_k(plan, root, jobs)
-    return _checked(replace(plan, ks=k_grid(largest, root)))
+    train_size, _ = plan.fold_sizes
+    root = round(train_size**0.5)
+    largest_k = plan.folds.smallest_train
+    if not runs_to_whole_fold(largest_k, len(plan.table.schema.features)):
+        largest_k = largest_useful_k(plan, root, jobs)
+    return _checked(replace(plan, ks=k_grid(largest_k, root)))
 
 
 def _checked(plan: Plan) -> Plan:
+    """Return the plan, or raise if it does not suit the table or is too large."""
     check_compatible(plan.table, list(plan.choices()))
     check_settings(plan)
     check_memory([plan])
@@ -42,14 +54,18 @@ def _checked(plan: Plan) -> Plan:
 
 
 def _empty_columns(table: Table, folds: Folds) -> list[Notice]:
-    gappy = [j for j, column in enumerate(table.schema.features) if column.gaps]
-    if not gappy or table.kind != "dense":
+    """Report the columns whose values are all missing in some fold's training rows."""
+    columns = table.schema.features
+    incomplete = [index for index, column in enumerate(columns) if column.gaps]
+    if not incomplete or table.kind != "dense":
         return []
-    present = ~np.isnan(table.features[:, gappy])
+    is_present = ~np.isnan(table.features[:, incomplete])
     if folds.leave_one_out:
-        empty = present.sum(axis=0) <= 1
+        is_empty = is_present.sum(axis=0) <= 1
     else:
-        empty = np.any([~present[fold.train].any(axis=0) for fold in folds], axis=0)
-    names = [f"'{table.schema.features[gappy[j]].name}'" for j in np.flatnonzero(empty)]
-    text = f"Left out of the folds in whose training rows it is empty: {listing(names)}."
-    return [Notice(text)] if names else []
+        empty_by_fold = [~is_present[fold.train].any(axis=0) for fold in folds]
+        is_empty = np.any(empty_by_fold, axis=0)
+    names = [f"'{columns[incomplete[index]].name}'" for index in np.flatnonzero(is_empty)]
+    if not names:
+        return []
+    return [Notice(f"Left out of the folds in whose training rows it is empty: {listing(names)}.")]

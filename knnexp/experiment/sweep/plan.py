@@ -24,20 +24,33 @@ from knnexp.utils.threads import block_slices
 from knnexp.utils.version import VERSION
 
 TrainRows = int | Literal["auto", "all"]
-ALL_TRAIN_ROWS_UNTIL = 100_000  # over all the folds, or in one
-TRAIN_SAMPLE = 5_000
-COSTLY_TRAIN_ROWS = 1_000  # past these, `auto` gives a costly vote no training curve
-VERY_WIDE = 4096  # columns: more than embeddings have. Past them, any answer is costly
-KEPT_OUTCOMES = 10_000_000  # settings × held-out rows
-KEPT_SHARES = 30_000_000  # × classes
-FEWEST_KEPT_ROWS, FEWEST_ROWS_WITH_SHARES, FEWEST_KEPT_UNITS = 1000, 100, 10
-TASKS_AT_LEAST = 8
-LEFT_OUT_PER_TASK = 16
-MOST_LEAVE_ONE_OUT_TASKS = 256
+
+# How many training rows the training curve scores under `train_rows: auto`.
+MAX_UNSAMPLED_TRAIN_ROWS = 100_000  # over all the folds
+TRAIN_SAMPLE = 5_000  # the size of a sample, and the most rows that one fold scores unsampled
+MAX_COSTLY_TRAIN_ROWS = 1_000  # on a very wide table; past it, a costly vote gets no curve
+VERY_WIDE = 4096  # columns: more than embeddings have. Past them, any prediction is costly
+
+# How many held-out rows keep their outcome under every setting.
+KEPT_OUTCOMES = 10_000_000  # the most settings × held-out rows
+MAX_KEPT_PROBABILITIES = 30_000_000  # settings × held-out rows × classes
+MIN_KEPT_ROWS = 1000
+MIN_ROWS_WITH_PROBABILITIES = 100
+MIN_KEPT_UNITS = 10
+
+# How the work is cut into tasks. A cost is counted in cells of the table that are compared.
+TARGET_TASK_COUNT = 8
+MIN_LEFT_OUT_PER_TASK = 16
+MAX_LEAVE_ONE_OUT_TASKS = 256
+COST_PER_NEIGHBOUR = 2000
+MAX_BLOCK_COST = 2e11
+MIN_BLOCK_COST = 1e9
+MIN_QUERIES_WHEN_SPLIT_FOR_TIME = 1000
+MIN_QUERIES_WHEN_SPLIT_FOR_WORKERS = 500
 
 
 class SweepTask(NamedTuple):
-    """Plain data, so that it can be saved, resumed and sent to another machine."""
+    """Names a piece of work as plain data, which can be saved or sent to another machine."""
 
     search: int  # a place in `Plan.searches`
     folds: range  # several only under leave-one-out
@@ -45,9 +58,17 @@ class SweepTask(NamedTuple):
     blocks: int
 
 
+class _RefitCauses(NamedTuple):
+    """Records what in a dense table can make its preprocessing depend on a single row."""
+
+    missing_numbers: bool
+    column_with_one_value: bool
+    category_with_one_row: bool
+
+
 @dataclass(frozen=True)
 class Plan:
-    """One dataset, ready to sweep."""
+    """Holds one dataset and all the settings to try on it."""
 
     table: Table
     folds: Folds
@@ -68,189 +89,237 @@ class Plan:
 
     @cached_property
     def vote_ks(self) -> list[tuple[Choice[Vote], list[int]]]:
-        """Each vote with its values of k: the settings that one search serves."""
+        """Pair each vote with its values of k. One search serves all these settings."""
+        return [(vote, self._ks_of(vote)) for vote in self.votes]
 
-        def ks_of(vote: Choice[Vote]) -> list[int]:
-            own = vote.component.auto_k if self.auto_k else ()
-            return sorted({min(k, self.folds.smallest_train) for k in own}) or list(self.ks)
-
-        return [(vote, ks_of(vote)) for vote in self.votes]
+    def _ks_of(self, vote: Choice[Vote]) -> list[int]:
+        """Return the plan's values of k, unless the vote has its own for `k: auto`."""
+        if self.auto_k and vote.component.auto_k:
+            return sorted({min(k, self.folds.smallest_train) for k in vote.component.auto_k})
+        return list(self.ks)
 
     @cached_property
     def per_search(self) -> int:
+        """Count the settings that one search serves."""
         return sum(len(ks) for _, ks in self.vote_ks)
 
     @property
     def settings(self) -> int:
+        """Count all the settings."""
         return len(self.samplers) * len(self.scalers) * len(self.metrics) * self.per_search
 
     @cached_property
     def grid(self) -> list[tuple[Choice[Scaler], Choice[Metric], Choice[Sampler]]]:
-        return [(s, m, x) for x, s, m in product(self.samplers, self.scalers, self.metrics)]
+        """List every combination of scaler, metric and sampler."""
+        combinations = product(self.samplers, self.scalers, self.metrics)
+        return [(scaler, metric, sampler) for sampler, scaler, metric in combinations]
 
     @cached_property
     def spaces(self) -> list[Space]:
-        """For each entry of `grid`. Several are equal where the scaler plays no part."""
+        """List the space of each entry of `grid`. Some are equal if the scaler plays no part."""
         return [Space.of(self.table, *parts) for parts in self.grid]
 
     @cached_property
     def searches(self) -> list[Space]:
+        """List the distinct spaces, each of which needs its own neighbour search."""
         return list(dict.fromkeys(self.spaces))
 
     @property
     def unscaled_metrics(self) -> list[str]:
-        """The labels of the metrics for which the scaler plays no part."""
+        """List the labels of the metrics for which the scaler plays no part."""
         scaled = {space.metric for space in self.searches if space.scaler and not space.sampler}
         return [metric.label for metric in self.metrics if metric not in scaled]
 
     def setting(self, number: int) -> Setting:
-        entry, place = divmod(number, self.per_search)
-        scaler, metric, sampler = self.grid[entry]
-        vote, k = [(vote, k) for vote, ks in self.vote_ks for k in ks][place]
+        """Return the setting that has this number."""
+        grid_index, position = divmod(number, self.per_search)
+        scaler, metric, sampler = self.grid[grid_index]
+        votes_and_ks = [(vote, k) for vote, ks in self.vote_ks for k in ks]
+        vote, k = votes_and_ks[position]
         return Setting(scaler, metric, vote, sampler, k)
 
     def model(self, weights: dict[int, float], costs: Floats | None = None) -> Model:
-        """From the weights of some settings, by their numbers."""
+        """Make a model from the weights of some settings, keyed by their numbers."""
         heaviest = sorted(weights, key=lambda number: -weights[number])
         settings = tuple(map(self.setting, heaviest))
         costs = self.costs if costs is None else costs
-        return Model(settings, tuple(weights[n] for n in heaviest), self.ties, self.seed, costs)
+        member_weights = tuple(weights[number] for number in heaviest)
+        return Model(settings, member_weights, self.ties, self.seed, costs)
 
     def choices(self) -> Iterator[Choice[Any]]:
+        """Yield every component that the plan uses, including the scores."""
         yield from (*self.scalers, *self.metrics, *self.votes, *self.samplers)
         yield from (scorer.choice for scorer in self.scores)
 
     @cached_property
     def by_content(self) -> bool:
+        """Tell whether the training rows must be ordered by their content."""
         return needs_content_order(self.votes, self.ties)
 
     @property
     def tunes_threshold(self) -> bool:
+        """Tell whether a decision threshold is tuned, which takes costs and two classes."""
         return self.costs is not None and len(self.costs) == 2
 
     @property
     def keeps_shares(self) -> bool:
-        """Whether the `kept` rows' shares are needed after the sweep."""
+        """Tell whether the class probabilities of the `kept` rows are needed after the sweep."""
         return bool(self.table.classes) and (self.blends or self.tunes_threshold)
 
     @cached_property
     def needs_answers(self) -> bool:
-        """Whether some score needs every answer, and not only totals."""
+        """Tell whether some score needs every prediction, and not only totals."""
         return self.costs is not None or not all(scorer.streams for scorer in self.scores)
 
     @cached_property
     def fold_sizes(self) -> tuple[float, float]:
-        """The mean number of training rows, and of held-out rows."""
+        """Return a fold's mean number of training rows, and of held-out rows."""
         if self.folds.leave_one_out:
             return len(self.table) - 1, 1
-        train, held_out = np.mean([(len(f.train), len(f.held_out)) for f in self.folds], axis=0)
+        sizes = [(len(fold.train), len(fold.held_out)) for fold in self.folds]
+        train, held_out = np.mean(sizes, axis=0)
         return float(train), float(held_out)
 
     @cached_property
     def train_sample(self) -> int | None:
-        """The training rows to score, over all the folds together. None is all of them."""
+        """Count the training rows to score over all the folds. None means all of them."""
         if self.train_rows == "auto":
-            train = self.fold_sizes[0]
+            per_fold, _ = self.fold_sizes
+            total = per_fold * len(self.folds)
             if len(self.table.schema.features) > VERY_WIDE:
-                return None if train * len(self.folds) <= COSTLY_TRAIN_ROWS else COSTLY_TRAIN_ROWS
-            small = train * len(self.folds) <= ALL_TRAIN_ROWS_UNTIL and train <= TRAIN_SAMPLE
-            return None if small else TRAIN_SAMPLE
+                return None if total <= MAX_COSTLY_TRAIN_ROWS else MAX_COSTLY_TRAIN_ROWS
+            is_small = total <= MAX_UNSAMPLED_TRAIN_ROWS and per_fold <= TRAIN_SAMPLE
+            return None if is_small else TRAIN_SAMPLE
         if self.train_rows == "all" or self.train_rows >= len(self.table):
             return None
         return self.train_rows * len(self.folds)
 
     @property
     def trained_rows(self) -> float:
-        """How many answers the training curve takes."""
-        every = self.fold_sizes[0] * len(self.folds)
-        return every if self.train_sample is None else self.train_sample
+        """Count the predictions that the training curve takes."""
+        if self.train_sample is not None:
+            return self.train_sample
+        per_fold, _ = self.fold_sizes
+        return per_fold * len(self.folds)
 
     def train_sample_before(self, fold: int) -> int:
-        """How many of the sampled rows fall to the earlier folds."""
+        """Count the sampled training rows that fall to the folds before this one."""
         return (self.train_sample or 0) * fold // len(self.folds)
 
     def has_train_curve(self, vote: Choice[Vote]) -> bool:
-        costly = vote.component.auto_k and self.trained_rows > COSTLY_TRAIN_ROWS
-        return not (costly and self.train_rows == "auto")
+        """Tell whether a vote is scored on training rows, which `auto` skips if it is costly."""
+        if self.train_rows != "auto" or not vote.component.auto_k:
+            return True
+        return self.trained_rows <= MAX_COSTLY_TRAIN_ROWS
 
     @cached_property
     def kept(self) -> Mask:
-        """The rows whose every outcome is kept: all, or on a big job a sample of whole units."""
-        held_out, units = (self.folds.assignment >= 0).any(axis=0), self.folds.units
-        outcomes = self.settings * self.folds.repeats
-        budget = max(KEPT_OUTCOMES // outcomes, FEWEST_KEPT_ROWS)
-        if self.keeps_shares:
-            with_shares = KEPT_SHARES // (outcomes * self.table.classes)
-            budget = min(budget, max(with_shares, FEWEST_ROWS_WITH_SHARES))
-        if held_out.sum() <= budget:
-            return np.asarray(held_out)
-        sizes = np.bincount(units[held_out], minlength=units.max() + 1)
-        order = np.random.default_rng(self.seed).permutation(np.flatnonzero(sizes))
-        count = max(int(np.searchsorted(sizes[order].cumsum(), budget)), FEWEST_KEPT_UNITS)
-        return np.asarray(np.isin(units, order[:count]) & held_out)
+        """Mark the rows whose every outcome is kept: all, or on a big job some whole units."""
+        is_held_out = (self.folds.assignment >= 0).any(axis=0)
+        max_rows = self._max_kept_rows()
+        if is_held_out.sum() <= max_rows:
+            return np.asarray(is_held_out)
+        units = self.folds.units
+        unit_sizes = np.bincount(units[is_held_out], minlength=units.max() + 1)
+        shuffled_units = np.random.default_rng(self.seed).permutation(np.flatnonzero(unit_sizes))
+        n_fitting = int(np.searchsorted(unit_sizes[shuffled_units].cumsum(), max_rows))
+        sampled_units = shuffled_units[: max(n_fitting, MIN_KEPT_UNITS)]
+        return np.asarray(np.isin(units, sampled_units) & is_held_out)
+
+    def _max_kept_rows(self) -> int:
+        outcomes_per_row = self.settings * self.folds.repeats
+        max_rows = max(KEPT_OUTCOMES // outcomes_per_row, MIN_KEPT_ROWS)
+        if not self.keeps_shares:
+            return max_rows
+        with_probabilities = MAX_KEPT_PROBABILITIES // (outcomes_per_row * self.table.classes)
+        return min(max_rows, max(with_probabilities, MIN_ROWS_WITH_PROBABILITIES))
 
     def refits(self, space: Space) -> bool:
-        """Whether leaving out one row changes the model, beyond that row's absence."""
-        scaler, metric, sampler = space
-        if metric.component.fit or (scaler and scaler.component.fit) or sampler:
+        """Tell whether leaving out one row changes the model, beyond that row's absence."""
+        scaler = space.scaler
+        metric = space.metric
+        if metric.component.fit or (scaler and scaler.component.fit) or space.sampler:
             return True
         if any(vote.component.decide for vote in self.votes):
             return True
         if self.table.kind != "dense":
             return False
-        fills, nearly_empty, lone_category = self._fragile
-        one_hot = category_rule(metric.component) == "one_hot"
-        filled = not metric.component.gaps or scaler is not None
-        return nearly_empty or (fills and filled) or (lone_category and one_hot)
+        causes = self._refit_causes
+        encodes_one_hot = category_rule(metric.component) == "one_hot"
+        imputes = not metric.component.gaps or scaler is not None
+        return (
+            causes.column_with_one_value
+            or (causes.missing_numbers and imputes)
+            or (causes.category_with_one_row and encodes_one_hot)
+        )
 
     @cached_property
-    def _fragile(self) -> tuple[bool, bool, bool]:
-        features, categorical = self.table.features, self.table.schema.categorical
-        present = np.count_nonzero(~np.isnan(features), axis=0)
-        sizes = (np.unique(column, return_counts=True)[1] for column in features.T[categorical])
-        return (
-            bool((present < len(features))[~categorical].any()),
-            bool((present == 1).any()),
-            any(size.min() == 1 for size in sizes),
+    def _refit_causes(self) -> _RefitCauses:
+        features = self.table.features
+        categorical = self.table.schema.categorical
+        n_present = np.count_nonzero(~np.isnan(features), axis=0)
+        category_counts = (
+            np.unique(column, return_counts=True)[1] for column in features.T[categorical]
+        )
+        return _RefitCauses(
+            missing_numbers=bool((n_present < len(features))[~categorical].any()),
+            column_with_one_value=bool((n_present == 1).any()),
+            category_with_one_row=any(counts.min() == 1 for counts in category_counts),
         )
 
     @cached_property
     def every_pair(self) -> bool:
-        """Whether leave-one-out's train curve needs each left-out row, not just the near ones."""
+        """Tell whether leave-one-out's training curve needs far left-out rows as well as near."""
         return self.needs_answers or any(map(uses_class_counts, self.votes))
 
     @cached_property
     def tasks(self) -> list[SweepTask]:
-        """Their sizes depend on the job alone, never on the workers, and so do the sums."""
-        return [task for search in range(len(self.searches)) for task in self._tasks(search)]
+        """Cut the sweep into tasks.
 
-    def _tasks(self, search: int) -> list[SweepTask]:
-        count, (train, held_out) = len(self.folds), self.fold_sizes
-        if not self.folds.leave_one_out:
-            blocks = self._blocks(held_out + self.trained_rows / count, count)
-            return [
-                SweepTask(search, range(fold, fold + 1), block, blocks)
-                for fold, block in product(range(count), range(blocks))
-            ]
-        size = max(LEFT_OUT_PER_TASK, count // MOST_LEAVE_ONE_OUT_TASKS)
-        if not self.refits(self.searches[search]):
-            near = count * min(train, self.ks[-1])
-            trained = near if self.train_sample is None else self.train_sample
-            size = -(-count // min(self._blocks(count + trained, 1), count))
-        return [SweepTask(search, range(count)[span], 0, 1) for span in block_slices(count, size)]
+        Their sizes never depend on the number of workers, so neither does the rounding of sums.
+        """
+        tasks_of = self._leave_one_out_tasks if self.folds.leave_one_out else self._fold_tasks
+        return [task for search in range(len(self.searches)) for task in tasks_of(search)]
 
-    def _blocks(self, queries: float, models: int) -> int:
-        """Enough blocks that none takes long, and that a lone search can be shared out."""
-        cost = self.table.features.size + 2000 * self.ks[-1]
-        by_time = queries / max(2e11 / cost, 1000)
-        by_workers = min(
-            TASKS_AT_LEAST / (models * len(self.searches)), queries * cost / 1e9, queries / 500
+    def _fold_tasks(self, search: int) -> list[SweepTask]:
+        """Cut a search into tasks that each hold one block of one fold's queries."""
+        n_folds = len(self.folds)
+        _, held_out_size = self.fold_sizes
+        n_blocks = self._block_count(held_out_size + self.trained_rows / n_folds, n_folds)
+        return [
+            SweepTask(search, range(fold, fold + 1), block, n_blocks)
+            for fold, block in product(range(n_folds), range(n_blocks))
+        ]
+
+    def _leave_one_out_tasks(self, search: int) -> list[SweepTask]:
+        """Cut a search into tasks that each hold several whole folds."""
+        n_folds = len(self.folds)
+        if self.refits(self.searches[search]):
+            folds_per_task = max(MIN_LEFT_OUT_PER_TASK, n_folds // MAX_LEAVE_ONE_OUT_TASKS)
+        else:
+            train_size, _ = self.fold_sizes
+            near_pairs = n_folds * min(train_size, self.ks[-1])
+            train_queries = near_pairs if self.train_sample is None else self.train_sample
+            n_tasks = min(self._block_count(n_folds + train_queries, 1), n_folds)
+            folds_per_task = math.ceil(n_folds / n_tasks)
+        spans = block_slices(n_folds, folds_per_task)
+        return [SweepTask(search, range(n_folds)[span], block=0, blocks=1) for span in spans]
+
+    def _block_count(self, n_queries: float, n_models: int) -> int:
+        """Choose enough blocks that none takes long, and that a lone search can be shared out."""
+        query_cost = self.table.features.size + COST_PER_NEIGHBOUR * self.ks[-1]
+        queries_per_block = max(MAX_BLOCK_COST / query_cost, MIN_QUERIES_WHEN_SPLIT_FOR_TIME)
+        for_time = n_queries / queries_per_block
+        for_workers = min(
+            TARGET_TASK_COUNT / (n_models * len(self.searches)),
+            n_queries * query_cost / MIN_BLOCK_COST,
+            n_queries / MIN_QUERIES_WHEN_SPLIT_FOR_WORKERS,
         )
-        return max(math.ceil(by_time), math.floor(by_workers), 1)
+        return max(math.ceil(for_time), math.floor(for_workers), 1)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Of all that a task's result depends on."""
+        """Hash all that a task's result depends on."""
         choices = [choice.fingerprint for choice in self.choices()]
         ks = [ks for _, ks in self.vote_ks]
         rules = [self.ties, self.train_rows, self.seed, self.keeps_shares, self.needs_answers]

@@ -10,31 +10,40 @@ from knnexp.model.fitting.searcher import Searcher, SharedCache, fit_searcher, n
 from knnexp.utils.arrays import Ints
 from knnexp.utils.threads import check_stop
 
-SEARCHERS_KEPT = 1  # for the next blocks of the same fold, which follow in order
+MAX_CACHED_SEARCHERS = 1  # for the next blocks of the same fold, which follow in order
 FITS_KEPT = 128  # what scalers and metrics learnt, for other searches and for the chosen model
 
 
 class Worker:
+    """Runs a plan's tasks, and caches the fitted parts that several of them share."""
+
     def __init__(self, plan: Plan, jobs: int = 1, fits: SharedCache | None = None) -> None:
-        self._plan, self._jobs, self._scorer = plan, jobs, BatchScorer(plan)
-        self._searchers, self._fits = SharedCache(SEARCHERS_KEPT), fits or SharedCache(FITS_KEPT)
+        self._plan = plan
+        self._jobs = jobs
+        self._scorer = BatchScorer(plan)
+        self._searchers = SharedCache(MAX_CACHED_SEARCHERS)
+        self._fits = fits or SharedCache(FITS_KEPT)
 
     def run(self, task: SweepTask) -> TaskResult:
-        plan, parts = self._plan, []
+        """Score every vote and k on the task's rows."""
+        plan = self._plan
+        batch_results = []
         with naming_rows(plan.table, plan.table):
             if plan.folds.leave_one_out and not plan.refits(plan.searches[task.search]):
-                searcher = self._searcher(task, None, None)
+                searcher = self._searcher(task, fold=None, train=None)
                 for batch in leave_one_out_batches(plan, task.folds, searcher):
-                    parts.append(self._scorer.score(searcher, batch))
+                    batch_results.append(self._scorer.score(searcher, batch))
             else:
                 for number in task.folds:
                     check_stop()
                     fold = plan.folds[number]
                     searcher = self._searcher(task, number, fold.train)
-                    parts.append(self._scorer.score(searcher, fold_batch(plan, task, number, fold)))
-        return TaskResult.over_rows(parts)
+                    batch = fold_batch(plan, task, number, fold)
+                    batch_results.append(self._scorer.score(searcher, batch))
+        return TaskResult.over_rows(batch_results)
 
     def _searcher(self, task: SweepTask, fold: int | None, train: Ints | None) -> Searcher:
+        """Fit or reuse the task's searcher for a fold, or for all rows if `fold` is None."""
         plan = self._plan
         fit = partial(
             fit_searcher,

@@ -9,16 +9,16 @@ from knnexp.utils.arrays import TIE_TOLERANCE, Floats, Mask
 
 
 def as_merit(values: Any, score: ScoreInfo) -> Floats:
-    """Scores turned so that more is better, with an undefined one worst of all."""
-    turned = score.sign * np.asarray(values, dtype=np.float64)
-    return np.where(np.isfinite(turned), turned, -np.inf)
+    """Turn scores into merits, for which higher is better and an undefined score is worst."""
+    merits = score.sign * np.asarray(values, dtype=np.float64)
+    return np.where(np.isfinite(merits), merits, -np.inf)
 
 
 def tolerance(merits: Floats) -> float:
-    """How close two scores must be to count as equal. It is relative, as an error has a unit."""
+    """Return the gap within which scores count as equal. It is relative, as errors have units."""
     return TIE_TOLERANCE * float(np.abs(merits[np.isfinite(merits)]).max(initial=0.0))
 
 
 def among_best(merits: Floats) -> Mask:
-    """Whether each is equal to the best along the last axis."""
+    """Mark the merits that equal the best along the last axis."""
     return np.asarray(merits >= merits.max(axis=-1, keepdims=True) - tolerance(merits))

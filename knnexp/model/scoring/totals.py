@@ -17,14 +17,16 @@ TOTALS = frozenset(
 
 
 def power_of_two_scale(values: Array) -> float:
-    """A power of two near the largest value. Dividing by it is exact, and keeps squares finite."""
+    """Find a power of two near the largest value: an exact divisor that keeps squares finite."""
     largest = float(np.abs(values).max(initial=0.0, where=np.isfinite(values)))
-    return math.ldexp(1.0, math.frexp(largest)[1] - 1)
+    _, exponent = math.frexp(largest)
+    return math.ldexp(1.0, exponent - 1)
 
 
 def error_totals(
     predicted: Floats, truth: Array, weights: Floats, unit: float
 ) -> dict[str, Floats]:
+    """Total a regression's absolute and squared errors, as weightings × settings."""
     errors = (predicted - truth).T / unit
     return {"absolute_error": weights @ np.abs(errors), "squared_error": weights @ errors**2}
 
@@ -32,11 +34,13 @@ def error_totals(
 def target_totals(
     truth: Array, weights: Floats, classes: int, centre: float, unit: float
 ) -> dict[str, Floats]:
-    """The totals that no setting changes. Taken from a `centre`, large values lose no digits."""
+    """Compute the totals that no setting changes.
+
+    A regression's targets are measured from `centre`, so that large values lose no digits.
+    """
     totals = {"count": weights.sum(axis=1, keepdims=True)}
     if classes:
-        return totals | {
-            "class_rows": np.array([[np.bincount(truth, w, classes)] for w in weights])
-        }
+        class_rows = [[np.bincount(truth, weighting, classes)] for weighting in weights]
+        return totals | {"class_rows": np.array(class_rows)}
     targets = (truth - centre)[:, None] / unit
     return totals | {"target_sum": weights @ targets, "target_squares": weights @ targets**2}

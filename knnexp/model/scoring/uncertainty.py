@@ -13,7 +13,7 @@ from knnexp.utils.arrays import Array, Floats
 
 
 def standard_error(outcomes: OutOfFold, scorer: Scorer) -> Floats:
-    """For each setting."""
+    """Estimate the standard error of each setting's score."""
     count = len(outcomes.truth)
     if count < 2:
         return np.full(len(outcomes.value), np.nan)
@@ -22,20 +22,21 @@ def standard_error(outcomes: OutOfFold, scorer: Scorer) -> Floats:
 
 
 def nan_std(values: Array, axis: int = 0) -> Floats:
-    """The sample deviation of those that are defined, at any magnitude."""
-    unit, present = power_of_two_scale(values), np.isfinite(values)
-    count = present.sum(axis=axis, keepdims=True)
+    """Compute the sample standard deviation of the finite values, without overflow."""
+    unit = power_of_two_scale(values)
+    is_finite = np.isfinite(values)
+    count = is_finite.sum(axis=axis, keepdims=True)
     with np.errstate(all="ignore"):
-        scaled = np.divide(values, unit, out=np.zeros(values.shape), where=present)
+        scaled = np.divide(values, unit, out=np.zeros(values.shape), where=is_finite)
         scaled -= scaled.sum(axis=axis, keepdims=True) / count
-        variance = np.square(scaled, out=scaled).sum(axis, keepdims=True, where=present) / (
-            count - 1
-        )
-    return np.asarray(unit * np.sqrt(np.where(count > 1, variance, np.nan)).squeeze(axis))
+        squares = np.square(scaled, out=scaled)
+        variance = squares.sum(axis, keepdims=True, where=is_finite) / (count - 1)
+    deviation = np.sqrt(np.where(count > 1, variance, np.nan))
+    return np.asarray(unit * deviation.squeeze(axis))
 
 
 def influence_of_rows(outcomes: OutOfFold, scorer: Scorer) -> Array:
-    """Settings × rows, up to a constant for each setting."""
+    """Compute each row's influence on the score (settings × rows), up to a setting's constant."""
     influence = scorer.choice.component.influence
     if scorer.name in outcomes.by_row or influence is None:
         return outcomes.by_row[scorer.name]
@@ -44,15 +45,15 @@ def influence_of_rows(outcomes: OutOfFold, scorer: Scorer) -> Array:
         truth=lambda _: outcomes.truth,
         credit=lambda _: outcomes.value,
         guess=lambda _: outcomes.guess,
-        errors=lambda own: (outcomes.value - outcomes.truth) / own["unit"],
+        errors=lambda inputs: (outcomes.value - outcomes.truth) / inputs["unit"],
         share_errors=lambda _: outcomes.by_row["share_error"],
-        score=lambda own: scorer.of_totals(own).T,
+        score=lambda inputs: scorer.of_totals(inputs).T,
     )
     return np.asarray(scorer.call(influence, totals))
 
 
 def linearised(outcomes: OutOfFold, scorer: Scorer) -> Floats:
-    """Settings × rows, whose means are the scores: a stand-in for the score's function."""
+    """Approximate the score by values, as settings × rows, whose means are the settings' scores."""
     influence = influence_of_rows(outcomes, scorer)
     scores = outcomes.score(scorer, np.ones((1, len(outcomes.truth)))).T
     return np.asarray(influence - influence.mean(axis=1, keepdims=True) + scores)

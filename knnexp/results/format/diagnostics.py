@@ -19,7 +19,7 @@ CELL_TYPE = "<i4"
 
 
 class AskedPoint(Stored):
-    """A row of the config's `predict:`, placed on the maps."""
+    """Places a row of the config's `predict:` on the maps."""
 
     name: str
     x: float
@@ -28,7 +28,7 @@ class AskedPoint(Stored):
 
 
 class Maps(Stored):
-    """What kNN answers all over a plane, at several k."""
+    """Holds what kNN predicts all over a plane, at several k."""
 
     note: str
     projected: bool  # the axes are principal components, not columns
@@ -48,7 +48,7 @@ class Maps(Stored):
     asked: list[AskedPoint]
 
     def grid(self, k: int) -> Floats:
-        """Class numbers (or `TIED`), or values, as [y, x] with the lowest y first."""
+        """Unpack one map as [y, x], lowest y first: class numbers (or `TIED`), or values."""
         cells = self._grids[self.ks.index(k)].astype(np.float64)
         if self.value_range is not None:
             low, high = self.value_range
@@ -57,16 +57,20 @@ class Maps(Stored):
 
     @cached_property
     def _grids(self) -> Array:
-        cells = np.frombuffer(zlib.decompress(base64.b64decode(self.cells)), CELL_TYPE)
+        raw_bytes = zlib.decompress(base64.b64decode(self.cells))
+        cells = np.frombuffer(raw_bytes, CELL_TYPE)
         return cells.reshape(len(self.ks), self.side, self.side)
 
 
 def pack_cells(cells: Array) -> str:
-    """Whole numbers as [k, y, x], in the form that `Maps.cells` keeps."""
-    return base64.b64encode(zlib.compress(cells.astype(CELL_TYPE).tobytes())).decode()
+    """Compress whole numbers, as [k, y, x], into the text that `Maps.cells` keeps."""
+    compressed = zlib.compress(cells.astype(CELL_TYPE).tobytes())
+    return base64.b64encode(compressed).decode()
 
 
 class ClassScore(Stored):
+    """Holds one class's precision, recall and F1."""
+
     label: str
     rows: int
     precision: float | None  # None for a class that was never predicted
@@ -75,6 +79,8 @@ class ClassScore(Stored):
 
 
 class ConfusedPair(Stored):
+    """Counts the rows of one class that were predicted as another."""
+
     actual: str
     predicted: str
     rows: float
@@ -82,7 +88,7 @@ class ConfusedPair(Stored):
 
 
 class Confusion(Stored):
-    """Held-out rows by true and predicted class. A tied vote splits its row."""
+    """Counts held-out rows by true and predicted class. A tied vote splits its row."""
 
     note: str
     labels: list[str]  # with many classes: those that do worst, then one for all the others
@@ -93,7 +99,7 @@ class Confusion(Stored):
 
 
 class Residuals(Stored):
-    """Held-out values beside their predictions."""
+    """Holds held-out values beside their predictions."""
 
     note: str
     actual: list[float]
@@ -101,12 +107,16 @@ class Residuals(Stored):
 
 
 class TiedVotes(Stored):
+    """Records how often the vote was tied."""
+
     note: str
     tied: float
     rows: int
 
 
 class Contradiction(Stored):
+    """Describes a row whose neighbours disagree with its target."""
+
     name: str
     line: int | None = None
     actual: str
@@ -115,7 +125,7 @@ class Contradiction(Stored):
 
 
 class Contradictions(Stored):
-    """The rows that their neighbours most disagree with, worst first. They may be mislabelled."""
+    """Lists the rows that their neighbours most disagree with, which may be mislabelled."""
 
     note: str
     rows: list[Contradiction]
@@ -123,13 +133,15 @@ class Contradictions(Stored):
 
 
 class ColumnImportance(Stored):
+    """Holds one column's permutation importance."""
+
     name: str
     loss: float  # how much worse the score gets with the column shuffled; positive is worse
     se: float | None
 
 
 class Importance(Stored):
-    """Held-out permutation importance, largest first."""
+    """Lists the columns' held-out permutation importances, largest first."""
 
     note: str
     score: str
@@ -137,7 +149,7 @@ class Importance(Stored):
 
 
 class ThresholdCurves(Stored):
-    """Between two classes, as the share from which the positive one is named goes down."""
+    """Holds the ROC, precision-recall, calibration and cost curves of two classes."""
 
     false_alarms: list[float]  # the share of the negative rows that are called positive
     recall: list[float]
@@ -149,7 +161,7 @@ class ThresholdCurves(Stored):
 
 
 class Diagnostics(Stored):
-    """A part is None where it does not apply, or for a reason given in `skipped`."""
+    """Holds the extras. One is None if it does not apply, or for a reason given in `skipped`."""
 
     maps: Maps | None = None
     confusion: Confusion | None = None

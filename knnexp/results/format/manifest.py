@@ -24,13 +24,13 @@ Select = Literal["best", "one_se", "blend"]
 
 
 class Stored(BaseModel):
-    """Strict JSON, whose unknown keys are ignored so that later versions can add some."""
+    """Is the base of stored JSON. Unknown keys are ignored, so that later versions can add some."""
 
     model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
 
 
 class CurveLabels(Stored):
-    """The parts of a setting, by the labels that `scores.csv` uses."""
+    """Names the parts of a setting, by the labels that `scores.csv` uses."""
 
     scaler: str
     metric: str
@@ -47,33 +47,39 @@ class CurveLabels(Stored):
 
     @property
     def parts(self) -> tuple[str, ...]:
+        """Return the labels of the scaler, metric, vote and sampler."""
         return self.scaler, self.metric, self.vote, self.sampler
 
     @property
     def words(self) -> str:
-        return curve_words(
-            self.scaler if self.scales else None, self.metric, self.vote, self.sampler
-        )
+        """Describe the parts in words, without a scaler that has no effect."""
+        scaler = self.scaler if self.scales else None
+        return curve_words(scaler, self.metric, self.vote, self.sampler)
 
 
 class SettingLabels(CurveLabels):
-    """One point of the sweep."""
+    """Names one setting of the sweep: its parts and its k."""
 
     k: int
 
     @property
     def label(self) -> str:
+        """Describe the setting in words."""
         return f"k = {self.k}, {self.words}"
 
 
 class StoredSetting(SettingLabels):
+    """Holds a setting's labels, and all that is needed to build it again."""
+
     specs: dict[Part, dict[str, Any]]  # what `Registry.choose` needs to give each part again
     providers: dict[Part, str]  # the plugin of each part: a key of `Manifest.plugins`
 
     @staticmethod
     def keys_of(setting: Setting, table: Table) -> dict[str, Any]:
+        """Return the values of this class's fields for a setting."""
         parts = setting.parts.items()
-        return {part: choice.label for part, choice in parts} | {
+        labels = {part: choice.label for part, choice in parts}
+        return labels | {
             "k": setting.k,
             "scales": scaler_matters(setting, table),
             "specs": {part: choice.spec for part, choice in parts},
@@ -82,11 +88,13 @@ class StoredSetting(SettingLabels):
 
 
 class Member(StoredSetting):
+    """Holds one setting of a blend, with its weight."""
+
     weight: float
 
 
 class Figures(Stored):
-    """How a model did, on the experiment's first score."""
+    """Records how a model did on the experiment's first score."""
 
     validation: float
     se: float | None
@@ -98,40 +106,44 @@ class Figures(Stored):
 
 
 class Blend(Figures):
+    """Records a weighted blend of settings, and how it did."""
+
     members: list[Member]  # the heaviest first
     scores: dict[str, float | None]  # every validation score
 
     @property
     def label(self) -> str:
-        return (
-            f"a blend of {len(self.members)} settings"
-            if self.members[1:]
-            else self.members[0].label
-        )
+        """Describe the blend in words."""
+        if len(self.members) > 1:
+            return f"a blend of {len(self.members)} settings"
+        return self.members[0].label
 
 
 class Recommendation(Figures, StoredSetting):
-    """The best single setting on one dataset, and the blend that is used in its place, if any."""
+    """Records one dataset's best single setting, and any blend that is used in its place."""
 
     dataset: str
     score: str
     select: Select
     blend: Blend | None = None
-    threshold: float | None = None  # with costs: the positive class's share from which it is named
+    threshold: float | None = None  # with costs: predict positive from this probability on
 
     @property
     def model(self) -> "Blend | Recommendation":
-        """What `predict` uses."""
+        """Return the model that `predict` uses."""
         return self.blend or self
 
     @property
     def members(self) -> list[Member]:
-        own = self.model_dump(include=set(StoredSetting.model_fields))
-        return self.blend.members if self.blend else [Member(**own, weight=1.0)]
+        """List the settings that `predict` uses, with their weights."""
+        if self.blend:
+            return self.blend.members
+        setting_fields = self.model_dump(include=set(StoredSetting.model_fields))
+        return [Member(**setting_fields, weight=1.0)]
 
 
 class OtherFigure(Stored):
-    """The model's score under other terms than the headline's."""
+    """Records the model's score under other conditions than those of the headline."""
 
     value: float
     interval: tuple[float, float] | None = None
@@ -139,7 +151,7 @@ class OtherFigure(Stored):
 
 
 class Reference(Stored):
-    """Another kind of model, set against ours on the same held-out rows."""
+    """Compares another kind of model with the kNN, on the same held-out rows."""
 
     name: str
     score: float
@@ -149,7 +161,7 @@ class Reference(Stored):
 
 
 class ConfigPrediction(Stored):
-    """The model's answer for a row of the config's `predict:`."""
+    """Records the model's prediction for a row of the config's `predict:`."""
 
     name: str
     cells: dict[str, str] = {}  # its first few features, as written
@@ -161,13 +173,15 @@ class ConfigPrediction(Stored):
 
 
 class Fingerprints(Stored):
+    """Holds the hashes that tell whether two runs had the same data and folds."""
+
     features: str
     labels: str
     folds: str
 
 
 class Splits(Stored):
-    """How the rows were split into folds."""
+    """Records how the rows were split into folds."""
 
     method: str
     description: str
@@ -180,7 +194,7 @@ class Splits(Stored):
 
 
 class DatasetInfo(Stored):
-    """One dataset of a run: how it was read and split, and what was said about it."""
+    """Records how one dataset was read and split, and what was said about it."""
 
     name: str
     source: str | None  # the table's absolute path; None for a plugin's table or a DataFrame
@@ -208,21 +222,26 @@ class DatasetInfo(Stored):
     reference_tests: list[Reference] = []
 
     def score(self, name: str | None = None) -> ScoreInfo:
-        """By default the first. The first release had only built-in ones, and stored no info."""
+        """Describe a score, by default the first.
+
+        Runs of the first release have no `score_info`, and use only built-in scores.
+        """
         name = name or self.scores[0]
         return self.score_info.get(name) or self.builtin_scorer(name).info
 
     def curve_labels(self, scaler: str, metric: str, vote: str, sampler: str) -> CurveLabels:
-        scales = metric not in self.unscaled or sampler != "none" or scaler == "none"
-        return CurveLabels(scaler=scaler, metric=metric, vote=vote, sampler=sampler, scales=scales)
+        """Make a curve's labels, noting whether its scaler has any effect on this dataset."""
+        return CurveLabels.of((scaler, metric, vote, sampler), self.unscaled)
 
     def builtin_scorer(self, name: str) -> Scorer:
+        """Make the scorer of a built-in score for this dataset."""
         choice = builtin(Score, name.removeprefix(f"{BUILTIN}/"))
-        return replace(Scorer.of(choice, len(self.table.classes), self.positive, None), name=name)
+        scorer = Scorer.of(choice, len(self.table.classes), self.positive, None)
+        return replace(scorer, name=name)
 
 
 class Manifest(Stored):
-    """The whole of `run.json`."""
+    """Holds the whole of `run.json`."""
 
     format: int
     name: str

@@ -26,52 +26,68 @@ from knnexp.utils.hashing import fingerprint
 
 MANIFEST = "run.json"
 SCORES_FILE = "scores.csv"
-ARRAYS = "folds.npz"
-DIAGNOSTICS = "diagnostics.json"
-DATA_FILES = (MANIFEST, SCORES_FILE, ARRAYS, DIAGNOSTICS)
+ARRAYS_FILE = "folds.npz"
+DIAGNOSTICS_FILE = "diagnostics.json"
+DATA_FILES = (MANIFEST, SCORES_FILE, ARRAYS_FILE, DIAGNOSTICS_FILE)
 
 PREDICTIONS_FILE = "predictions.csv"
 
+DAMAGED_FILE_ERRORS = (
+    OSError,
+    EOFError,
+    ValueError,
+    LookupError,
+    TypeError,
+    RecursionError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
 
 class DiagnosticsFile(Stored):
+    """Holds the whole of `diagnostics.json`."""
+
     datasets: list[Diagnostics | None]
 
 
 def write_record(record: RunResult, folder: Path) -> None:
+    """Write a run's data files into a folder, with the manifest last."""
     scores = record.scores
-    scores["dataset"] = scores["dataset"].map({d.name: as_text(d.name) for d in record.datasets})
+    escaped_names = {dataset.name: as_text(dataset.name) for dataset in record.datasets}
+    scores["dataset"] = scores["dataset"].map(escaped_names)
     save_csv([scores], folder / SCORES_FILE)
-    arrays = {
-        f"{number}/{key}": array
-        for number, dataset in enumerate(record.datasets)
-        for key, array in _arrays_of(dataset).items()
-    }
-    np.savez_compressed(folder / ARRAYS, **arrays)  # type: ignore[arg-type]
+    arrays: dict[str, Array] = {}
+    for number, dataset in enumerate(record.datasets):
+        arrays |= _with_prefix(f"{number}/", _arrays_of(dataset))
+    np.savez_compressed(folder / ARRAYS_FILE, **arrays)  # type: ignore[arg-type]
     diagnostics = DiagnosticsFile(datasets=[dataset.diagnostics for dataset in record.datasets])
-    (folder / DIAGNOSTICS).write_text(diagnostics.model_dump_json(), encoding="utf-8")
+    (folder / DIAGNOSTICS_FILE).write_text(diagnostics.model_dump_json(), encoding="utf-8")
     record.manifest.scores_fingerprint = _fingerprint(scores)
     (folder / MANIFEST).write_text(record.manifest.model_dump_json(indent=2) + "\n", "utf-8")
 
 
 def _arrays_of(dataset: DatasetResult) -> dict[str, Array]:
-    blend = dataset.blend_outcomes.to_arrays() if dataset.blend_outcomes else {}
-    return {
-        **({} if dataset.fold_of_row is None else {"fold_of_row": dataset.fold_of_row}),
-        **{f"blend/fold_scores/{score}": array for score, array in dataset.blend_folds.items()},
-        **{f"blend/out_of_fold/{key}": array for key, array in blend.items()},
-        "like_winner": dataset.like_winner,
-        "leaders": dataset.leaders,
-        **{f"fold_scores/{score}": array for score, array in dataset.fold_scores.items()},
-        **{f"out_of_fold/{key}": array for key, array in dataset.out_of_fold.to_arrays().items()},
-    }
+    """Collect a dataset's arrays, under the keys that `folds.npz` gives them."""
+    arrays: dict[str, Array] = {}
+    if dataset.fold_of_row is not None:
+        arrays["fold_of_row"] = dataset.fold_of_row
+    arrays |= _with_prefix("blend/fold_scores/", dataset.blend_folds)
+    if dataset.blend_outcomes:
+        arrays |= _with_prefix("blend/out_of_fold/", dataset.blend_outcomes.to_arrays())
+    arrays["like_winner"] = dataset.like_winner
+    arrays["leaders"] = dataset.leaders
+    arrays |= _with_prefix("fold_scores/", dataset.fold_scores)
+    arrays |= _with_prefix("out_of_fold/", dataset.out_of_fold.to_arrays())
+    return arrays
 
 
 def _fingerprint(scores: pd.DataFrame) -> str:
-    """Of the values and their order, so that line ends and added columns do not matter."""
+    """Hash the values and their order, so that line ends and added columns do not matter."""
     return fingerprint([scores[column].tolist() for column in SCORE_COLUMNS if column in scores])
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """Read and check a run's `run.json`."""
     with _reading(folder, MANIFEST) as path:
         content = json.loads(path.read_bytes())
         version = content["format"]
@@ -88,18 +104,21 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def read_record(folder: Path) -> RunResult:
+    """Read a stored run, and check that its files belong together."""
     manifest = read_manifest(folder)
     scores = _read_scores(folder, manifest)
-    with _reading(folder, ARRAYS) as path, path.open("rb") as file:
+    with _reading(folder, ARRAYS_FILE) as path, path.open("rb") as file:
         arrays = dict(np.load(file, allow_pickle=False))
         datasets = [
-            _dataset(info, manifest.recommended[number], scores, _under(f"{number}/", arrays))
+            _dataset_result(
+                info, manifest.recommended[number], scores, _under(f"{number}/", arrays)
+            )
             for number, info in enumerate(manifest.datasets)
         ]
     with _reading(folder, MANIFEST):
         if any(dataset.chosen not in dataset.leaders for dataset in datasets):
             raise ValueError("the recommended setting is not the one that was stored")
-    with _reading(folder, DIAGNOSTICS) as path:
+    with _reading(folder, DIAGNOSTICS_FILE) as path:
         stored = DiagnosticsFile.model_validate_json(path.read_bytes())
         for dataset, diagnostics in zip(datasets, stored.datasets, strict=True):
             if diagnostics and diagnostics.maps:
@@ -109,6 +128,7 @@ def read_record(folder: Path) -> RunResult:
 
 
 def _read_scores(folder: Path, manifest: Manifest) -> pd.DataFrame:
+    """Read `scores.csv`, and check that it is unchanged since the run."""
     with _reading(folder, SCORES_FILE) as path:
         # As text first: `NA` may be a name, and pandas may lose a number's last digit.
         scores = pd.read_csv(path, dtype=str, na_filter=False).astype({"k": "int64"})
@@ -120,17 +140,19 @@ def _read_scores(folder: Path, manifest: Manifest) -> pd.DataFrame:
         return scores.assign(sampler=scores.get("sampler", "none"))[SCORE_COLUMNS]
 
 
-def _dataset(
+def _dataset_result(
     info: DatasetInfo, recommended: Recommendation, scores: pd.DataFrame, arrays: dict[str, Array]
 ) -> DatasetResult:
-    own = scores[scores["dataset"] == as_text(info.name)].assign(dataset=info.name)
-    if len(own) != len(arrays["like_winner"]) * len(info.scores):
+    """Build one dataset's results from the run's scores and that dataset's arrays."""
+    is_this_dataset = scores["dataset"] == as_text(info.name)
+    dataset_scores = scores[is_this_dataset].assign(dataset=info.name)
+    if len(dataset_scores) != len(arrays["like_winner"]) * len(info.scores):
         raise ValueError(f"it does not belong with {SCORES_FILE}")
     blend = _under("blend/out_of_fold/", arrays)
     return DatasetResult(
         info=info,
         recommended=recommended,
-        scores=own.reset_index(drop=True),
+        scores=dataset_scores.reset_index(drop=True),
         fold_scores=_under("fold_scores/", arrays),
         like_winner=arrays["like_winner"],
         leaders=arrays["leaders"],
@@ -141,21 +163,25 @@ def _dataset(
     )
 
 
+def _with_prefix(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
+    return {prefix + key: array for key, array in arrays.items()}
+
+
 def _under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
-    return {key.removeprefix(prefix): a for key, a in arrays.items() if key.startswith(prefix)}
+    """Select the arrays whose keys have this prefix, and remove it."""
+    return {
+        key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)
+    }
 
 
 @contextmanager
 def _reading(folder: Path, name: str) -> Iterator[Path]:
-    """Turns whatever is wrong with one of a run's files into a message that names it."""
+    """Yield the path of a run's file, and turn any failure to read it into a message naming it."""
     try:
         yield folder / name
     except KnnexpError:
         raise
-    except (
-        *(OSError, EOFError, ValueError, LookupError, TypeError, RecursionError),
-        *(zipfile.BadZipFile, zlib.error),
-    ) as error:
+    except DAMAGED_FILE_ERRORS as error:
         raise KnnexpError(
             f"The run in {folder} is damaged: cannot read {name} ({_reason(error)}). "
             "Restore the file from a copy, or run the experiment again."
@@ -163,9 +189,11 @@ def _reading(folder: Path, name: str) -> Iterator[Path]:
 
 
 def _reason(error: Exception) -> str:
+    """Say in a few words why a file could not be read."""
     if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        return f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
+        problem = error.errors()[0]
+        location = ".".join(map(str, problem["loc"]))
+        return f"{location}: {problem['msg']}".removeprefix(": ")
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     if isinstance(error, KeyError):
@@ -178,19 +206,24 @@ def prediction_frames(
 ) -> Iterator[pd.DataFrame]:
     """Yield the held-out rows of all the named datasets in blocks, with the same columns."""
     streams = [(name, rows.frames(labels)) for name, rows in held_out.items()]
-    firsts = [next(frames) for _, frames in streams]
-    columns = list(dict.fromkeys(name for first in firsts for name in first.columns))
-    columns.sort(key=lambda name: name == "line")
-    for (name, frames), first in zip(streams, firsts, strict=True):
+    first_frames = [next(frames) for _, frames in streams]
+    columns = list(dict.fromkeys(name for first in first_frames for name in first.columns))
+    columns.sort(key=lambda name: name == "line")  # `line` goes last
+    for (name, frames), first in zip(streams, first_frames, strict=True):
         for frame in chain([first], frames):
             yield frame.reindex(columns=["dataset", *columns]).assign(dataset=name)
 
 
 def read_predictions(result: RunResult) -> pd.DataFrame:
+    """Read a run's held-out predictions from its `predictions.csv`."""
     if not (result.folder and (result.folder / PREDICTIONS_FILE).exists()):
         raise KnnexpError(f"The run has no {PREDICTIONS_FILE}. Run it again, with its report.")
     with _reading(result.folder, PREDICTIONS_FILE) as path:
-        as_written = {"keep_default_na": False, "na_values": [""]}
         classes = [label for dataset in result.datasets for label in dataset.info.table.classes]
-        texts = [] if all(PLAIN_INTEGER.fullmatch(c) for c in classes) else ["actual", "prediction"]
-        return pd.read_csv(path, dtype=dict.fromkeys(["dataset", *texts], str), **as_written)  # type: ignore[call-overload,no-any-return]
+        text_columns = ["dataset"]
+        if not all(PLAIN_INTEGER.fullmatch(label) for label in classes):
+            text_columns += ["actual", "prediction"]
+        # Only an empty cell is a missing value, because `NA` may be a class.
+        return pd.read_csv(
+            path, dtype=dict.fromkeys(text_columns, str), keep_default_na=False, na_values=[""]
+        )
