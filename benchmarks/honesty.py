@@ -3,8 +3,11 @@
     python benchmarks/honesty.py headline [--trials 30] [--case NAME]
     python benchmarks/honesty.py corrected [--trials 30] [--case NAME]
     python benchmarks/honesty.py compare [--trials 40] [--case NAME]
+    python benchmarks/honesty.py winners [--trials 200] [--case NAME]
+    python benchmarks/honesty.py linear [--trials 20] [--case SCORE]
 
-The tables are made here, so the truth is known. Trial i uses seed i.
+The tables are made here, so the truth is known. Trial i uses seed i. With a checkout of 0.2.0
+first on PYTHONPATH, the same commands measure that release.
 """
 
 import argparse
@@ -20,10 +23,14 @@ import numpy as np
 import pandas as pd
 
 import knnexp
-from knnexp.results.compare.compare import compare
-from knnexp.results.compare.significance import LEVEL
 from knnexp.results.result import RunResult
 
+try:
+    from knnexp.results.compare.compare import compare
+except ImportError:  # 0.2.0
+    from knnexp.analysis.compare import compare
+
+LEVEL = 0.05
 ROWS, COLUMNS = 200, 4
 TABLE_ROWS, FRESH_ROWS = 400, 5000
 RUNS_A_SIDE = 3
@@ -203,19 +210,85 @@ def compare_trials(case: Case, seeds: range) -> str:
     return f"of {len(pairs)} pairs, {verdicts:.1%} got a winner and {small_p:.1%} had p < {LEVEL}"
 
 
+FOUR_SCALERS = ["none", "standard", "quantile", "within_class"]
+# Gower ignores the scaler, so beside it Manhattan has four times the tries.
+WINNERS = {
+    "equal-grids": Case(config={"metrics": ["manhattan", "euclidean"], "scalers": ["standard"]}),
+    "unequal-grids": Case(config={"metrics": ["manhattan", "gower"], "scalers": FOUR_SCALERS}),
+    "unequal-grids-holdout": Case(
+        config={"metrics": ["manhattan", "gower"], "scalers": FOUR_SCALERS, **HOLDOUT}
+    ),
+    "small-gap": Case(0.8, {"metrics": ["euclidean", "canberra"], "scalers": ["none"]}),
+    "large-gap": Case(0.8, {"metrics": ["euclidean", "jaccard"], "scalers": ["none"]}),
+}
+STUDY_SIZE, STUDY_ROWS = 10, 120
+
+
+def winner_trials(case: Case, seeds: range) -> str:
+    """Two metrics on one table, and over studies of ten tables that are drawn from those."""
+    runs = []
+    for seed in seeds:
+        random = np.random.default_rng(seed)
+        frame = table(balanced(STUDY_ROWS, random), case.signal, random)
+        keys = {"k": "1..15", "name": str(seed), "seed": seed, **KFOLD, **case.config}
+        runs.append(sweep(frame, keys | {"dataset": {"name": str(seed), "target": "y"}}))
+    within = [compare([run], "metric").pairs[0].better for run in runs]
+    across = []
+    for seed in seeds:
+        study = np.random.default_rng(seed).choice(len(runs), STUDY_SIZE, replace=False)
+        across.append(compare([runs[number] for number in study], "metric").across.pairs[0].better)
+    rates = [np.mean([winner is not None for winner in verdicts]) for verdicts in (within, across)]
+    return f"a winner on {rates[0]:.1%} of the tables, and in {rates[1]:.1%} of the studies of ten"
+
+
+LINEAR_SCORES = [
+    "accuracy",
+    "balanced_accuracy",
+    "macro_f1",
+    "mcc",
+    "kappa",
+    "precision",
+    "recall",
+    "f1",
+    "roc_auc",
+    "average_precision",
+    "log_loss",
+    "brier",
+    "rmse",
+    "mae",
+    "r2",
+]
+
+
+def linear_trials(score: str, seeds: range) -> str:
+    """How often kNN is said to beat the linear model, where the truth is linear."""
+    wins = 0
+    for seed in seeds:
+        random = np.random.default_rng([seed, LINEAR_SCORES.index(score)])
+        features = random.normal(size=(TABLE_ROWS, COLUMNS))
+        signal = features[:, 0] + 0.7 * features[:, 1]
+        frame = labelled(features, signal - 2, random)  # one row in ten is a "yes"
+        if score in ("rmse", "mae", "r2"):
+            frame["y"] = signal + random.normal(size=TABLE_ROWS)
+        config = {"dataset": {"target": "y"}, "scores": [score], "references": ["linear"], **KFOLD}
+        run = knnexp.run(config | {"train_rows": 0}, data=frame)
+        wins += run._result.datasets[0].info.reference_tests[0].lead == "ours"
+    return f"kNN beats the linear model in {wins}"
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
     studies = {
         "headline": (HEADLINE, headline_trials, 30),
         "corrected": (CORRECTED, corrected_trials, 30),
         "compare": (COMPARE, compare_trials, 40),
+        "winners": (WINNERS, winner_trials, 200),
+        "linear": ({score: score for score in LINEAR_SCORES}, linear_trials, 20),
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("study", choices=studies)
     parser.add_argument("--trials", type=int)
-    parser.add_argument(
-        "--case", action="append", choices=sorted({*HEADLINE, *CORRECTED, *COMPARE})
-    )
+    parser.add_argument("--case", action="append")
     arguments = parser.parse_args()
     cases, simulate, usual_trials = studies[arguments.study]
     seeds = range(arguments.trials or usual_trials)

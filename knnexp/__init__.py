@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from knnexp.utils.version import VERSION
 
 if TYPE_CHECKING:
+    from knnexp.api.comparison import compare
     from knnexp.api.estimators import KNNClassifier, KNNRegressor
     from knnexp.api.nearest import nearest
     from knnexp.api.run import Run, load, run
@@ -43,6 +44,7 @@ __all__ = [
     "Score",
     "Training",
     "Vote",
+    "compare",
     "hookimpl",
     "load",
     "nearest",
@@ -50,6 +52,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "api.comparison": ("compare",),
     "api.estimators": ("KNNClassifier", "KNNRegressor"),
     "api.nearest": ("nearest",),
     "api.run": ("Run", "load", "run"),

@@ -26,6 +26,9 @@ def compare(
         By | None,
         typer.Option(help="Set the best of each metric, scaler, vote or sampler against the rest."),
     ] = None,
+    score: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Compare on this stored score.")
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Write the page, its pictures and its tables here."),
@@ -35,12 +38,10 @@ def compare(
     from knnexp.cli import terminal
     from knnexp.report.terminal.comparison import print_comparison
     from knnexp.results.compare.compare import compare as compare_records
-    from knnexp.results.store.folder import open_run, runs_in
+    from knnexp.results.store.folder import open_runs_to_compare
 
-    if len(runs) == 1 and by is None:
-        runs = runs_in(runs[0])[-2:]  # an experiment's two latest runs
-    records = [open_run(path) for path in runs]
-    comparison = compare_records(records, by.value if by else None)
+    records = open_runs_to_compare(runs, within_runs=by is not None)
+    comparison = compare_records(records, by.value if by else None, score)
     print_comparison(comparison, terminal.output())
     if out:
         from knnexp.report.write import write_comparison

@@ -9,23 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from knnexp.data.table import Table
 from knnexp.experiment.config.experiment import Experiment
+from knnexp.experiment.final_test import TestScores, score_on_test_table
 from knnexp.experiment.inspection.confusion import imbalance_notices
 from knnexp.experiment.origin import origin_of
 from knnexp.experiment.prepare import PreparedDataset
-from knnexp.experiment.selection.select_model import Candidate, Selection
+from knnexp.experiment.selection.select_model import Candidate, Selection, cross_validated
 from knnexp.experiment.sweep.fold_fitter import FoldFitter
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.experiment.sweep.result import SweepResult, score_table
 from knnexp.messages import Notice
-from knnexp.model.fitted_model import FittedModel
-from knnexp.model.fitting.searcher import naming_rows
 from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.out_of_fold import OutOfFold
 from knnexp.model.scoring.uncertainty import linearised
+from knnexp.model.setting import PARTS, Model
 from knnexp.plugins.registry import BUILTIN
 from knnexp.results.best_settings import leading_settings
+from knnexp.results.compare.expected import scores_by_lot
 from knnexp.results.format.diagnostics import Diagnostics
 from knnexp.results.format.manifest import (
     FORMAT,
@@ -43,9 +43,11 @@ from knnexp.results.format.manifest import (
 )
 from knnexp.results.held_out_rows import HeldOutRows
 from knnexp.results.result import SCORE_COLUMNS, DatasetResult, RunResult
-from knnexp.utils.arrays import Floats
+from knnexp.utils.arrays import Floats, Ints
 from knnexp.utils.number_format import finite_or_none
 from knnexp.utils.version import VERSION
+
+MAX_CELLS_TO_TEST_LEADERS = 30_000
 
 
 @dataclass(frozen=True)
@@ -74,16 +76,22 @@ def dataset_result(
     plan = prepared.plan
     tables = [score_table(plan, sweep, scorer.name) for scorer in plan.scores]
     scores = pd.concat(tables).sort_index(kind="stable").assign(dataset=prepared.name)
-    leaders = leading_settings(selection.results, plan.scores[0], selection.best_setting)
+    best = selection.best_setting
+    leaders = leading_settings(selection.results, plan.scores[0], best, plan.conditions)
+    on_test = _score_leaders_on_test(prepared, fitter, selection, leaders)
+    test_lots = {}
+    if set(leaders.tolist()) <= set(on_test):
+        for name in on_test[best].by_lot:
+            test_lots[name] = np.array([on_test[leader].by_lot[name] for leader in leaders])
     blend = selection.blend.evaluation if selection.blend else None
-    best_outcomes = sweep.out_of_fold.take(np.array([selection.best_setting]))
+    best_outcomes = sweep.out_of_fold.take(np.array([best]))
     fold_of_row = plan.folds.assignment[0]
     held_out = None
     if extras.held_out:
         held_out = HeldOutRows.of(extras.held_out, plan.table, fold_of_row)
     return DatasetResult(
         info=_info(experiment, prepared, blend.outcomes if blend else best_outcomes, extras),
-        recommended=_recommendation(prepared, fitter, selection),
+        recommended=_recommendation(prepared, selection, on_test),
         scores=scores[SCORE_COLUMNS].reset_index(drop=True),
         fold_scores={
             name: curve.folds for name, curve in sweep.curves.items() if curve.folds is not None
@@ -94,6 +102,9 @@ def dataset_result(
         diagnostics=extras.diagnostics,
         blend_folds=blend.fold_scores if blend else {},
         blend_outcomes=_storable(plan, blend.outcomes) if blend else None,
+        lot_scores=_lot_scores(plan, sweep),
+        test_lots=test_lots,
+        blend_test_lots=on_test[None].by_lot if None in on_test else {},
         held_out=held_out,
         fold_of_row=fold_of_row[: len(prepared.data.table)].astype(np.int32),
     )
@@ -123,6 +134,7 @@ def _info(
     class_counts = []
     if table.classes:
         class_counts = np.bincount(table.target, minlength=table.classes).tolist()
+    costs = None if plan.costs is None else plan.costs.tolist()
     origin = origin_of(experiment, data.source, data.table)
     return DatasetInfo(
         name=prepared.name,
@@ -139,7 +151,14 @@ def _info(
         score_info={scorer.name: scorer.info for scorer in plan.scores},
         unscaled=plan.unscaled_metrics,
         positive=plan.positive,
-        costs=None if plan.costs is None else plan.costs.tolist(),
+        costs=costs if experiment.config.costs is not None else None,
+        decision_costs=costs if experiment.config.costs is None else None,
+        conditions=plan.conditions,
+        providers={
+            part: {choice.label: choice.provider for choice in getattr(plan, f"{part}s")}
+            for part in PARTS
+        },
+        test_fingerprint=data.test.fingerprints()["labels"] if data.test else None,
         baseline=baselines,
         train_rows=_describe_train_rows(plan),
         notices=[*prepared.notices, *imbalance, *extras.notices],
@@ -176,16 +195,14 @@ def _describe_train_rows(plan: Plan) -> str:
 
 
 def _recommendation(
-    prepared: PreparedDataset, fitter: FoldFitter, selection: Selection
+    prepared: PreparedDataset, selection: Selection, on_test: dict[int | None, TestScores]
 ) -> Recommendation:
     plan = prepared.plan
     main_score = plan.scores[0].name
-    test_table = None if plan.folds.method == "test" else prepared.data.test
 
-    def figures(candidate: Candidate) -> dict[str, Any]:
-        test_scores = {}
-        if test_table:
-            test_scores = _test_scores(plan, fitter.fit(candidate.model, None), test_table)
+    def figures(candidate: Candidate, tested: TestScores | None) -> dict[str, Any]:
+        overall = tested.overall if tested else {}
+        test_scores = {name: finite_or_none(score) for name, score in overall.items()}
         return {
             "validation": candidate.validation,
             "corrected": candidate.correction.corrected,
@@ -205,12 +222,12 @@ def _recommendation(
             ],
             se=finite_or_none(evaluation.se[main_score]),
             scores={name: finite_or_none(score) for name, score in evaluation.validation.items()},
-            **figures(selection.blend),
+            **figures(selection.blend, on_test.get(None)),
         )
     used_evaluation = selection.used.evaluation
     return Recommendation(
         **StoredSetting.keys_of(selection.single.model.settings[0], plan.table),
-        **figures(selection.single),
+        **figures(selection.single, on_test.get(selection.best_setting)),
         dataset=prepared.name,
         score=main_score,
         select=prepared.select,
@@ -220,27 +237,36 @@ def _recommendation(
     )
 
 
-def _test_scores(plan: Plan, fitted: FittedModel, test: Table) -> dict[str, float | None]:
-    """Score a fitted model on the test table, which may have classes that training lacks."""
-    with naming_rows(test, plan.table):
-        predictions = replace(fitted.predict(test.features), truth=test.target)
-    scorers = plan.scores
-    if n_unseen := test.classes - plan.table.classes:
-        shares: Any = predictions.sparse_shares.copy()
-        shares.resize((len(test), test.classes))
-        decision_costs = _with_more_classes(predictions.costs, n_unseen)
-        predictions = replace(predictions, shares=shares, costs=decision_costs)
-        offered = {
-            "classes": test.classes,
-            "positive": plan.positive,
-            "costs": _with_more_classes(plan.costs, n_unseen),
-        }
-        scorers = [replace(scorer, offered=offered) for scorer in scorers]
-    return {scorer.name: finite_or_none(scorer.of_rows(predictions)) for scorer in scorers}
+def _lot_scores(plan: Plan, sweep: SweepResult) -> dict[str, Floats]:
+    """Score every setting on lots of rows, where there are no folds for `compare` to go by."""
+    if plan.folds.per_repeat > 1 and not plan.folds.leave_one_out:
+        return {}
+    return {
+        scorer.name: scores_by_lot(sweep.out_of_fold, scorer, sweep.curves[scorer.name].validation)
+        for scorer in plan.scores
+    }
 
 
-def _with_more_classes(costs: Floats | None, n_more: int) -> Floats | None:
-    return None if costs is None else np.pad(costs, (0, n_more), constant_values=costs.max())
+def _score_leaders_on_test(
+    prepared: PreparedDataset, fitter: FoldFitter, selection: Selection, leaders: Ints
+) -> dict[int | None, TestScores]:
+    """Score the leading settings on the test table, by their numbers, and the blend under None.
+
+    Each takes a search of its own, so a large tuned run scores only its best single setting.
+    """
+    plan = prepared.plan
+    test = prepared.data.test
+    if test is None or plan.folds.method == "test":
+        return {}
+    models: dict[int | None, Model] = {selection.best_setting: selection.single.model}
+    if selection.blend:
+        models[None] = selection.blend.model
+    if not plan.blends or plan.table.features.size <= MAX_CELLS_TO_TEST_LEADERS:
+        for leader in set(leaders.tolist()) - set(models):
+            models[leader] = plan.model({leader: 1.0})
+            if plan.tunes_threshold:
+                models[leader] = cross_validated(fitter, models[leader])[0]
+    return {key: score_on_test_table(fitter, model, test) for key, model in models.items()}
 
 
 def run_result(

@@ -156,7 +156,8 @@ def _model_of(
         parts = {part: changes.get(part) or find_choice(stored, part) for part in PARTS}
         return Setting.of(parts, changes.get("k", stored.k))
 
-    costs = None if info.costs is None else np.array(info.costs)
+    stored_costs = info.costs or info.decision_costs
+    costs = None if stored_costs is None else np.array(stored_costs)
     if changes:
         return Model((setting_of(recommended),), (1.0,), origin.ties, origin.seed, costs)
     if recommended.threshold is not None and info.positive is not None:

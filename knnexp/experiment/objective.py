@@ -8,6 +8,7 @@ import numpy as np
 
 from knnexp.data.table import Table
 from knnexp.messages import KnnexpError, suggestion
+from knnexp.model.scoring.costs import balanced_costs
 from knnexp.model.scoring.scorer import Scorer
 from knnexp.model.setting import check_compatible
 from knnexp.plugins.builtin import builtin
@@ -15,6 +16,8 @@ from knnexp.plugins.builtin.scores import COST, DEFAULT_SCORES, POSITIVE_CLASS_S
 from knnexp.plugins.choice import Choice
 from knnexp.plugins.components import Score
 from knnexp.utils.arrays import Floats
+
+MIN_IMBALANCE_RATIO = 2  # the largest class over the smallest
 
 
 def class_number(table: Table, label: Any, key: str) -> int:
@@ -91,3 +94,22 @@ def scorers(
                 f"The {scorer.choice.title} is about one class. Name it with `positive`."
             ).about("scores")
     return table_scorers
+
+
+def classwise_costs(table: Table, score: Scorer) -> Floats | None:
+    """Return the costs that a class-wise score stands for, where the classes differ in size.
+
+    Naming the class by such costs serves the score, and leaves the shares as probabilities.
+    """
+    if not (table.classes and score.choice.component.classwise):
+        return None
+    class_sizes = np.bincount(table.target)
+    if class_sizes.max() < MIN_IMBALANCE_RATIO * class_sizes[class_sizes > 0].min():
+        return None
+    return balanced_costs(table.target, table.classes)
+
+
+def threshold_scorer(score: Scorer) -> Scorer | None:
+    """Return a class-wise score if it can choose its own threshold. Otherwise its costs do."""
+    is_one_sided = score.choice.component.name in POSITIVE_CLASS_SCORES  # best at 0 or at 1
+    return score if score.streams and not score.of_shares and not is_one_sided else None

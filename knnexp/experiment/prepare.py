@@ -11,8 +11,14 @@ from knnexp.experiment.audit.doubts import spanning_copies, swamping
 from knnexp.experiment.audit.run_checks import CheckedData, read_and_check
 from knnexp.experiment.config.experiment import Experiment
 from knnexp.experiment.config.sources import Source
-from knnexp.experiment.objective import cost_matrix, positive_class, scorers
-from knnexp.experiment.sweep.default_grid import default_metrics, default_scalers, default_votes
+from knnexp.experiment.objective import (
+    classwise_costs,
+    cost_matrix,
+    positive_class,
+    scorers,
+    threshold_scorer,
+)
+from knnexp.experiment.sweep.default_grid import plain_grid, tuned_grid
 from knnexp.experiment.sweep.limits import check_fits, check_memory
 from knnexp.experiment.sweep.make_plan import make_plan, with_auto_k
 from knnexp.experiment.sweep.plan import Plan
@@ -85,12 +91,18 @@ def _plan_dataset(experiment: Experiment, data: CheckedData) -> PreparedDataset:
     if table.classes > data.table.classes:  # the test rows bring labels of their own
         costs = cost_matrix(table, config.costs)
         scores = scorers(table, experiment.scores, positive, costs, names_a_class)
-    grid = _grid(experiment, table, folds, scores[0], has_costs=costs is not None)
     defaulted_keys = [key for key in TUNED_KEYS if not getattr(experiment, key)]
+    is_tuned = len(defaulted_keys) == len(TUNED_KEYS)
+    grid = _grid(experiment, table, folds, is_tuned)
+    tuning_scorer = None
+    if costs is None and "votes" in defaulted_keys:  # a vote that is named is counted as it is
+        costs = classwise_costs(table, scores[0])
+        tuning_scorer = threshold_scorer(scores[0])
     select = config.select
     if select == "auto":
-        is_tuned = len(defaulted_keys) == len(TUNED_KEYS) and len(data.table) > TINY_ROWS
-        select = "blend" if is_tuned else "best"
+        has_one_k = config.k != "auto" and len(config.k) == 1
+        blends = is_tuned and len(data.table) > TINY_ROWS and not has_one_k
+        select = "blend" if blends else "best"
     with document.at():
         plan = make_plan(
             table,
@@ -103,6 +115,7 @@ def _plan_dataset(experiment: Experiment, data: CheckedData) -> PreparedDataset:
             seed=config.seed,
             blends=select == "blend",
             costs=costs,
+            threshold_scorer=tuning_scorer,
             positive=positive,
         )
     notices = list(data.notices)
@@ -133,13 +146,14 @@ def _split(experiment: Experiment, data: CheckedData, scores: list[Scorer]) -> t
 
 
 def _grid(
-    experiment: Experiment, table: Table, folds: Folds, score: Scorer, has_costs: bool
+    experiment: Experiment, table: Table, folds: Folds, is_tuned: bool
 ) -> dict[str, list[Choice[Any]]]:
     """Return the components to sweep: the config's own, or else the defaults for this table."""
+    default = tuned_grid(table, folds, experiment.config.k) if is_tuned else plain_grid(table)
     defaults: dict[type[Component], list[str]] = {
-        Scaler: default_scalers(table, folds, bool(experiment.metrics)),
-        Metric: default_metrics(table, folds, bool(experiment.scalers)),
-        Vote: default_votes(table, folds, experiment.config.k, score, has_costs),
+        Scaler: default.scalers,
+        Metric: default.metrics,
+        Vote: default.votes,
         Sampler: ["none"],
     }
     grid = {}

@@ -25,7 +25,7 @@ from knnexp.experiment.sweep.execute import run_sweep
 from knnexp.experiment.sweep.fold_fitter import FoldFitter
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.experiment.sweep.result import SweepResult
-from knnexp.experiment.sweep.worker import FITS_KEPT
+from knnexp.experiment.sweep.worker import MAX_CACHED_FITS
 from knnexp.messages import joined
 from knnexp.model.fitting.searcher import SharedCache
 from knnexp.model.setting import Model
@@ -55,7 +55,7 @@ class Workers:
 
     def sweep(self, name: str, plan: Plan) -> tuple[FoldFitter, SweepResult]:
         """Run a plan's sweep. The fitter that comes with the result remembers what was learnt."""
-        fitter = FoldFitter(plan, self.jobs, SharedCache(FITS_KEPT))
+        fitter = FoldFitter(plan, self.jobs, SharedCache(MAX_CACHED_FITS))
         sweep = run_sweep(
             plan,
             jobs=self.jobs,

@@ -18,7 +18,7 @@ PARTS: dict[Part, type[Component]] = {
     "vote": Vote,
     "sampler": Sampler,
 }
-MOST_MEMBERS = 5  # the most settings in a blend that a run chooses
+MAX_BLEND_MEMBERS = 5  # the most settings in a blend that a run chooses
 # What a message calls each kind of row.
 ROW_WORDS = {
     "dense": "a table's rows",

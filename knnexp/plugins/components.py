@@ -306,11 +306,13 @@ class Sampler(Component):
             and their targets. The rows come in an order that is drawn from their content. It may
             ask for `nearest(queries, among, k)` and `distances(queries, among)`, which take row
             numbers and measure with the setting's metric.
+        condition: It worsens the data on purpose, so a comparison never tunes over its levels.
     """
 
     kind = "sampler"
 
     resample: Callable[..., Any] | None  # None leaves the rows alone
+    condition: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -327,7 +329,7 @@ class Score(Component):
         title: What sentences call it; by default, its name.
         limits: The lowest and highest that it can be.
         is_rate: It is a share of rows, so its interval reaches the exact binomial bound.
-        classwise: Rare classes count as much as common ones, so balanced votes are worth trying.
+        classwise: Rare classes count as much as common ones, so costs name the answer.
         influence: For a `function` that asks only for totals: how each row moves the score.
             Such a score is added up as the sweep goes, and needs no answer to be kept.
     """

@@ -167,9 +167,9 @@ class Summary:
         threshold = recommended.threshold
         if threshold is not None and info.positive is not None:
             name = shortened(info.table.classes[info.positive])
-            yield Row(
-                "threshold", f"'{name}' is named from a share of {threshold:g}, which costs least"
-            )
+            aim = "costs least" if info.costs else f"suits the {self.dataset.score.title} best"
+            rule = f"Predict '{name}' when its probability is {threshold:g} or more."
+            yield Row("threshold", f"{rule} That threshold {aim}.")
 
     def glossary(self, include_well_known: bool = False) -> list[Row]:
         """Explain the built-in components that the recommended model uses."""

@@ -1,6 +1,7 @@
 """Names and numbers as a person should read them, in any medium."""
 
 import math
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -67,13 +68,9 @@ def _shared_first_words(names: list[str]) -> str:
     """Find the words that two or more names all start with, leaving each name its last word."""
     if len(names) < 2:
         return ""
-    word_lists = [name.split(" ")[:-1] for name in names]
-    shared_words = []
-    for words in zip(*word_lists, strict=False):
-        if len(set(words)) > 1:
-            break
-        shared_words.append(words[0])
-    return " ".join(shared_words)
+    shared_start = os.path.commonprefix(names)  # noqa: RUF071  (these are no paths)
+    word_ends = [separator.start() for separator in re.finditer(r"[ _-]", shared_start)]
+    return shared_start[: max(word_ends, default=0)]
 
 
 def number(value: float | None, like: float | None = None) -> str:

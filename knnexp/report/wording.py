@@ -9,7 +9,7 @@ from knnexp.messages import Notice, counted, listing
 from knnexp.model.scoring.scorer import ScoreInfo
 from knnexp.model.setting import PARTS, Part
 from knnexp.report.text import number, percent, probability, shortened, span
-from knnexp.results.compare.compare_format import Board, Comparison, Pair
+from knnexp.results.compare.format import Board, Comparison, Pair
 from knnexp.results.format.manifest import ConfigPrediction, DatasetInfo
 from knnexp.results.overfitting import KCurve, curves_of, diagnose
 from knnexp.results.result import SETTING_COLUMNS, DatasetResult, RunResult
@@ -186,7 +186,7 @@ def evidence(pair: Pair, board: Board) -> str:
     else:
         sign = -1
         subtraction = f"{shortened(pair.a)} minus {shortened(pair.b)}"
-    like = board.contenders[0].validation
+    like = board.contenders[0].expected
     difference = number(sign * pair.difference, like)
     low, high = sorted(sign * end for end in pair.interval)
     p_value = probability(pair.p_value)

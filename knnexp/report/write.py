@@ -6,18 +6,21 @@ import os
 from pathlib import Path
 
 from knnexp.messages import KnnexpError, listing
+from knnexp.report.charts import ranks
 from knnexp.report.charts.options import option_plates
 from knnexp.report.figures.drawing import rendered
 from knnexp.report.figures.pictures import comparison_figure, curves_figure, draw_first_plates
 from knnexp.report.html.page import comparison_html, report_html
-from knnexp.report.study_table import as_frame, as_latex
-from knnexp.results.compare.compare_format import Comparison
+from knnexp.report.study_table import as_frame, as_latex, captions
+from knnexp.results.compare.format import Comparison
 from knnexp.results.result import RunResult
 from knnexp.results.store.spreadsheet import write_csv
 from knnexp.utils.atomic_write import write_whole
 
 COMPARISON_FILES = ("compare.html", "compare.png", "compare.json")
-STUDY_FILES = ("ranks.png", "table.csv", "table.tex")  # of a comparison over several datasets
+# Those of a comparison over several datasets, and those that 0.2.0 wrote for one.
+STUDY_FILES = ("ranks.png", "ranks.svg", "ranks.pdf", "table.csv", "table.tex", "captions.txt")
+FIRST_STUDY_FILES = ("ranks.png", "table.csv", "table.tex")
 COMPARISON_KEYS = {"format", "runs", "boards", "pairs"}  # mark a compare.json as knnexp's
 
 
@@ -62,7 +65,8 @@ def write_comparison(comparison: Comparison, folder: Path) -> list[str]:
 
 
 def _comparison_files(comparison: Comparison) -> dict[str, str | bytes]:
-    picture = rendered(comparison_figure(comparison), "png")
+    figure = comparison_figure(comparison)
+    picture = rendered(figure, "png")
     files: dict[str, str | bytes] = {
         "compare.html": comparison_html(comparison),
         "compare.png": picture,
@@ -72,6 +76,9 @@ def _comparison_files(comparison: Comparison) -> dict[str, str | bytes]:
         csv_file = io.BytesIO()
         write_csv([as_frame(comparison.across)], csv_file)
         files["ranks.png"] = picture
+        files["ranks.svg"] = rendered(figure, "svg")
+        files["ranks.pdf"] = rendered(figure, "pdf")
+        files["captions.txt"] = captions(comparison.across, ranks.NOTE, comparison.notes)
         files["table.csv"] = csv_file.getvalue()
         files["table.tex"] = as_latex(comparison.across)
     return files
@@ -85,6 +92,6 @@ def _earlier_comparison_files(folder: Path) -> tuple[str, ...]:
         return ()
     if not isinstance(earlier, dict) or not COMPARISON_KEYS.issubset(earlier):
         return ()
-    if earlier.get("across"):
-        return COMPARISON_FILES + STUDY_FILES
+    if across := earlier.get("across"):
+        return COMPARISON_FILES + (STUDY_FILES if "groups" in across else FIRST_STUDY_FILES)
     return COMPARISON_FILES

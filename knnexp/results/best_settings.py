@@ -1,5 +1,7 @@
 """Which setting to recommend. The order of the settings never decides."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -64,9 +66,22 @@ def best_of_each(results: pd.DataFrame, score: ScoreInfo, part: Part) -> dict[st
     return {str(label): best_setting(rows, score) for label, rows in results.groupby(part)}
 
 
-def leading_settings(results: pd.DataFrame, score: ScoreInfo, chosen: int) -> Ints:
+def condition_levels(results: pd.DataFrame, conditions: Sequence[str]) -> dict[str, Ints]:
+    """Split the settings by the sampler that worsens their data on purpose.
+
+    `conditions` are the labels of such samplers. The settings with none of them are one level.
+    """
+    samplers = results["sampler"]
+    levels = samplers.where(samplers.isin(conditions), "as it is").to_numpy()
+    return {level: np.flatnonzero(levels == level) for level in dict.fromkeys(levels)}
+
+
+def leading_settings(
+    results: pd.DataFrame, score: ScoreInfo, chosen: int, conditions: Sequence[str]
+) -> Ints:
     """List the settings that `compare` may ask about, whose out-of-fold results are kept."""
     leaders = [chosen]
-    for part in PARTS:
-        leaders.extend(best_of_each(results, score, part).values())
+    for settings in condition_levels(results, conditions).values():
+        for part in PARTS:
+            leaders.extend(best_of_each(results.iloc[settings], score, part).values())
     return np.unique(np.array(leaders, dtype=np.int64))

@@ -39,8 +39,23 @@ class DatasetResult:
     diagnostics: Diagnostics | None = None  # None where the extras were skipped
     blend_folds: dict[str, Floats] = field(default_factory=dict)  # the blend's score on each fold
     blend_outcomes: OutOfFold | None = None
+    # For comparisons, each score on lots of rows: of every setting, where there are no folds.
+    lot_scores: dict[str, Floats] = field(default_factory=dict)
+    test_lots: dict[str, Floats] = field(default_factory=dict)  # the `leaders` on the test table
+    blend_test_lots: dict[str, Floats] = field(default_factory=dict)
     held_out: HeldOutRows | None = None  # only a run in memory may have them
     fold_of_row: Array | None = None  # in the first repeat; the first release did not store it
+
+    @property
+    def conditions(self) -> list[str]:
+        """List the swept samplers that worsen the data on purpose.
+
+        Earlier releases did not store them, and had only the built-in ones.
+        """
+        if self.info.conditions is not None:
+            return self.info.conditions
+        labels = self.results()["sampler"].unique()
+        return [label for label in labels if label.startswith(("subsample", "label_noise"))]
 
     @property
     def name(self) -> str:

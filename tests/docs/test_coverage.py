@@ -15,7 +15,7 @@ from knnexp.data.validation import Method, Validation
 from knnexp.experiment.config.schema import Config, DatasetKeys
 from knnexp.plugins.builtin import load_registry
 from knnexp.plugins.hooks import KINDS
-from knnexp.results.compare.compare_format import Comparison
+from knnexp.results.compare.format import Comparison
 from knnexp.results.format.manifest import DatasetInfo, Manifest, Recommendation
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -85,7 +85,8 @@ def dataset(
     )
     alike = (merit > merit.max() - 0.03).to_numpy()
     described = _info(name, score, baseline).model_copy(update=info)
-    return DatasetResult(described, recommended, scores, {}, alike, np.array([best.name]), None)
+    folds = {score: scores[["validation"]].to_numpy() + np.linspace(-0.02, 0.02, 5)}
+    return DatasetResult(described, recommended, scores, folds, alike, np.array([best.name]), None)
 
 
 def _info(name, score, baseline):

@@ -38,8 +38,9 @@ def test_a_comparison_replaces_an_earlier_one_and_no_file_of_the_users(foods, tm
 def test_the_overlay_draws_each_contenders_curve(foods, legible):
     comparison = compare([foods], by="metric")
     figure = comparison_figure(comparison)
-    assert "euclidean: 1.000 at k = 4" in legible(figure)
-    drawn = [list(line.get_ydata()) for line in figure.axes[0].lines]
+    leader = comparison.boards[0].contenders[0]
+    assert f"{leader.label}: {leader.expected:.3f}" in legible(figure)
+    drawn = [list(line.get_ydata()) for line in figure.axes[1].lines]
     assert all(c.validation_curve in drawn for c in comparison.boards[0].contenders)
 
 

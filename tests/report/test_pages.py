@@ -207,7 +207,7 @@ def test_the_comparison(visit, foods, swept, tmp_path):
     write_comparison(comparison, tmp_path)
     page = visit(tmp_path / "compare.html", PHONE)
     assert comparison.pairs[0].verdict in page.inner_text(".verdicts")
-    page.locator(".panels svg").first.hover()
+    page.locator(".panels svg").nth(1).hover()
     assert {"foods", "swept"} <= {word.rstrip(":") for word in readout(page)}
     assert "majority, distance" in page.inner_text("main")
     assert fits(page)

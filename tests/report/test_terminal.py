@@ -52,7 +52,10 @@ def test_the_foods_summary(foods, tmp_path):
 
 
 def test_test_scores_and_unusual_predictions():
-    predictions = [ConfigPrediction(name="blank", value=None), ConfigPrediction(name="x", value="a", tied=True)]
+    predictions = [
+        ConfigPrediction(name="blank", value=None),
+        ConfigPrediction(name="x", value="a", tied=True),
+    ]
     toy = dataset(predictions=predictions, asked=1002, test_rows=20)
     toy.recommended.test_scores = {"accuracy": 0.85}
     assert {
@@ -101,7 +104,7 @@ def test_a_comparison_gives_verdicts_and_differences(foods, swept):
     comparison = compare([foods, swept])
     shown = printed(print_comparison, comparison)
     assert comparison.pairs[0].verdict in shown
-    assert "p = 1.000" in shown
+    assert f"p = {comparison.pairs[0].p_value:.3f}" in shown
     assert {"config: votes", "swept majority, distance"} <= set(lines(shown))
 
 

@@ -70,4 +70,4 @@ def test_a_score_that_is_never_defined_is_an_error():
 def test_the_leaders_are_the_chosen_setting_and_the_best_of_each_part():
     results = results_of({"a": [0.5, 0.9, 0.6], "b": [0.8, 0.7, 0.6]})
     assert best_of_each(results, scorer_of("accuracy"), "metric") == {"a": 1, "b": 3}
-    assert leading_settings(results, scorer_of("accuracy"), 5).tolist() == [1, 3, 5]
+    assert leading_settings(results, scorer_of("accuracy"), 5, []).tolist() == [1, 3, 5]

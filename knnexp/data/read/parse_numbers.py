@@ -22,7 +22,8 @@ UNIT_WORDS = (
 # Another word can be a unit only where every number of a column has it: 23 years, Rp 3.650.000.
 # Letters are not written \pL, which Arrow takes milliseconds to compile for every column.
 WRITTEN_NUMBER = (
-    rf"^(?P<sign>[-+]?) ?(?:(?P<before>{CURRENCY_SIGNS}|USD|EUR|GBP|CHF|)|(?P<lead>[A-Za-z]{{1,4}})\.?) ?"
+    rf"^(?P<sign>[-+]?) ?(?:(?P<before>{CURRENCY_SIGNS}|USD|EUR|GBP|CHF|)"
+    r"|(?P<lead>[A-Za-z]{1,4})\.?) ?"
     r"(?P<digits>[-+]?[\d.,](?:[\d.,' ]*[\d.])?(?:[eE][-+]?\d+)?)"
     rf"(?: ?(?P<after>%|{CURRENCY_SIGNS}|{UNIT_WORDS}|)| (?P<word>[^\d [:punct:]][^\d ]*))$"
 )

@@ -24,8 +24,7 @@ from knnexp.data.folds import (
 from knnexp.data.splitters import positions_within_strata
 from knnexp.data.table import Table
 from knnexp.experiment.audit.finding import Evidence
-from knnexp.experiment.audit.probe import CLEAR as SIGNIFICANT_STANDARD_ERRORS
-from knnexp.experiment.audit.probe import Probe, flatters
+from knnexp.experiment.audit.probe import SIGNIFICANT_STANDARD_ERRORS, Probe, flatters
 from knnexp.experiment.audit.time_columns import find_time_columns
 from knnexp.messages import joined
 from knnexp.utils.arrays import Floats, Ints

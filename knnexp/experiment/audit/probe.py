@@ -23,7 +23,7 @@ MAX_QUERY_CELLS = 300_000
 MAX_RESIDUAL_CLASSES = 32  # the commonest ones
 PROBE_KS = (1, 3, 10)
 METRIC_BY_KIND = {"dense": "euclidean", "sparse": "cosine", "distances": "precomputed"}
-CLEAR = 3.0  # the standard errors from which a difference is significant
+SIGNIFICANT_STANDARD_ERRORS = 3.0  # the standard errors from which a difference is significant
 MIN_ERROR_INCREASE = 0.01  # as a fraction of the error of always predicting the mean
 
 
@@ -125,5 +125,5 @@ def flatters(easy: Floats, honest: Floats, times: float) -> bool:
     if len(increases) < 2:
         return False
     required_increase = (times - 1) * easy[in_both].mean()
-    noise = CLEAR * increases.std() / np.sqrt(len(increases))
+    noise = SIGNIFICANT_STANDARD_ERRORS * increases.std() / np.sqrt(len(increases))
     return bool(increases.mean() > max(required_increase, noise, MIN_ERROR_INCREASE))

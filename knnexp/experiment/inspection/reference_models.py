@@ -20,9 +20,11 @@ MAX_CATEGORIES = 255  # of a column, which is the most that boosting takes
 
 # Each model's held-out predictions by its name, or else why it has none.
 ReferencePredictions = dict[str, Predictions | str]
+# The options of each `tfidf` that kNN gets, so that both models see the same terms.
+Tokenisations = list[dict[str, Any]]
 
 
-def make_pipeline(name: str, table: Table, seed: int) -> Any:
+def make_pipeline(name: str, table: Table, seed: int, tokenisations: Tokenisations) -> Any:
     """Make the named model, behind the encoding that the table's kind of row needs."""
     from sklearn import compose, impute, pipeline, preprocessing
     from sklearn.feature_extraction.text import TfidfVectorizer
@@ -30,7 +32,11 @@ def make_pipeline(name: str, table: Table, seed: int) -> Any:
     estimator = _make_estimator(name, table, seed)
     if table.kind == "text":
         to_texts = preprocessing.FunctionTransformer(np.ravel)
-        return pipeline.make_pipeline(to_texts, TfidfVectorizer(), estimator)
+        vectorizers = [
+            TfidfVectorizer(analyzer=options["analyzer"], ngram_range=(1, options["ngrams"]))
+            for options in tokenisations
+        ]
+        return pipeline.make_pipeline(to_texts, pipeline.make_union(*vectorizers), estimator)
     if table.kind == "sparse":
         return estimator
     if name == "linear":
@@ -65,11 +71,11 @@ def _make_estimator(name: str, table: Table, seed: int) -> Any:
     return boosting(random_state=seed, categorical_features=categorical)
 
 
-def reference_learner(name: str, table: Table, seed: int) -> Learner:
+def reference_learner(name: str, table: Table, seed: int, tokenisations: Tokenisations) -> Learner:
     """Make the named model into what `cross_validate` takes."""
 
     def fit(fold: Fold) -> Predict:
-        pipeline = make_pipeline(name, table, seed)
+        pipeline = make_pipeline(name, table, seed, tokenisations)
         target = table.target[fold.train]
         seen_classes = np.unique(target)
         if len(seen_classes) > 1 or not table.classes:
@@ -90,12 +96,12 @@ def reference_learner(name: str, table: Table, seed: int) -> Learner:
 
 def main() -> None:
     """Read a pickled job from standard input, and write the predictions to standard output."""
-    table, folds, n_folds, seed = pickle.load(sys.stdin.buffer)
+    table, folds, n_folds, seed, tokenisations = pickle.load(sys.stdin.buffer)
     predictions: ReferencePredictions = {}
     warnings.simplefilter("ignore")
     for name, count in n_folds.items():
         try:
-            learner = reference_learner(name, table, seed)
+            learner = reference_learner(name, table, seed, tokenisations)
             predictions[name] = cross_validate(learner, table, folds, max_folds=count)
         except (ValueError, TypeError) as error:
             predictions[name] = str(error).splitlines()[0]

@@ -7,19 +7,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from subprocess import PIPE
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from knnexp.data.table import Table
+from knnexp.experiment.build_result import plan_splits
 from knnexp.experiment.inspection import reference_models
 from knnexp.experiment.inspection.reference_models import ReferencePredictions
+from knnexp.experiment.objective import threshold_scorer
 from knnexp.experiment.selection.select_model import Candidate
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.messages import Notice
 from knnexp.model.predictions import Predictions
+from knnexp.model.scoring.costs import balanced_costs
 from knnexp.model.scoring.evaluation import evaluate
-from knnexp.results.compare.significance import LEVEL, gap_on_rows
+from knnexp.plugins.builtin.metrics.sparse import TFIDF
+from knnexp.results.compare.expected import Basis, Estimate, scores_by_lot
+from knnexp.results.compare.significance import LEVEL, paired_gap
 from knnexp.results.format.manifest import Reference
 from knnexp.utils.child_process import start_module
 
@@ -66,7 +71,9 @@ def fitting_references(
         return
     folds = [plan.folds[number] for number in range(max(n_folds.values()))]
     table = Table(plan.table.schema, plan.table.features, plan.table.target, np.empty(0))
-    job = (table, folds, n_folds, plan.seed)
+    if unused := [column.name for column in table.schema.features if not column.weight]:
+        table = table.without_columns(unused)
+    job = (table, folds, n_folds, plan.seed, _tokenisations(plan))
     threads = max(jobs // 2, 1)
     process = start_module(reference_models.__name__, threads, stdin=PIPE, stdout=PIPE, stderr=PIPE)
 
@@ -115,27 +122,52 @@ def _compare(
 ) -> Reference | None:
     """Test one reference model against kNN, on the rows that both predicted."""
     scorer = plan.scores[0]
-    their_repeats = replace(predictions, ties=plan.ties, costs=plan.costs).by_repeat()
+    their_plan = plan
+    if plan.costs is None and any(setting.vote.balanced for setting in knn.model.settings):
+        # What a balanced vote does for kNN, these costs do for any model.
+        costs = balanced_costs(plan.table.target, plan.table.classes)
+        their_plan = replace(plan, costs=costs, threshold_scorer=threshold_scorer(scorer))
+    their_repeats = replace(predictions, ties=plan.ties, costs=their_plan.costs).by_repeat()
     our_repeats = [
         replace(ours.subset(np.isin(ours.rows, theirs.rows)), costs=plan.costs)
         for ours, theirs in zip(knn_repeats, their_repeats, strict=False)
     ]
-    ours = evaluate(our_repeats, [scorer], plan.folds, plan.kept, plan.positive)
-    theirs = evaluate(their_repeats, [scorer], plan.folds, plan.kept, plan.positive)
+    ours = evaluate(our_repeats, [scorer], plan.folds, plan.kept, plan.threshold_rule)
+    theirs = evaluate(their_repeats, [scorer], plan.folds, plan.kept, their_plan.threshold_rule)
     our_score = ours.validation[scorer.name]
     their_score = theirs.validation[scorer.name]
     if not np.isfinite([our_score, their_score]).all():
         return None
     # Our model was picked on these very rows, and theirs was not.
     optimism = knn.validation - knn.expected
-    n_train, n_held_out = plan.fold_sizes
-    overlap = plan.folds.per_repeat * n_held_out / n_train
-    gap = gap_on_rows((our_score, their_score), (ours.outcomes, theirs.outcomes), scorer, overlap)
+    our_lots = scores_by_lot(ours.outcomes, scorer, np.array([our_score]))[0]
+    their_lots = scores_by_lot(theirs.outcomes, scorer, np.array([their_score]))[0]
+    estimates = Estimate(Basis.ROWS, our_lots), Estimate(Basis.ROWS, their_lots)
+    gap = paired_gap(*estimates, plan_splits(plan, reason=None))
     lead: Literal["theirs", "ours", "neither"] = "neither"
     if gap and scorer.sign * gap.mean > 0:
         lead = "theirs" if gap.p_value() < LEVEL else "neither"
     elif gap and gap.p_value(allowance=abs(optimism)) < LEVEL:
-        lead = "ours"
+        # Only kNN was tuned to this score. A score such as recall can be won by a quirk, so its
+        # answers must be nearer the truth as well.
+        is_nearer = _squared_error(our_repeats) < _squared_error(their_repeats)
+        lead = "ours" if is_nearer else "neither"
     return Reference(
         name=name, score=their_score, ours=our_score - optimism, folds=n_folds, lead=lead
     )
+
+
+def _squared_error(repeats: list[Predictions]) -> float:
+    """Return the summed squared error of the shares, or of a regression's values."""
+    predictions = Predictions.concatenate(repeats)
+    if predictions.n_classes:
+        return float(predictions.squared_share_errors().sum())
+    return float(predictions.totals["squared_error"].item())
+
+
+def _tokenisations(plan: Plan) -> list[dict[str, Any]]:
+    """List the options of each way in which the plan's metrics cut texts into terms."""
+    options = [m.options for m in plan.metrics if m.component.fit is TFIDF.fit]
+    if len(options) < len(plan.metrics):  # the others go by characters, for all that we know
+        options += [{"analyzer": "char_wb", "ngrams": 3}]
+    return list({repr(one): one for one in options}.values())

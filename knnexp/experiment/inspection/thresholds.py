@@ -4,7 +4,7 @@ import numpy as np
 
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.model.predictions import Predictions
-from knnexp.model.scoring.costs import THRESHOLDS, costs_by_threshold
+from knnexp.model.scoring.thresholds import THRESHOLDS, ThresholdRule
 from knnexp.results.format.diagnostics import ThresholdCurves
 
 MAX_CURVE_POINTS = 200
@@ -34,7 +34,8 @@ def threshold_curves(answers: Predictions, plan: Plan) -> ThresholdCurves:
 
     costs = 1 - np.eye(2) if plan.costs is None else plan.costs
     with np.errstate(invalid="ignore"):
-        total_costs = costs_by_threshold(probabilities, answers.truth, costs, plan.positive)[0]
+        rule = ThresholdRule(plan.positive, costs)
+        (total_costs,) = rule.losses(rule.count(probabilities, answers.truth))
         return ThresholdCurves(
             false_alarms=(false_positives / false_positives[-1]).tolist(),
             recall=(true_positives / true_positives[-1]).tolist(),

@@ -14,10 +14,10 @@ from knnexp.experiment.selection.bias_correction import RepeatedChoice
 from knnexp.experiment.selection.bootstrap import Bootstrap
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.model.predictions import Predictions
-from knnexp.model.scoring.costs import cheapest_threshold, costs_at, costs_by_threshold
+from knnexp.model.scoring.costs import costs_at
 from knnexp.model.scoring.out_of_fold import OutOfFold
 from knnexp.model.scoring.totals import power_of_two_scale
-from knnexp.model.setting import MOST_MEMBERS
+from knnexp.model.setting import MAX_BLEND_MEMBERS
 from knnexp.utils.arrays import Array, Floats, Ints, Mask
 from knnexp.utils.threads import block_slices, map_parallel
 
@@ -89,7 +89,8 @@ class Blender:
             return np.asarray((outputs[:, :, 0] - truth[entries]) / power_of_two_scale(truth))
         residuals = outputs.astype(np.float64)
         residuals[:, np.arange(len(entries)), truth[entries]] -= 1
-        if self.plan.scores[0].choice.component.classwise:  # every class then counts alike
+        # With no costs to name the rare classes, the blend itself must count all classes alike.
+        if self.plan.scores[0].choice.component.classwise and self.plan.costs is None:
             residuals /= np.sqrt(np.bincount(truth)[truth[entries]])[:, None]
         return residuals.reshape(len(residuals), -1)
 
@@ -127,7 +128,7 @@ class Blender:
         error_growth = lot_counts @ np.einsum("ili->li", products)
         times_added = np.zeros(error_growth.shape)
         for _ in range(GREEDY_STEPS):
-            is_full = np.count_nonzero(times_added, axis=1)[:, None] == MOST_MEMBERS
+            is_full = np.count_nonzero(times_added, axis=1)[:, None] == MAX_BLEND_MEMBERS
             allowed_growth = np.where(is_full & (times_added == 0), np.inf, error_growth)
             least = allowed_growth.min(axis=1, keepdims=True)
             best = (allowed_growth <= least + EQUAL_ERRORS * np.abs(least)).argmax(axis=1)
@@ -138,19 +139,23 @@ class Blender:
         return weights
 
     def _cheapest_setting_weights(self, lot_counts: Floats) -> Floats:
-        """Return draws × settings, with 1 for the setting whose best threshold costs least."""
-        least_costs = [
-            (lot_counts @ self._costs_by_lot(shares)).min(axis=1) for shares in self._outputs
+        """Return draws × settings, with 1 for the one that is best at its own threshold."""
+        rule = self.plan.threshold_rule
+        assert rule
+        least_losses = [
+            rule.losses(self._calls_by_draw(shares, lot_counts)).min(axis=1)
+            for shares in self._outputs
         ]
-        cheapest = np.argmin(least_costs, axis=0)
-        return np.asarray(1.0 * (cheapest[:, None] == np.arange(len(least_costs))))
+        best = np.argmin(least_losses, axis=0)
+        return np.asarray(1.0 * (best[:, None] == np.arange(len(least_losses))))
 
-    def _costs_by_lot(self, shares: Array) -> Floats:
-        plan = self.plan
-        assert plan.costs is not None and plan.positive is not None
+    def _calls_by_draw(self, shares: Array, lot_counts: Floats) -> Floats:
+        """Count the rows that each threshold calls positive, in each draw."""
+        rule = self.plan.threshold_rule
+        assert rule
         lots = self._bootstrap.lot_of_row
-        truth = self.outcomes.truth
-        return costs_by_threshold(shares[:, plan.positive], truth, plan.costs, plan.positive, lots)
+        by_lot = rule.count(shares[:, rule.positive], self.outcomes.truth, lots)
+        return np.tensordot(lot_counts, by_lot, 1)
 
     def _predictions(self, weights: Floats, lot_counts: Floats, is_asked: Mask) -> Predictions:
         """Blend the settings' answers for some entries, with a threshold chosen on a draw."""
@@ -161,9 +166,7 @@ class Blender:
         if not self.outcomes.classes:
             return Predictions(values=mean[is_asked, 0], truth=truth)
         costs = plan.costs
-        if plan.tunes_threshold:
-            assert plan.positive is not None
-            threshold = cheapest_threshold(lot_counts @ self._costs_by_lot(mean))
-            costs = costs_at(threshold, plan.positive)
+        if rule := plan.threshold_rule:
+            costs = costs_at(rule.best(self._calls_by_draw(mean, lot_counts[None])), rule.positive)
         shares = mean[is_asked].astype(np.float32)
         return Predictions(shares=shares, truth=truth, ties=plan.ties, costs=costs)

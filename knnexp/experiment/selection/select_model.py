@@ -81,7 +81,7 @@ def select_model(fitter: FoldFitter, sweep: SweepResult, select: Select) -> Sele
         blend = _blend_unless_behind(fitter, sweep, blender, validation, curve.se[best])
     falls_back = select == "blend" and blend is None
     if plan.tunes_threshold or falls_back:
-        model, evaluation, held_out = _cross_validated(fitter, single.model)
+        model, evaluation, held_out = cross_validated(fitter, single.model)
         single = replace(single, model=model, evaluation=evaluation, held_out=held_out)
     return Selection(results, best, like_winner, single, single if falls_back else blend)
 
@@ -95,7 +95,7 @@ def _blend_unless_behind(
     """
     plan = fitter.plan
     scorer = plan.scores[0]
-    model, evaluation, held_out = _cross_validated(fitter, plan.model(blender.blend()))
+    model, evaluation, held_out = cross_validated(fitter, plan.model(blender.blend()))
     validation = evaluation.validation[scorer.name]
     shortfall = scorer.sign * (best_score - validation)
     if not shortfall <= np.nan_to_num(best_se):
@@ -106,7 +106,7 @@ def _blend_unless_behind(
     return Candidate(model, validation, correction, evaluation, held_out)
 
 
-def _cross_validated(
+def cross_validated(
     fitter: FoldFitter, model: Model
 ) -> tuple[Model, Evaluation, list[Predictions]]:
     """Evaluate a model. It comes back, as its predictions do, with any threshold built in."""

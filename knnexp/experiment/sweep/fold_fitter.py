@@ -63,7 +63,7 @@ class FoldFitter:
     def evaluate(self, repeats: list[Predictions]) -> Evaluation:
         """Score held-out predictions by all of the plan's scores."""
         plan = self.plan
-        return evaluate(repeats, plan.scores, plan.folds, plan.kept, plan.positive)
+        return evaluate(repeats, plan.scores, plan.folds, plan.kept, plan.threshold_rule)
 
     def _needs_refits(self, model: Model) -> bool:
         """Say whether leaving out one row changes more than that row's absence."""

@@ -13,7 +13,7 @@ from knnexp.experiment.sweep.batch_scorer import shares_in_a_search
 from knnexp.experiment.sweep.plan import MAX_LEAVE_ONE_OUT_TASKS, Plan
 from knnexp.messages import KnnexpError, counted, listing
 from knnexp.model.fitting.metric import category_rule
-from knnexp.model.setting import MOST_MEMBERS
+from knnexp.model.setting import MAX_BLEND_MEMBERS
 from knnexp.plugins.choice import Choice
 
 MAX_SETTINGS = 100_000
@@ -97,7 +97,7 @@ def _data_bytes(plan: Plan) -> float:
     """Estimate the memory for the working copies of the table, and for its columns and classes."""
     copies = LIVE_COPIES
     if plan.blends:
-        extra_members = min(len(plan.searches), MOST_MEMBERS) - 1
+        extra_members = min(len(plan.searches), MAX_BLEND_MEMBERS) - 1
         copies += COPIES_PER_BLEND_MEMBER * extra_members
     overhead = COLUMN_BYTES * len(plan.table.schema.columns) + CLASS_BYTES * plan.table.classes
     return _table_bytes(plan) * copies + overhead

@@ -14,6 +14,7 @@ from knnexp.data.table import Table
 from knnexp.messages import Notice
 from knnexp.model.fitting.metric import category_rule
 from knnexp.model.scoring.scorer import Scorer
+from knnexp.model.scoring.thresholds import ThresholdRule
 from knnexp.model.setting import Model, Setting, Space, needs_content_order
 from knnexp.model.voting.voter import uses_class_counts
 from knnexp.plugins.choice import Choice
@@ -29,10 +30,10 @@ TrainRows = int | Literal["auto", "all"]
 MAX_UNSAMPLED_TRAIN_ROWS = 100_000  # over all the folds
 TRAIN_SAMPLE = 5_000  # the size of a sample, and the most rows that one fold scores unsampled
 MAX_COSTLY_TRAIN_ROWS = 1_000  # on a very wide table; past it, a costly vote gets no curve
-VERY_WIDE = 4096  # columns: more than embeddings have. Past them, any prediction is costly
+VERY_WIDE_COLUMNS = 4096  # columns: more than embeddings have. Past them, any prediction is costly
 
 # How many held-out rows keep their outcome under every setting.
-KEPT_OUTCOMES = 10_000_000  # the most settings × held-out rows
+MAX_KEPT_OUTCOMES = 10_000_000  # the most settings × held-out rows
 MAX_KEPT_PROBABILITIES = 30_000_000  # settings × held-out rows × classes
 MIN_KEPT_ROWS = 1000
 MIN_ROWS_WITH_PROBABILITIES = 100
@@ -83,7 +84,8 @@ class Plan:
     seed: int = 0
     auto_k: bool = False
     blends: bool = False
-    costs: Floats | None = None
+    costs: Floats | None = None  # that name the answer: the config's, or a class-wise score's
+    threshold_scorer: Scorer | None = None  # chooses the threshold, in place of the costs
     positive: int | None = None
     notices: list[Notice] = field(default_factory=list)
 
@@ -130,6 +132,11 @@ class Plan:
         scaled = {space.metric for space in self.searches if space.scaler and not space.sampler}
         return [metric.label for metric in self.metrics if metric not in scaled]
 
+    @property
+    def conditions(self) -> list[str]:
+        """List the labels of the samplers that worsen the data on purpose."""
+        return [sampler.label for sampler in self.samplers if sampler.component.condition]
+
     def setting(self, number: int) -> Setting:
         """Return the setting that has this number."""
         grid_index, position = divmod(number, self.per_search)
@@ -162,6 +169,13 @@ class Plan:
         return self.costs is not None and len(self.costs) == 2
 
     @property
+    def threshold_rule(self) -> ThresholdRule | None:
+        """Return the rule that chooses the threshold, if one is tuned."""
+        if self.costs is None or self.positive is None or not self.tunes_threshold:
+            return None
+        return ThresholdRule(self.positive, self.costs, self.threshold_scorer)
+
+    @property
     def keeps_shares(self) -> bool:
         """Tell whether the class probabilities of the `kept` rows are needed after the sweep."""
         return bool(self.table.classes) and (self.blends or self.tunes_threshold)
@@ -186,7 +200,7 @@ class Plan:
         if self.train_rows == "auto":
             per_fold, _ = self.fold_sizes
             total = per_fold * len(self.folds)
-            if len(self.table.schema.features) > VERY_WIDE:
+            if len(self.table.schema.features) > VERY_WIDE_COLUMNS:
                 return None if total <= MAX_COSTLY_TRAIN_ROWS else MAX_COSTLY_TRAIN_ROWS
             is_small = total <= MAX_UNSAMPLED_TRAIN_ROWS and per_fold <= TRAIN_SAMPLE
             return None if is_small else TRAIN_SAMPLE
@@ -228,7 +242,7 @@ class Plan:
 
     def _max_kept_rows(self) -> int:
         outcomes_per_row = self.settings * self.folds.repeats
-        max_rows = max(KEPT_OUTCOMES // outcomes_per_row, MIN_KEPT_ROWS)
+        max_rows = max(MAX_KEPT_OUTCOMES // outcomes_per_row, MIN_KEPT_ROWS)
         if not self.keeps_shares:
             return max_rows
         with_probabilities = MAX_KEPT_PROBABILITIES // (outcomes_per_row * self.table.classes)

@@ -91,7 +91,7 @@ def _curves_from_answers(
     train_scores = {scorer.name: np.full(plan.per_search, np.nan) for scorer in scorers}
     for setting, has_train_score in enumerate(_has_train_score(plan)):
         held_out = [answers.predictions(setting) for answers in held_out_answers]
-        evaluation = evaluate(held_out, scorers, plan.folds, plan.kept, plan.positive)
+        evaluation = evaluate(held_out, scorers, plan.folds, plan.kept, plan.threshold_rule)
         evaluations.append(evaluation)
         if has_train_score:
             trained = [answers.predictions(setting) for answers in training_answers]

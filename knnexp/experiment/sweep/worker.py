@@ -11,7 +11,9 @@ from knnexp.utils.arrays import Ints
 from knnexp.utils.threads import check_stop
 
 MAX_CACHED_SEARCHERS = 1  # for the next blocks of the same fold, which follow in order
-FITS_KEPT = 128  # what scalers and metrics learnt, for other searches and for the chosen model
+MAX_CACHED_FITS = (
+    128  # what scalers and metrics learnt, for other searches and for the chosen model
+)
 
 
 class Worker:
@@ -22,7 +24,7 @@ class Worker:
         self._jobs = jobs
         self._scorer = BatchScorer(plan)
         self._searchers = SharedCache(MAX_CACHED_SEARCHERS)
-        self._fits = fits or SharedCache(FITS_KEPT)
+        self._fits = fits or SharedCache(MAX_CACHED_FITS)
 
     def run(self, task: SweepTask) -> TaskResult:
         """Score every vote and k on the task's rows."""

@@ -8,9 +8,10 @@ import pandas as pd
 
 from knnexp.data.folds import Folds
 from knnexp.model.predictions import Predictions
-from knnexp.model.scoring.costs import cheapest_threshold, costs_at, costs_by_threshold
+from knnexp.model.scoring.costs import costs_at
 from knnexp.model.scoring.out_of_fold import OutOfFold
 from knnexp.model.scoring.scorer import Scorer
+from knnexp.model.scoring.thresholds import ThresholdRule
 from knnexp.model.scoring.totals import power_of_two_scale
 from knnexp.model.scoring.uncertainty import standard_error
 from knnexp.utils.arrays import Array, Floats, Mask
@@ -28,7 +29,7 @@ class Evaluation:
     se: dict[str, float]
     fold_scores: dict[str, Floats]  # empty under leave-one-out
     outcomes: OutOfFold  # as of one setting
-    threshold: float | None  # between two classes with costs
+    threshold: float | None  # between two classes
     costs: Floats | None  # those that name the answer: the threshold's, if there is one
 
 
@@ -44,20 +45,20 @@ def evaluate(
     scorers: Sequence[Scorer],
     folds: Folds,
     kept_rows: Mask,
-    positive: int | None,
+    threshold_rule: ThresholdRule | None,
 ) -> Evaluation:
     """Score a model's held-out predictions, given for each repeat.
 
-    With costs and two classes, the cheapest threshold is chosen first. `kept_rows` marks the rows
-    of the table whose outcomes are kept.
+    With a `threshold_rule`, the threshold is chosen first. `kept_rows` marks the rows of the
+    table whose outcomes are kept.
     """
     costs = repeats[0].costs
     threshold = None
-    if costs is not None and len(costs) == 2:
-        assert positive is not None
+    if threshold_rule:
+        positive = threshold_rule.positive
         shares = np.concatenate([repeat.share_of(positive) for repeat in repeats])
         truth = np.concatenate([repeat.truth for repeat in repeats])
-        threshold = cheapest_threshold(costs_by_threshold(shares, truth, costs, positive)[0])
+        threshold = threshold_rule.best(threshold_rule.count(shares, truth))
         costs = costs_at(threshold, positive)
         repeats = [replace(repeat, costs=costs) for repeat in repeats]
     has_folds = len(folds) > 1 and not folds.leave_one_out

@@ -170,12 +170,14 @@ SAMPLERS = [
         description="A random part of the rows, for a learning curve.",
         options=SubsampleOptions,
         resample=subsample,
+        condition=True,
     ),
     Sampler(
         "label_noise",
         description="Some labels are made wrong, to see how much that hurts.",
         options=LabelNoiseOptions,
         resample=label_noise,
+        condition=True,
     ),
     Sampler(
         "edited",

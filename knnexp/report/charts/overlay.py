@@ -5,21 +5,23 @@ from typing import NamedTuple
 import numpy as np
 
 from knnexp.report import palette, wording
-from knnexp.report.charts.axes import k_axis, score_axis
+from knnexp.report.charts.axes import Axis, axis_around, k_axis, score_axis
 from knnexp.report.charts.curves import BASELINE, FOOT_ROOM
 from knnexp.report.charts.marks import Area, Chart, Line, Plate, Style, ring
-from knnexp.report.text import number, shortened
-from knnexp.results.compare.compare_format import Board, Comparison, Contender
+from knnexp.report.text import number, shortened, told_apart
+from knnexp.results.compare.format import Board, Comparison, Standing
 from knnexp.results.overfitting import KCurve
 from knnexp.utils.arrays import Floats
 
 MAX_LINES = len(palette.DISTINCT)
 MAX_VERDICTS = 3
+MAX_NAME_LENGTH = 40
 MAX_LINES_WITH_BANDS = 3  # more bands than these hide each other
 
 
 class _Series(NamedTuple):
-    contender: Contender
+    contender: Standing
+    name: str
     curve: KCurve
     style: Style
 
@@ -32,14 +34,17 @@ def series_style(index: int) -> Style:
 def overlay(comparison: Comparison, board: Board) -> Plate:
     """Chart the validation and training curves of the leading contenders on one dataset."""
     all_series = _leading_series(comparison, board)
-    like = board.contenders[0].validation
+    like = board.contenders[0].expected
     x = k_axis(k for series in all_series for k in series.contender.ks)
     y = score_axis([series.curve for series in all_series], board.baseline)
     padded_y = y.with_room(FOOT_ROOM, 0.06)
     validation_chart = Chart("validation (unseen rows)", x, padded_y)
     training_chart = Chart("training (seen rows)", x, padded_y)
 
-    note = "Each line is the curve that its best single setting lies on; a ring marks that setting."
+    note = (
+        "The first chart has the fair figures, ± 1 standard error, on which the verdicts rest. In "
+        "the others, each line is the curve of a contender's best setting, which a ring marks."
+    )
     if board.baseline is not None and y.low <= board.baseline <= y.high:
         validation_chart.add_horizontal_line(board.baseline, BASELINE)
         note += f" The grey dashes are the baseline, {number(board.baseline, like)}."
@@ -52,7 +57,7 @@ def overlay(comparison: Comparison, board: Board) -> Plate:
     for series in reversed(all_series):  # the leader on top
         _add_validation(validation_chart, series, has_bands, like)
         _add_line(training_chart, series, series.curve.train, like)
-    charts = [validation_chart]
+    charts = [_expected_chart(all_series, board, like), validation_chart]
     if any(np.isfinite(series.curve.train).any() for series in all_series):
         charts.append(training_chart)
 
@@ -69,13 +74,31 @@ def _leading_series(comparison: Comparison, board: Board) -> list[_Series]:
     for any_board in comparison.boards:
         for contender in any_board.contenders[:MAX_LINES]:
             style_indices.setdefault(contender.label, len(style_indices))
+    leaders = board.contenders[:MAX_LINES]
+    names = told_apart([contender.label for contender in leaders], MAX_NAME_LENGTH)
     return [
-        _Series(contender, _curve(contender, board), series_style(style_indices[contender.label]))
-        for contender in board.contenders[:MAX_LINES]
+        _Series(one, name, _curve(one, board), series_style(style_indices[one.label]))
+        for one, name in zip(leaders, names, strict=True)
     ]
 
 
-def _curve(contender: Contender, board: Board) -> KCurve:
+def _expected_chart(all_series: list[_Series], board: Board, like: float | None) -> Chart:
+    """Chart each contender's fair figure with its standard error, best first."""
+    figures = np.array([series.contender.expected for series in all_series], np.float64)
+    errors = np.nan_to_num(np.array([s.contender.expected_se for s in all_series], np.float64))
+    places = range(1, len(all_series) + 1)
+    x = Axis("place", 0.4, len(all_series) + 0.6, [(place, str(place)) for place in places])
+    ends = np.nan_to_num(np.concatenate([figures - errors, figures + errors]), nan=like or 0.0)
+    chart = Chart("expected", x, axis_around(wording.score_axis_title(board.score_info), ends))
+    for place, series, expected, error in zip(places, all_series, figures, errors, strict=True):
+        style = series.style._replace(dashes=(), size=0)
+        chart.marks.append(Line([place, place], [expected - error, expected + error], style))
+        chart.marks.append(Line([place], [expected], style._replace(size=8)))
+        chart.readout[place] = [f"{series.name} {number(expected, like)}"]
+    return chart
+
+
+def _curve(contender: Standing, board: Board) -> KCurve:
     return KCurve(
         labels=contender.setting,
         score=board.score_info,
@@ -102,13 +125,11 @@ def _add_line(chart: Chart, series: _Series, scores: Floats, like: float | None)
     """Add a line on top of the others, and its scores at the top of the tooltips."""
     marker_size = 6 if len(scores) == 1 else 0
     chart.marks.append(Line(series.curve.k, scores, series.style._replace(size=marker_size)))
-    name = shortened(series.contender.label, 30)
+    name = series.name
     for k, score in zip(series.contender.ks, scores, strict=True):
         tooltip = chart.readout.setdefault(k, [f"k = {k:,}"])
         tooltip.insert(1, f"{name} {number(score, like)}")
 
 
 def _legend_label(series: _Series, like: float | None) -> str:
-    best_k = series.contender.setting.k
-    score = number(series.curve.at(best_k), like)
-    return f"{shortened(series.contender.label)}: {score} at k = {best_k:,}"
+    return f"{series.name}: {number(series.contender.expected, like)}"

@@ -65,10 +65,12 @@ class Picture(Figure):
 
 
 def rendered(figure: Figure, file_format: str) -> bytes:
-    """Return a figure as the bytes of a "png" or an "svg" file."""
+    """Return a figure as the bytes of a "png", "svg" or "pdf" file."""
     options: dict[str, Any]
     if file_format == "svg":
         options = {"metadata": {"Date": None}}
+    elif file_format == "pdf":
+        options = {"metadata": {"CreationDate": None}}
     else:
         options = {"pil_kwargs": {"compress_level": 3}}
     buffer = io.BytesIO()

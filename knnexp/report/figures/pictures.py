@@ -10,7 +10,7 @@ from knnexp.report.charts.overlay import overlay
 from knnexp.report.charts.ranks import rank_plate
 from knnexp.report.figures.drawing import draw
 from knnexp.report.wording import title_of
-from knnexp.results.compare.compare_format import Comparison
+from knnexp.results.compare.format import Comparison
 from knnexp.results.result import RunResult
 
 MAX_PLATES = 8
@@ -61,7 +61,6 @@ def maps_figure(result: RunResult, dataset: str | None = None) -> Figure:
 def comparison_figure(comparison: Comparison) -> Figure:
     """Draw the contenders' curves, or their mean ranks if they were tested across datasets."""
     if comparison.across:
-        title = f"Each {comparison.by or 'run'} over the datasets"
-        return draw([rank_plate(comparison.across, title)])
+        return draw([rank_plate(comparison.across)])
     plates = [overlay(comparison, board) for board in comparison.boards[:MAX_PLATES]]
     return draw_first_plates(plates, len(comparison.boards))

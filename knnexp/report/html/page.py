@@ -4,6 +4,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -15,14 +16,14 @@ from knnexp.report.charts.maps import DecisionMaps
 from knnexp.report.charts.marks import Chart
 from knnexp.report.charts.options import option_plate
 from knnexp.report.charts.overlay import overlay
-from knnexp.report.charts.ranks import rank_plate
+from knnexp.report.charts.ranks import NOTE, rank_plate
 from knnexp.report.figures.drawing import rendered
-from knnexp.report.figures.pictures import curves_figure
+from knnexp.report.figures.pictures import comparison_figure, curves_figure
 from knnexp.report.html import sections, svg
-from knnexp.report.study_table import study_rows
+from knnexp.report.study_table import TABLE_NOTE, study_rows
 from knnexp.report.summary import Summary
 from knnexp.results.compare.compare import compare_metrics
-from knnexp.results.compare.compare_format import Comparison
+from knnexp.results.compare.format import Comparison
 from knnexp.results.effects import choice_effects
 from knnexp.results.result import RunResult
 
@@ -73,6 +74,18 @@ def notebook_html(result: RunResult) -> str:
     return _render("notebook.html", result=result, picture=picture)
 
 
+def comparison_notebook_html(comparison: Comparison, table: pd.DataFrame, verdict: str) -> str:
+    """Render a comparison for a notebook."""
+    picture = svg.data_uri(rendered(comparison_figure(comparison), "png"))
+    return _render(
+        "compare_notebook.html",
+        comparison=comparison,
+        table=table,
+        verdict=verdict,
+        picture=picture,
+    )
+
+
 def _render(template: str, **variables: Any) -> str:
     return _environment().get_template(template).render(variables)
 
@@ -91,6 +104,8 @@ def _environment() -> Environment:
     environment.globals |= {function.__name__: function for function in GLOBALS}
     environment.globals |= {
         "asset": _asset,
+        "diagram_note": NOTE,
+        "table_note": TABLE_NOTE,
         "palette": palette,
         "sections": sections,
         "wording": wording,

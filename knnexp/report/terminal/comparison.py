@@ -9,7 +9,7 @@ from knnexp.report import wording
 from knnexp.report.study_table import study_rows
 from knnexp.report.terminal.printing import heading, labelled, print_table, say
 from knnexp.report.text import number, shortened, told_apart
-from knnexp.results.compare.compare_format import Across, Board, Comparison
+from knnexp.results.compare.format import Across, Board, Comparison
 from knnexp.results.format.manifest import Manifest
 
 MAX_ROWS = 15
@@ -24,7 +24,8 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
     if comparison.across:
         print_across(console, comparison.across, comparison.by or "run")
         hint = "With --out DIR, the page has every pair, and each dataset's own tests."
-        say(console, (hint, "dim"))
+        for note in [*comparison.notes, hint]:
+            say(console, (note, "dim"))
         return
     for board in comparison.boards:
         _print_board(console, comparison, board)
@@ -41,34 +42,33 @@ def print_comparison(comparison: Comparison, console: Console) -> None:
 
 def print_across(console: Console, across: Across, contender_kind: str) -> None:
     """Print each contender's score on each dataset, and the verdict over all of them."""
-    heading(console, f"Each {contender_kind} over the datasets", "validation scores; * is the best")
-    name_length = max(console.width // (len(across.contenders) + 2), 10)
+    heading(console, f"Each {contender_kind} over the datasets", "expected scores; * is the best")
+    name_length = max(console.width // (len(across.contenders) + 3), 10)
     names = told_apart(across.contenders[:MAX_COLUMNS], name_length)
     rows = []
-    for dataset_name, cells in study_rows(across):
-        texts = [cell.text + ("*" if cell.is_best else " ") for cell in cells[:MAX_COLUMNS]]
-        rows.append([shortened(dataset_name, 24), *texts])
-    print_table(console, ["dataset"], names, rows)
+    for row in study_rows(across):
+        texts = [cell.text + ("*" if cell.is_best else " ") for cell in row.cells[:MAX_COLUMNS]]
+        rows.append([shortened(row.name, 36), row.score, *texts])
+    print_table(console, ["dataset", "score"], names, rows)
     _print_omitted(console, len(across.contenders) - MAX_COLUMNS, "contenders")
     console.print()
     say(console, (across.verdict, "bold"))
 
 
 def _print_board(console: Console, comparison: Comparison, board: Board) -> None:
-    like = board.contenders[0].validation
+    like = board.contenders[0].expected
     remark = wording.score_axis_title(board.score_info)
     if board.baseline is not None:
         remark += f"; baseline {number(board.baseline, like)}"
     heading(console, shortened(board.dataset), remark)
 
-    fields = ["validation", "se"]
-    if not comparison.by:
-        fields.append("corrected")
-    rows = []
-    for contender in board.contenders[:MAX_ROWS]:
-        numbers = [number(getattr(contender, field), like) for field in fields]
-        rows.append([shortened(contender.label), contender.model, *numbers])
-    print_table(console, [comparison.by or "run", "model"], fields, rows)
+    leaders = board.contenders[:MAX_ROWS]
+    names = told_apart([contender.label for contender in leaders], 40)
+    rows = [
+        [name, one.model, number(one.expected, like), number(one.expected_se, like)]
+        for name, one in zip(names, leaders, strict=True)
+    ]
+    print_table(console, [comparison.by or "run", "model"], ["expected", "± se"], rows)
     _print_omitted(console, len(board.contenders) - MAX_ROWS, "contenders")
 
 
@@ -105,7 +105,7 @@ def _print_differences(console: Console, comparison: Comparison) -> None:
     heading(console, "What differs")
     if not comparison.differences:
         say(console, "Nothing: the runs have the same config, data and plugins.", indent=2)
-    names = [shortened(run) for run in comparison.runs]
+    names = told_apart(comparison.runs, 40)
     width = max(map(len, names)) + 2
     for difference in comparison.differences:
         say(console, (f"{difference.section}: ", "dim"), difference.key, indent=2)

@@ -1,127 +1,175 @@
-"""Who is compared with whom: matching datasets, and the setting that stands for each side."""
+"""Who is compared with whom: the contenders on one dataset, and each one's fair figure."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import dataclass, replace
-from datetime import datetime
-from pathlib import Path
 
 import numpy as np
 
-from knnexp.model.scoring.ranking import as_merit
+from knnexp.model.scoring.scorer import ScoreInfo
 from knnexp.model.setting import Part
-from knnexp.results.best_settings import best_of_each
-from knnexp.results.compare.significance import Contestant
-from knnexp.results.result import DatasetResult, RunResult
-from knnexp.results.store.folder import STAMP
+from knnexp.results.best_settings import best_setting
+from knnexp.results.compare.expected import (
+    Basis,
+    Estimate,
+    chosen_by_other_folds,
+    chosen_by_other_lots,
+    scores_by_lot,
+)
+from knnexp.results.result import SETTING_COLUMNS, DatasetResult
+from knnexp.utils.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Entrant:
-    """A setting, with the results that it came from."""
+class Contender:
+    """A run, or one metric (or scaler, vote or sampler) in it, with the settings that it tried."""
 
     label: str
     run: str
     dataset: DatasetResult
-    setting: int | None  # None for the blend
-    tried: int  # how many settings it is the best of
+    settings: Ints  # rows of `dataset.results()`
+    is_whole_run: bool  # it stands for the run's own model, which may be a blend
+
+    @property
+    def is_blend(self) -> bool:
+        """Whether its model is the run's blend."""
+        return self.is_whole_run and self.dataset.recommended.blend is not None
+
+    @property
+    def chosen_setting(self) -> int:
+        """Its best single setting, by the score that the run chose its settings on."""
+        if self.is_whole_run:
+            return self.dataset.chosen
+        return best_setting(self.dataset.results().iloc[self.settings], self.dataset.score)
+
+    def has_score(self, score: str) -> bool:
+        """Say whether its run stored that score."""
+        return score in self.dataset.info.scores
 
     def validation(self, score: str) -> float:
-        if (blend := self.dataset.recommended.blend) and self.setting is None:
+        """Return its chosen model's validation score, which the choice has flattered."""
+        blend = self.dataset.recommended.blend
+        if blend and self.is_whole_run:
             return float(np.float64(blend.scores[score]))
-        return float(self.dataset.results(score)["validation"].to_numpy()[self.setting])
+        return float(self.dataset.results(score)["validation"].to_numpy()[self.chosen_setting])
 
-    def merit(self, score: str) -> float:
-        return float(as_merit(self.validation(score), self.dataset.info.score(score)))
+    def on_test_table(self, score: str) -> Estimate | None:
+        """Return its chosen model's score on the test table, if the run stored that."""
+        dataset = self.dataset
+        lot_scores = (dataset.blend_test_lots if self.is_blend else dataset.test_lots).get(score)
+        if lot_scores is not None and self.is_blend:
+            return Estimate(Basis.TEST_TABLE, lot_scores)
+        if lot_scores is not None:
+            (place,) = np.flatnonzero(dataset.leaders == self.chosen_setting)
+            return Estimate(Basis.TEST_TABLE, lot_scores[place])
+        # Earlier releases stored one figure, for the run's own model.
+        test_score = dataset.recommended.model.test_scores.get(score)
+        if self.is_whole_run and test_score is not None:
+            return Estimate(Basis.TEST_TABLE, np.array([test_score]))
+        return None
 
-    def contestant(self, score: str) -> Contestant:
-        dataset, outcomes = self.dataset, self.dataset.outcomes(self.setting)
-        folds = (dataset.blend_folds if self.setting is None else dataset.fold_scores).get(score)
-        if folds is not None and self.setting is not None:
-            folds = folds[self.setting]
-        known = dataset.info.score if score in outcomes.by_row else dataset.info.builtin_scorer
-        return Contestant(self.validation(score), folds, outcomes, known(score))
+    def on_held_out_rows(self, score: str) -> Estimate:
+        """Return its score on held-out rows that did not choose its setting."""
+        estimate = self._tuned_single_setting(score)
+        if not self.is_blend:
+            return estimate
+        # A blend cannot be chosen again from stored scores, so its own optimism is taken off.
+        dataset = self.dataset
+        blend = dataset.recommended.model
+        if score == dataset.recommended.score and blend.corrected is not None:
+            optimism = blend.validation - blend.corrected
+        else:
+            optimism = self._luckiest_mean(score) - estimate.expected
+        if estimate.basis is Basis.FOLDS:
+            return Estimate(Basis.FOLDS, dataset.blend_folds[score] - optimism)
+        return Estimate(estimate.basis, self._stored_rows_by_lot(score, None) - optimism)
+
+    def _tuned_single_setting(self, score: str) -> Estimate:
+        dataset = self.dataset
+        score_info = dataset.info.score(score)
+        splits = dataset.info.splits
+        if splits.has_several_folds:
+            fold_scores = dataset.fold_scores[score][self.settings]
+            return Estimate(
+                Basis.FOLDS, chosen_by_other_folds(fold_scores, splits.repeats, score_info)
+            )
+        if score in dataset.lot_scores:
+            lot_scores = dataset.lot_scores[score][self.settings]
+            return Estimate(Basis.ROWS, chosen_by_other_lots(lot_scores, score_info))
+        # An earlier release kept the rows of some leading settings, and one correction.
+        if self.chosen_setting not in dataset.leaders:
+            return Estimate(Basis.WHOLE_RUN_CORRECTION, np.array([self.validation(score)]))
+        lot_scores = self._stored_rows_by_lot(score, self.chosen_setting)
+        if len(self.settings) == 1:
+            return Estimate(Basis.ROWS, lot_scores)
+        recommended = dataset.recommended
+        if score == recommended.score and recommended.corrected is not None:
+            lot_scores = lot_scores - (recommended.validation - recommended.corrected)
+        return Estimate(Basis.WHOLE_RUN_CORRECTION, lot_scores)
+
+    def _luckiest_mean(self, score: str) -> float:
+        """Return the best of its settings' scores, averaged as the fair figure is."""
+        dataset = self.dataset
+        means = dataset.results(score)["validation"].to_numpy()
+        if dataset.info.splits.has_several_folds:
+            means = np.ma.masked_invalid(dataset.fold_scores[score]).mean(axis=1).filled(np.nan)
+        sign = dataset.info.score(score).sign
+        return float(sign * np.fmax.reduce(sign * means[self.settings]))
+
+    def _stored_rows_by_lot(self, score: str, setting: int | None) -> Floats:
+        """Score the lots of one leading setting, or with None those of the blend."""
+        info = self.dataset.info
+        outcomes = self.dataset.outcomes(setting)
+        scorer: ScoreInfo = info.score(score)
+        if score not in outcomes.by_row:
+            scorer = info.builtin_scorer(score)
+        overall = self.validation(score)
+        if setting is not None:
+            overall = self.dataset.results(score)["validation"].to_numpy()[setting]
+        return np.asarray(scores_by_lot(outcomes, scorer, np.array([overall]))[0])
 
 
-Group = dict[str, DatasetResult]  # one dataset, by the label of each run that has it
-
-
-def run_labels(records: Sequence[RunResult]) -> list[str]:
-    """Each run's name, with its folder's where names repeat, and a number if those do too."""
-    names = Counter(record.name for record in records)
-    labels = [
-        f"{r.name} ({_brief(r.folder)})" if names[r.name] > 1 and r.folder else r.name
-        for r in records
-    ]
-    return _numbered(labels)
-
-
-def _brief(folder: Path) -> str:
-    """A folder that is named after its time goes by the day and the time, to the second."""
-    name = folder.resolve().name
-    try:
-        return f"{datetime.strptime(name, STAMP):%m-%d_%H-%M-%S}"
-    except ValueError:
-        return name
-
-
-def _numbered(labels: list[str]) -> list[str]:
-    counts = Counter(labels)
-    return [f"{label} #{n}" if counts[label] > 1 else label for n, label in enumerate(labels, 1)]
-
-
-def match_datasets(runs: dict[str, RunResult], by: Part | None) -> dict[str, Group]:
-    """Datasets are the same where they have the same name, or else the same labels."""
-    groups: list[Group] = []
-    lone = by is None and all(len(record.datasets) == 1 for record in runs.values())
-    for run, record in runs.items():
-        own_names = {dataset.name for dataset in record.datasets}
-        for dataset in record.datasets:
-            free = [(_first(group), group) for group in groups if run not in group]
-            matches = [group for first, group in free if first.name == dataset.name or lone] + [
-                group
-                for first, group in free
-                if first.name not in own_names
-                and first.info.fingerprints.labels == dataset.info.fingerprints.labels
-            ]
-            if matches:
-                matches[0][run] = dataset
-            else:
-                groups.append({run: dataset})
-    names = [" / ".join(dict.fromkeys(d.name for d in group.values())) for group in groups]
-    return dict(zip(_numbered(names), groups, strict=True))
-
-
-def _first(group: Group) -> DatasetResult:
-    return next(iter(group.values()))
-
-
-def shared_score(group: Group) -> str | None:
-    """The first run's first score that every run has."""
-    in_all = (
-        s for s in _first(group).info.scores if all(s in d.info.scores for d in group.values())
-    )
-    return next(in_all, None)
-
-
-def entrants(group: Group, by: Part | None, score: str) -> list[Entrant]:
-    """Each run's model, or the best with each metric (or scaler, or vote)."""
+def contenders_of(
+    run: str, dataset: DatasetResult, by: Part | None, level: Ints
+) -> list[Contender]:
+    """List one run's contenders among the settings of one level of a swept condition."""
     if by is None:
-        return [
-            Entrant(run, run, d, None if d.recommended.blend else d.chosen, len(d.like_winner))
-            for run, d in group.items()
-        ]
-    rivals: dict[str, list[Entrant]] = {}
-    for run, dataset in group.items():
-        results = dataset.results()
-        tried = Counter(results[by])
-        for label, setting in best_of_each(results, dataset.score, by).items():
-            rivals.setdefault(label, []).append(Entrant(label, run, dataset, setting, tried[label]))
-    if all(d.info.fingerprints == _first(group).info.fingerprints for d in group.values()):
-        return [max(same, key=lambda entrant: entrant.merit(score)) for same in rivals.values()]
-    # On other features or folds, one metric is not one contender.
+        return [Contender(run, run, dataset, level, len(level) == len(dataset.results()))]
+    labels = dataset.results()[by].to_numpy()[level]
     return [
-        replace(entrant, label=f"{label} ({entrant.run})") if len(same) > 1 else entrant
-        for label, same in rivals.items()
-        for entrant in same
+        Contender(label, run, dataset, level[labels == label], is_whole_run=False)
+        for label in dict.fromkeys(labels)
     ]
+
+
+def told_apart_by_run(contenders: list[Contender]) -> tuple[list[Contender], list[str]]:
+    """Give contenders of one label the names of their runs, unless their results are the same.
+
+    The second list has a sentence for each contender that counts once for several runs.
+    """
+    by_label: dict[str, list[Contender]] = defaultdict(list)
+    notes = []
+    for contender in contenders:
+        namesakes = by_label[contender.label]
+        twin = next((other for other in namesakes if _same_results(contender, other)), None)
+        if twin:
+            notes.append(
+                f"{contender.label} has the same settings and scores in {twin.run} and "
+                f"{contender.run}, so it counts once."
+            )
+        else:
+            namesakes.append(contender)
+    distinct = []
+    for label, namesakes in by_label.items():
+        for contender in namesakes:
+            full_label = f"{label} ({contender.run})" if len(namesakes) > 1 else label
+            distinct.append(replace(contender, label=full_label))
+    return distinct, notes
+
+
+def _same_results(a: Contender, b: Contender) -> bool:
+    if a.dataset.info.fingerprints != b.dataset.info.fingerprints:
+        return False
+    columns = [*SETTING_COLUMNS, "score", "validation"]
+    a_rows = a.dataset.results().iloc[a.settings][columns].reset_index(drop=True)
+    b_rows = b.dataset.results().iloc[b.settings][columns].reset_index(drop=True)
+    return a_rows.equals(b_rows)

@@ -1,4 +1,4 @@
-"""What is not the same in some runs' configs, data and plugins."""
+"""Lists what is not the same in some runs' configs, data and plugins."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,31 +6,38 @@ from itertools import pairwise
 from typing import Any
 
 from knnexp.messages import listing
-from knnexp.results.compare.compare_format import Difference
-from knnexp.results.compare.contenders import Group
+from knnexp.results.compare.format import Difference
 from knnexp.results.result import DatasetResult, RunResult
 
 ABSENT = "(not set)"
 
 
-def differences(runs: Mapping[str, RunResult], groups: Mapping[str, Group]) -> list[Difference]:
-    manifests = [record.manifest for record in runs.values()]
-    configs = [{k: v for k, v in _flat(m.config) if k != "name"} for m in manifests]
-    found = _differing("config", configs)
-    for name, group in groups.items():
-        prefix = f"{name}: " if len(groups) > 1 else ""
-        columns = [{column.name for column in d.info.table.features} for d in group.values()]
-        in_all = set.intersection(*columns)
-        facts = [_facts(group[run], in_all) if run in group else {} for run in runs]
-        if len(group) < len(runs):
-            facts = [{"dataset": "present" if own else "absent"} for own in facts]
-        found += _differing("data", [{prefix + k: v for k, v in own.items()} for own in facts])
-    return found + _differing("plugins", [{"knnexp": m.version, **m.plugins} for m in manifests])
+def differences(
+    runs: Mapping[str, RunResult], datasets: Mapping[str, Mapping[str, DatasetResult]]
+) -> list[Difference]:
+    """Find the differences. `datasets` has, for each matched dataset, its result in each run."""
+    listed = _differing("config", [config_values(run) for run in runs.values()])
+    for name, by_run in datasets.items():
+        if len(by_run) < len(runs):
+            facts = [{"dataset": "present" if run in by_run else "absent"} for run in runs]
+        else:
+            columns = [{c.name for c in dataset.info.table.features} for dataset in by_run.values()]
+            facts = [_facts(by_run[run], set.intersection(*columns)) for run in runs]
+        prefix = f"{name}: " if len(datasets) > 1 else ""
+        prefixed = [{prefix + key: text for key, text in one.items()} for one in facts]
+        listed += _differing("data", prefixed)
+    versions = [{"knnexp": run.manifest.version, **run.manifest.plugins} for run in runs.values()]
+    return listed + _differing("plugins", versions)
 
 
-def _differing(section: str, runs: Sequence[Mapping[str, str]]) -> list[Difference]:
-    keys = dict.fromkeys(key for run in runs for key in run)
-    rows = {key: [run.get(key, ABSENT) for run in runs] for key in keys}
+def config_values(run: RunResult) -> dict[str, str]:
+    """Flatten a run's config, apart from its name, into keys such as `validation.folds`."""
+    return {key: text for key, text in _flattened(run.manifest.config) if key != "name"}
+
+
+def _differing(section: str, facts_by_run: Sequence[Mapping[str, str]]) -> list[Difference]:
+    keys = dict.fromkeys(key for facts in facts_by_run for key in facts)
+    rows = {key: [facts.get(key, ABSENT) for facts in facts_by_run] for key in keys}
     return [
         Difference(section=section, key=key, values=values)
         for key, values in rows.items()
@@ -38,36 +45,36 @@ def _differing(section: str, runs: Sequence[Mapping[str, str]]) -> list[Differen
     ]
 
 
-def _facts(dataset: DatasetResult, in_all: set[str]) -> dict[str, str]:
+def _facts(dataset: DatasetResult, shared_columns: set[str]) -> dict[str, str]:
     info = dataset.info
-    own = [column.name for column in info.table.features if column.name not in in_all]
+    extra_columns = [c.name for c in info.table.features if c.name not in shared_columns]
     return {
         "rows": f"{info.rows:,}",
         "target": info.table.target,
-        "columns not in every run": listing(own) or "none",
+        "columns not in every run": listing(extra_columns) or "none",
         "validation": info.splits.description,
-        **{f"{part} fingerprint": value for part, value in info.fingerprints},
+        **{f"{part} fingerprint": digest for part, digest in info.fingerprints},
     }
 
 
-def _flat(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Nested keys as `validation.folds`, each with its value in the config's own spelling."""
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from _flat(inner, f"{key}.{name}" if key else name)
-    elif key == "datasets" and isinstance(value, list):
-        for number, inner in enumerate(value):
-            yield from _flat(inner, f"{key}.{number}")
-    elif value not in (None, []):
-        yield key, _spelled(value)
+def _flattened(content: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(content, dict):
+        for name, inner in content.items():
+            yield from _flattened(inner, f"{key}.{name}" if key else name)
+    elif key == "datasets" and isinstance(content, list):
+        for number, inner in enumerate(content):
+            yield from _flattened(inner, f"{key}.{number}")
+    elif content not in (None, []):
+        yield key, _spelled(content)
 
 
-def _spelled(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if not isinstance(value, list):
-        return json.dumps(value, ensure_ascii=False)
-    whole = len(value) > 2 and all(type(item) is int for item in value)
-    if whole and all(after == before + 1 for before, after in pairwise(value)):
-        return f"{value[0]}..{value[-1]}"
-    return ", ".join(map(_spelled, value))
+def _spelled(content: Any) -> str:
+    """Write a value as a config would, with a run of whole numbers as `1..9`."""
+    if isinstance(content, str):
+        return content
+    if not isinstance(content, list):
+        return json.dumps(content, ensure_ascii=False)
+    are_integers = len(content) > 2 and all(type(entry) is int for entry in content)
+    if are_integers and all(after == before + 1 for before, after in pairwise(content)):
+        return f"{content[0]}..{content[-1]}"
+    return ", ".join(map(_spelled, content))

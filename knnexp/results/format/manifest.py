@@ -192,6 +192,11 @@ class Splits(Stored):
     held_out_size: float
     reason: str | None = None  # why `auto` did not shuffle the rows
 
+    @property
+    def has_several_folds(self) -> bool:
+        """Tell whether each repeat has several folds, with a stored score for each."""
+        return not self.leave_one_out and self.count > self.repeats
+
 
 class DatasetInfo(Stored):
     """Records how one dataset was read and split, and what was said about it."""
@@ -216,6 +221,10 @@ class DatasetInfo(Stored):
     score_info: dict[str, ScoreInfo] = {}
     positive: int | None = None  # the number of the class that precision and recall are about
     costs: list[list[float]] | None = None  # actual × predicted
+    decision_costs: list[list[float]] | None = None  # in their place, for a class-wise score
+    conditions: list[str] | None = None  # the samplers that worsen the data on purpose
+    providers: dict[Part, dict[str, str]] = {}  # the plugin of each swept component, by its label
+    test_fingerprint: str | None = None  # of the test table's labels
     shuffled: OtherFigure | None = None  # on shuffled folds, where `auto` chose others
     cautious: OtherFigure | None = None  # without the columns that may give the target away
     references: dict[str, float] = {}  # other models' validation scores

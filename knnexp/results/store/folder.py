@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -186,3 +186,10 @@ def _finished_at(folder: Path) -> float:
     if isinstance(manifest, str):
         return (folder / MANIFEST).stat().st_mtime
     return manifest.created.timestamp()
+
+
+def open_runs_to_compare(paths: Sequence[Path], within_runs: bool) -> list[RunResult]:
+    """Open the runs. A lone experiment stands for its two latest, unless compared within runs."""
+    if len(paths) == 1 and not within_runs:
+        paths = runs_in(paths[0])[-2:]
+    return [open_run(path) for path in paths]

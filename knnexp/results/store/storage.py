@@ -74,6 +74,9 @@ def _arrays_of(dataset: DatasetResult) -> dict[str, Array]:
     arrays |= _with_prefix("blend/fold_scores/", dataset.blend_folds)
     if dataset.blend_outcomes:
         arrays |= _with_prefix("blend/out_of_fold/", dataset.blend_outcomes.to_arrays())
+    arrays |= _with_prefix("lot_scores/", dataset.lot_scores)
+    arrays |= _with_prefix("test_lots/", dataset.test_lots)
+    arrays |= _with_prefix("blend/test_lots/", dataset.blend_test_lots)
     arrays["like_winner"] = dataset.like_winner
     arrays["leaders"] = dataset.leaders
     arrays |= _with_prefix("fold_scores/", dataset.fold_scores)
@@ -159,6 +162,9 @@ def _dataset_result(
         out_of_fold=OutOfFold.from_arrays(_under("out_of_fold/", arrays)),
         blend_folds=_under("blend/fold_scores/", arrays),
         blend_outcomes=OutOfFold.from_arrays(blend) if recommended.blend else None,
+        lot_scores=_under("lot_scores/", arrays),
+        test_lots=_under("test_lots/", arrays),
+        blend_test_lots=_under("blend/test_lots/", arrays),
         fold_of_row=arrays.get("fold_of_row"),
     )
 

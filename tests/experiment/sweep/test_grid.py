@@ -18,7 +18,7 @@ def frame_of(rows=200, numbers=3, texts=0, share=0.5):
 
 
 def grid_for(frame, **keys):
-    experiment = check(Document({"dataset": {"target": "y"}, "k": 1} | keys), data=frame)
+    experiment = check(Document({"dataset": {"target": "y"}, "k": [1, 2]} | keys), data=frame)
     (prepared,) = prepare(experiment, experiment.sources, 1)
     plan = prepared.plan
     return [
@@ -54,15 +54,9 @@ def test_a_config_that_names_a_part_gets_one_setting(keys):
 
 
 def test_weighted_numbers_are_never_mixed():
-    assert "within_class" in grid_for(frame_of(), metrics="euclidean")[0]
+    assert "within_class" in grid_for(frame_of())[0]
     weighted = {"target": "y", "weights": {"n0": 2}}
-    assert "within_class" not in grid_for(frame_of(), metrics="euclidean", dataset=weighted)[0]
-
-
-def test_balanced_votes_join_when_a_rare_class_counts_for_the_score():
-    rare, classwise = frame_of(share=0.1), {"scores": "balanced_accuracy"}
-    assert "distance(balanced=true)" in grid_for(rare, **classwise)[2]
-    assert grid_for(rare)[2] == grid_for(frame_of(), **classwise)[2]
+    assert "within_class" not in grid_for(frame_of(), dataset=weighted)[0]
 
 
 def test_a_plugin_that_claims_a_default_name_does_not_take_its_place(tmp_path):

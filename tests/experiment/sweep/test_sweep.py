@@ -150,7 +150,7 @@ def test_a_big_job_keeps_the_outcomes_of_a_sample_and_the_curves_of_all(monkeypa
     features, target, assignment = tied_data(1, 3000)
     job = table_of(features, target), folds_of(assignment), [1, 5]
     whole = sweep_of(*job)
-    monkeypatch.setattr("knnexp.experiment.sweep.plan.KEPT_OUTCOMES", 2400)
+    monkeypatch.setattr("knnexp.experiment.sweep.plan.MAX_KEPT_OUTCOMES", 2400)
     sampled = sweep_of(*job)
     kept = sampled.out_of_fold
     assert kept.coverage == pytest.approx(0.4, abs=0.001)

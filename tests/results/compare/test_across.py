@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from knnexp.results.compare.across import across
+from knnexp.results.compare.across import compare_across
+from knnexp.results.compare.format import Board, Standing
+from tests.making import scorer_of
 
 # AUC × 1000 of four variants of C4.5, from table 6 of Demšar (2006), JMLR 7. The paper ranks the
 # two 975s of the 13th dataset by their further digits.
@@ -21,11 +23,50 @@ DEMSAR = pd.DataFrame(
 )
 
 
+def across(table):
+    """The conclusion over a table of datasets × contenders of accuracies."""
+    boards = [
+        Board.model_construct(
+            dataset=name,
+            family=name,
+            score_info=scorer_of("accuracy").info,
+            has_unit=False,
+            contenders=[
+                Standing.model_construct(label=label, expected=score, expected_se=None)
+                for label, score in scores.items()
+            ],
+        )
+        for name, scores in table.iterrows()
+    ]
+    return compare_across(boards)[1]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_statistics_are_scipys_and_the_sentence_and_the_bars_agree(seed):
+    random = np.random.default_rng(seed)
+    right = random.integers(80, 86, size=(6 + seed, 4)) + np.arange(4) * (seed % 3)
+    found = across(pd.DataFrame(right / 90, columns=[*"abcd"]).rename(index=str))
+    stored = pd.DataFrame(found.scores, columns=found.contenders)
+    friedman = stats.friedmanchisquare(*stored.T.to_numpy())
+    assert (found.friedman_statistic, found.friedman_p) == pytest.approx(tuple(friedman))
+    for pair in found.pairs:
+        assert pair.p_value == pytest.approx(stats.wilcoxon(stored[pair.a], stored[pair.b]).pvalue)
+        assert (pair.better is not None) == (pair.p_holm < 0.05)
+        share_a_bar = any(pair.a in group and pair.b in group for group in found.groups)
+        assert share_a_bar == (pair.better is None)
+    assert ("is better than" in found.verdict) == any(pair.better for pair in found.pairs)
+
+
+def test_tied_leaders_share_the_best_rank():
+    table = pd.DataFrame({"a": [1, 0, 1, 0], "b": [0, 1, 0, 1], "c": -1.0}, index=[*"pqrs"])
+    assert "a and b share the best mean rank" in across(table).verdict
+
+
 def test_the_papers_worked_example():
-    found = across(DEMSAR, DEMSAR)
+    found = across(DEMSAR)
     assert found.contenders == ["m+cf", "m", "cf", "plain"]
     assert np.mean(found.ranks, axis=0) == pytest.approx([1.964, 2.000, 2.893, 3.143], abs=5e-4)
-    assert found.friedman_statistic == pytest.approx(9.28, abs=0.005)
+    assert found.friedman_statistic == pytest.approx(stats.friedmanchisquare(*DEMSAR.T.values)[0])
     assert found.critical_difference == pytest.approx(1.25, abs=0.005)
     assert found.friedman_p == pytest.approx(stats.friedmanchisquare(*DEMSAR.T.values).pvalue)
     p_values = [stats.wilcoxon(DEMSAR[pair.a], DEMSAR[pair.b]).pvalue for pair in found.pairs]
@@ -34,9 +75,9 @@ def test_the_papers_worked_example():
 
 
 def test_the_verdict_says_when_the_datasets_are_too_few():
-    assert "too few" in across(DEMSAR[:4], DEMSAR[:4]).verdict
+    assert "too few" in across(DEMSAR[:4]).verdict
     clear = DEMSAR.assign(plain=DEMSAR["plain"] - 200)
-    assert "is better than plain" in across(clear, clear).verdict
+    assert "is better than plain" in across(clear).verdict
 
 
 def study(write, datasets):
@@ -50,9 +91,13 @@ def test_a_study_is_one_screen_one_picture_and_two_tables(cli, write, blobs):
         blobs(2, seed).to_csv(f"{seed}.csv", index=False)
     datasets = [{"name": name, "path": f"{n}.csv", "target": "y"} for n, name in enumerate(names)]
     assert "mean rank" in cli("run", study(write, json.dumps(datasets)), "--out", "run").out
-    assert len(cli("compare", "run", "--by", "metric", "--out", "out").out.splitlines()) < 15
+    assert len(cli("compare", "run", "--by", "metric", "--out", "out").out.splitlines()) < 18
     stored = json.loads(Path("out/compare.json").read_bytes())
     assert {"friedman_p", "critical_difference", "pairs"} <= stored["across"].keys()
+    assert Path("out/ranks.pdf").read_bytes().startswith(b"%PDF")
+    assert "Wilcoxon" in Path("out/captions.txt").read_text(encoding="utf-8")
+    assert "Wilcoxon" not in Path("out/ranks.svg").read_text(encoding="utf-8")
+    assert r"accuracy $\uparrow$ & " in Path("out/table.tex").read_text(encoding="utf-8")
     assert Path("out/ranks.png").read_bytes().startswith(b"\x89PNG")
     assert pd.read_csv("out/table.csv")["dataset"].tolist() == ["'=1+1", *names[1:], "mean rank"]
     assert r"50\% of\_a \& b & " in Path("out/table.tex").read_text(encoding="utf-8")

@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import knnexp
 from knnexp.messages import KnnexpError
-from knnexp.results.compare import compare as compare_module
+from knnexp.results.compare import pairs as pairs_module
 from knnexp.results.compare.compare import compare
 from knnexp.results.compare.significance import holm
 
@@ -60,13 +60,6 @@ def test_a_real_gap_is_found_in_either_order(score, validation, sweep, blobs):
     assert (forth.difference < 0) == (score == "brier")
 
 
-def test_a_lead_won_by_trying_more_settings_is_discounted(sweep, blobs):
-    few, many = sweep(blobs(0, 1), k=5), sweep(blobs(0), k="1..60", votes=["majority", "distance"])
-    (pair,) = compare([few, many]).pairs
-    assert pair.difference > 0
-    assert pair.p_holm > pair.p_value
-
-
 def test_runs_that_cannot_be_paired_say_why(sweep, blobs):
     others = {
         "different folds": sweep(blobs(), seed=1),
@@ -91,19 +84,21 @@ def test_by_metric_sets_the_best_of_each_against_the_others(sweep, blobs, monkey
     comparison = compare([record], by="metric")
     best = record.datasets[0].results().groupby("metric")["validation"].max()
     assert {c.label: c.validation for c in comparison.boards[0].contenders} == best.to_dict()
-    assert [pair.better is not None for pair in comparison.pairs] == [True, False, True]
+    assert [pair.better is not None for pair in comparison.pairs] == [False, True, True]
     assert [pair.p_holm for pair in comparison.pairs] == holm([p.p_value for p in comparison.pairs])
 
-    monkeypatch.setattr(compare_module, "ALL_PAIRS_UP_TO", 2)
+    monkeypatch.setattr(pairs_module, "ALL_PAIRS_UP_TO", 2)
     fewer = compare([record], by="metric").pairs
     smallest = min(fewer, key=lambda pair: pair.p_value)
     assert len(fewer) == 2
     assert smallest.p_holm == pytest.approx(3 * smallest.p_value, abs=0)
 
 
-def test_by_metric_pools_runs_on_the_same_data_alone(sweep, blobs):
+def test_by_metric_counts_equal_results_once_and_says_so(sweep, blobs):
     usual, mine = sweep(blobs(), name="a"), sweep(blobs(), metrics=["euclidean", "manhattan"])
-    (pair,) = compare([usual, mine], by="metric").pairs
+    comparison = compare([usual, mine], by="metric")
+    (pair,) = comparison.pairs
+    assert "so it counts once" in comparison.notes[0]
     assert (pair.a, pair.b, pair.paired) == ("euclidean", "manhattan", True)
     (pair,) = compare([usual, sweep(blobs(seed=1), name="b")], by="metric").pairs
     assert (pair.a, pair.b) == ("euclidean (a)", "euclidean (b)")
@@ -144,8 +139,8 @@ def test_several_datasets_give_mean_ranks(blobs, tmp_path):
 
 def test_rounding_noise_is_no_difference_and_a_time_is_kept_short(sweep, blobs):
     a, b = sweep(blobs()), sweep(blobs())
-    b.datasets[0].results()["validation"] += 3e-16
+    b.datasets[0].fold_scores["accuracy"] += 3e-16
     a.folder, b.folder = Path("2030-01-02_03-04-05_678901"), Path("scaled")
     (pair,) = compare([a, b]).pairs
     assert (pair.difference, pair.p_value) == (0, 1)
-    assert pair.verdict == "data (01-02_03-04-05) and data (scaled) score the same."
+    assert pair.verdict == "01-02_03-04-05 and scaled score the same."

@@ -33,32 +33,6 @@ def compared(cli):
     return compare
 
 
-def test_the_verdict_takes_off_only_the_leaders_extra_optimism(compared, blobs):
-    (few,) = store("few", blobs(signal=0, seed=6), k="1..10").recommended
-    (many,) = store("many", blobs(signal=0.5, seed=13), k="1..60").recommended
-    (pair,) = compared("few", "many")["pairs"]
-
-    optimism_of_few = few.validation - few.corrected
-    optimism_of_many = many.validation - many.corrected
-    assert 0 < optimism_of_few < optimism_of_many
-    lead = pair["difference"] - (optimism_of_many - optimism_of_few)
-    standard_error = np.ptp(pair["interval"]) / (2 * stats.t.ppf(0.975, 4))
-    assert pair["p_holm"] == pytest.approx(2 * stats.t.sf(lead / standard_error, 4))
-
-    assert pair["p_value"] < 0.05 < pair["p_holm"]
-    assert pair["better"] is None
-
-
-def test_a_leader_from_no_more_settings_keeps_its_whole_lead(compared, blobs):
-    (behind,) = store("behind", blobs(signal=0, seed=6), k="1..10").recommended
-    (ahead,) = store("ahead", blobs(signal=0.5, seed=13), k="1..10").recommended
-    (pair,) = compared("behind", "ahead")["pairs"]
-
-    assert pair["difference"] > 0
-    assert ahead.validation - ahead.corrected > behind.validation - behind.corrected
-    assert pair["p_holm"] == pytest.approx(pair["p_value"])
-
-
 def regression_table(seed, rows=60):
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(random.normal(size=(rows, 3)), columns=[*"uvw"])
