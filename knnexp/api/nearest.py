@@ -50,8 +50,11 @@ def nearest(
     query_rows = _match_sparseness(training_rows, query_rows)
 
     searcher = searcher_for_arrays(training_rows, query_rows, k, choice, jobs)
-    warn(searcher.slowness(searcher.size * query_rows.shape[0]))
+    foreseen = searcher.slowness(searcher.size * query_rows.shape[0])
+    warn(foreseen)
     neighbours = searcher.search(query_rows, operator.index(k))
+    if not foreseen:  # the search may have caught the compiled code out
+        warn(searcher.slowness())
     return neighbours.distances, neighbours.rows
 
 

@@ -117,7 +117,7 @@ def _run_dataset(
         shuffled=shuffled,
         cautious=cautious,
         references=references,
-        notices=reference_notices,
+        notices=[*sweep.notices, *reference_notices],
     )
     return dataset_result(experiment, prepared, fitter, sweep, selection, extras)
 

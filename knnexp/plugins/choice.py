@@ -103,17 +103,17 @@ class Choice(Generic[C_co]):
         except (Exception, SystemExit) as error:
             raise plugin_error(f"The {self.title} failed", error) from None
 
-    def fit(self, training: Training) -> dict[str, Any]:
-        """Fit a metric or a scaler, and return what it learnt: nothing, if it has no `fit`."""
+    def fit(self, training: Training, **offered: Any) -> dict[str, Any]:
+        """Fit a metric, scaler or vote, and return what it learnt: nothing, if it has no `fit`."""
         if self.recall:
-            return self.recall(lambda: self._fit(training))
-        return self._fit(training)
+            return self.recall(lambda: self._fit(training, offered))
+        return self._fit(training, offered)
 
-    def _fit(self, training: Training) -> dict[str, Any]:
+    def _fit(self, training: Training, offered: dict[str, Any]) -> dict[str, Any]:
         fit_function = getattr(self.component, "fit", None)
         if fit_function is None:
             return {}
-        fitted = self.call(fit_function, training)
+        fitted = self.call(fit_function, training, **offered)
         if not isinstance(fitted, Mapping) or not all(isinstance(key, str) for key in fitted):
             raise KnnexpError(
                 f"In the {self.title}, `fit` must return a dict of named values, not "

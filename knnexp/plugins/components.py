@@ -144,9 +144,9 @@ class Metric(Component):
 
     Attributes:
         strings: `strings(a, b)` on two texts, in place of `distance` and `per_feature`.
-        pairwise: For rows that are no dense table. `pairwise(rows)` returns a function from a
-            block of queries to their distances, queries × rows.
-        takes: The kinds of row that `pairwise` is for: "sparse", "text" or "distances".
+        pairwise: `pairwise(rows)` gets the training rows, and returns a function from a block of
+            queries to their distances, queries × rows.
+        takes: The kinds of row that `pairwise` is for: "dense", "sparse", "text" or "distances".
         per_feature: A column's term, which is then multiplied by the column's weight. An array
             that it asks for by name is indexed by the column first.
         combine: How terms add up. `mean` leaves out the columns whose term is NaN.
@@ -229,9 +229,14 @@ class Metric(Component):
             )
 
     @property
+    def has_formula(self) -> bool:
+        """Whether it measures a table's rows pair by pair, and not through `pairwise`."""
+        return bool(self.distance or self.per_feature)
+
+    @property
     def row_kinds(self) -> tuple[RowKind, ...]:
         """The kinds of row that it can measure."""
-        if self.distance or self.per_feature:
+        if self.has_formula:
             return ("dense", *self.takes)
         if self.strings:
             return ("text", *self.takes)
@@ -273,6 +278,9 @@ class Vote(Component):
         decide: Returns a value for each query, or queries × classes. It may ask for the same as
             `weights`, and for `distances`, `targets`, `membership`, `neighbours`, `query`,
             `between`, `classes`, `categorical` and `column_weights`.
+        fit: `fit(training)` returns a dict of values for `decide`, which may also ask for
+            `indices`, the neighbours' places among those training rows, and for `query_row`. `fit`
+            may ask for `nearest(k)`, which lists each training row's nearest others.
         returns_weights: `decide` returns a weight for each place instead, which may be negative.
         each_class: The neighbours are the k nearest rows of every class.
         most_tied: The most tied rows past the k-th that come with `membership`. They are picked
@@ -285,6 +293,7 @@ class Vote(Component):
     weights: Callable[..., Array] | None = None
     same_for_every_k: bool = False
     decide: Callable[..., Array] | None = None
+    fit: Fit | None = None
     returns_weights: bool = False
     each_class: bool = False
     most_tied: int | None = None
@@ -292,7 +301,8 @@ class Vote(Component):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_functions("weights", "decide")
+        self._require_functions("weights", "decide", "fit")
+        self._require(self.decide or not self.fit, "`fit` goes with `decide`")
         self._require(bool(self.weights) != bool(self.decide), "give either `weights` or `decide`")
         self._refuse_option(BALANCED)
 

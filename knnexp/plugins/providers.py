@@ -3,6 +3,8 @@
 import linecache
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -77,8 +79,28 @@ class Provider:
             module.__file__ = self.location
             sys.modules[module_name] = module
             try:
-                exec(compile(source, self.location, "exec"), vars(module))
+                with _own_numba_cache(module_name) if "numba" in source else nullcontext():
+                    exec(compile(source, self.location, "exec"), vars(module))
             except BaseException:
                 del sys.modules[module_name]
                 raise
         return sys.modules[module_name]
+
+
+@contextmanager
+def _own_numba_cache(module_name: str) -> Iterator[None]:
+    """Give a loose file's `@njit(cache=True)` functions a cache folder of their own.
+
+    Cached code names its module. Shared with a plain `import` of the file, each would break the
+    other.
+    """
+    from numba import config
+
+    from knnexp.engine.jit.code_cache import cache_folder
+
+    usual_folder = config.CACHE_DIR
+    config.CACHE_DIR = str(cache_folder() / module_name)
+    try:
+        yield
+    finally:
+        config.CACHE_DIR = usual_folder

@@ -7,8 +7,10 @@ import warnings
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
+from types import ModuleType
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.linalg import norm
 from scipy import stats
@@ -16,8 +18,10 @@ from scipy.spatial import distance
 
 import knnexp
 from knnexp import KnnexpError, Metric
-from knnexp.engine.compiler import Kernel, trials
+from knnexp.engine.compiler import library
+from knnexp.engine.jit.decorators import inlined
 from tests.engine import textbook_metrics
+from tests.engine.metric_grammar import try_metric
 
 ROWS = 1.0 * np.random.default_rng(0).integers(6, size=(24, 7))
 ROWS[3], ROWS[5] = ROWS[4], 0
@@ -51,7 +55,14 @@ def assert_runs_as_python(function, rows=ROWS, form="distance"):
 
 @pytest.mark.parametrize("function", textbook_metrics.METRICS)
 def test_a_textbook_metric(function):
-    assert not assert_pythons(function)
+    runs_as_python = bool(assert_pythons(function))
+    assert runs_as_python == (function is textbook_metrics.earth_movers)  # it uses itertools
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_generated_metric_gives_pythons_value_or_error(seed):
+    source, _, agrees = try_metric(seed)
+    assert agrees, source
 
 
 def halving(a, b):
@@ -84,9 +95,9 @@ def from_dicts(a, b):
 
 
 def powered(scale, a, b, *, power, inner=abs):
-    from math import fsum
+    from math import sqrt
 
-    return scale * fsum(inner(x - y) ** power for x, y in zip(a, b, strict=True))
+    return sqrt(scale) * sum(inner(x - y) ** power for x, y in zip(a, b, strict=True))
 
 
 @dataclass(frozen=True)
@@ -103,9 +114,7 @@ class Capped:
 @pytest.mark.parametrize(
     "function",
     [
-        halving,
         fading,
-        guarded,
         from_constants,
         partial(powered, 2, power=3),
         Capped(1.5),
@@ -114,6 +123,11 @@ class Capped:
 )
 def test_an_idiom_on_rows(function):
     assert not assert_pythons(function)
+
+
+@pytest.mark.parametrize("function", [halving, guarded])
+def test_an_idiom_outside_the_subset_runs_as_python(function):
+    assert_runs_as_python(function)
 
 
 def log_ratio(a, b):
@@ -161,7 +175,7 @@ def test_a_function_that_reads_a_global_dict_runs_as_python():
 
 
 def test_an_idiom_on_values():
-    assert not assert_pythons(lambda a, b: (a > b) + (a != b), form="per_feature")
+    assert not assert_pythons(lambda a, b: float(a > b) + (a != b), form="per_feature")
 
 
 def test_rounding_noise_below_zero_is_zero():
@@ -178,7 +192,7 @@ def test_scipys_own_functions_run_as_python(name):
 
 def test_a_function_that_calls_scipy_runs_as_python():
     notice = assert_runs_as_python(lambda a, b: 2 * distance.euclidean(a, b))
-    assert "Write the formula out with NumPy" in notice
+    assert "`distance.euclidean` is not among the functions" in notice
 
 
 def test_a_division_of_integers_by_zero_is_pythons_error():
@@ -187,13 +201,63 @@ def test_a_division_of_integers_by_zero_is_pythons_error():
         knnexp.nearest(ROWS, ROWS, 1, metric)
 
 
-def test_where_compiled_code_differs_python_wins():
-    def wrapping(a, b):
-        return abs(int(a) - int(b)) << 64
+def list_of_integers(a, b):
+    weights = [1 for _ in a]
+    for i in range(len(a)):
+        if a[i] > 4 or b[i] > 4:
+            weights[i] = 0.5
+    return sum(w * abs(x - y) for w, x, y in zip(weights, a, b, strict=True))
 
-    (said,) = assert_pythons(wrapping, form="per_feature")
-    assert "`def wrapping(a, b):`" in said
-    assert "where Python gives" in said
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        list_of_integers,
+        lambda a, b: round(abs(a[0] - b[0]) / 20, 1),
+        lambda a, b: (a[0] > 1) + (b[0] > 1),
+        lambda a, b: abs(int(a[0]) - int(b[0])) * 2**40 * 2**40 % 7,
+    ],
+)
+def test_what_numba_would_get_wrong_has_pythons_value(function):
+    for notice in assert_pythons(function):
+        assert "test_idioms.py, line" in notice
+        assert "numba" not in notice
+
+
+def test_an_error_that_a_minimum_would_hide_is_pythons_error():
+    metric = Metric("m", per_feature=lambda a, b: min(1.0, math.sqrt(a - b)))
+    with pytest.raises(KnnexpError, match="ValueError"):
+        knnexp.nearest(ROWS, ROWS, 1, metric)
+
+
+def test_an_import_inside_a_metric_is_read_afresh(monkeypatch):
+    monkeypatch.setitem(sys.modules, "factors", factors := ModuleType("factors"))
+
+    def term(a, b):
+        from factors import FACTOR
+
+        return FACTOR * abs(a - b)
+
+    for factors.FACTOR in (2.0, 3.0):
+        distances, _ = knnexp.nearest([[0.0]], [[1.0]], 1, Metric("m", per_feature=term))
+        assert distances.item() == factors.FACTOR
+
+
+def test_a_row_that_wins_wrongly_is_caught_and_the_sweep_starts_again(monkeypatch):
+    """The fault is planted in a stand-in, and shows only for one value that is no extreme."""
+    wrong = library.LibraryFunction(
+        inlined(lambda x: 0.0 if 3.14 < abs(x) < 3.15 else 1.0, "wrong")
+    )
+    monkeypatch.setitem(library.LIBRARY, math.erf, wrong)
+    metric = Metric("m", per_feature=lambda a, b: abs(a - b) * math.erf(9 * b) ** 2)
+    rows = np.linspace(10, 20, 200)
+    rows[[0, 77]] = 0.1 + 1, 3.145 / 9
+    rows[1] = -5
+    frame = pd.DataFrame({"x": rows, "y": np.arange(200) % 2})
+    config = {"dataset": {"target": "y", "features": ["x"]}, "k": 1, "metrics": [metric]}
+    run = knnexp.run(config | {"scalers": "none", "validation": "kfold"}, data=frame, jobs=1)
+    assert any("where Python gives" in notice.text for notice in run.notices)
+    assert run.recommended[0].validation < 0.3  # neighbours on the line have the other label
 
 
 def test_a_rare_pair_on_which_compiled_code_fails_goes_to_python():
@@ -225,8 +289,8 @@ def folded(a, b):
     ("function", "line", "rewrite"),
     [
         (ranked, "stats.rankdata(a)", "`prepare`"),
-        (exact, "`gap = Fraction(", "Use floats"),
-        (folded, "`return functools.reduce(", "a loop"),
+        (exact, "`gap = Fraction(", "`Fraction` is not among"),
+        (folded, "`return functools.reduce(", "`lambda`"),
     ],
 )
 def test_a_refusal_quotes_the_line_and_gives_a_rewrite(function, line, rewrite):
@@ -234,22 +298,12 @@ def test_a_refusal_quotes_the_line_and_gives_a_rewrite(function, line, rewrite):
     assert all(part in said for part in ("test_idioms.py, line", line, rewrite))
 
 
-def test_further_fits_on_the_same_kind_of_table_try_nothing(monkeypatch):
-    tried = []
-    monkeypatch.setattr(trials, "find_difference", lambda formula, _: tried.append(formula))
-    metric = Metric("m", per_feature=lambda a, b: 7 * abs(a - b))
-    for rows in (ROWS[:20] + 1, ROWS[4:] + 1, ROWS + 2, ROWS - 1):
-        knnexp.nearest(rows, rows, 1, metric)
-    assert [formula.sample.min() for formula in tried] == [1, -1]
-    assert 0 < Kernel(tried[0]).seconds_per_pair < np.inf
-
-
 def test_a_file_edited_since_it_was_imported_is_not_read(tmp_path):
     path, space = tmp_path / "edited.py", {}
     path.write_text("def term(a, b):\n    return abs(a - b) + (a > 99)\n")
     exec(compile("def term(a, b):\n    return abs(a - b) * (a > 99)\n", path, "exec"), space)
     metric = Metric("m", per_feature=space["term"])
-    with warnings.catch_warnings(action="error"):
+    with pytest.warns(match="edited since it was loaded"):
         assert knnexp.nearest([[100.0]], [[104.0]], 1, metric)[0].item() == 4
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import additive_chi2_kernel, haversine_distances
 
 import knnexp
@@ -69,3 +70,41 @@ def test_softmax_keeps_its_ratios_far_from_the_training_rows():
     vote = add_on(knnexp.Vote, "softmax(temperature=2)")
     weights = vote.call(vote.component.weights, np.array([[1e6, 1e6 + 2]]))
     assert weights[0] == pytest.approx([1, np.exp(-1)])
+
+
+def test_fuzzy_knn_is_kellers_formula():
+    random = np.random.default_rng(0)
+    rows, queries = random.normal(size=(40, 3)), random.normal(size=(6, 3))
+    labels = random.integers(3, size=40)
+    memberships = np.zeros((40, 3))
+    for row in range(40):
+        for other in np.argsort(cdist(rows, rows)[row])[1:4]:
+            memberships[row, labels[other]] += 0.49 / 3
+        memberships[row, labels[row]] += 0.51
+    expected = []
+    for distances in cdist(queries, rows):
+        nearest = np.argsort(distances)[:5]
+        weights = 1 / distances[nearest] ** (2 / (3 - 1))
+        expected.append(weights @ memberships[nearest] / weights.sum())
+    model = knnexp.KNNClassifier(5, vote="fuzzy(m=3)", plugins=PLUGINS).fit(rows, labels)
+    np.testing.assert_allclose(model.predict_proba(queries), expected)
+
+
+def test_mutual_proximity_is_the_papers_formula_on_the_scaled_rows():
+    random = np.random.default_rng(0)
+    rows, queries = random.normal(size=(30, 4)) * [1, 9, 1, 5], random.normal(size=(3, 4))
+    model = knnexp.KNNClassifier(metric="mutual_proximity", scaler="standard", plugins=PLUGINS)
+    distances, _ = model.fit(rows, np.arange(30) % 2).kneighbors(queries, 30)
+    rows, queries = ((part - rows.mean(0)) / rows.std(0) for part in (rows, queries))
+    for x, measured in zip(queries, distances, strict=True):
+        from_x, between = cdist([x], rows)[0], cdist(rows, rows)
+        shared = [np.sum((from_x > from_x[y]) & (between[y] > from_x[y])) for y in range(30)]
+        np.testing.assert_allclose(measured, np.sort(1 - np.array(shared) / 30))
+
+
+def test_a_run_takes_both_examples_with_categories(blobs):
+    frame = blobs(2).assign(tint=[*"abcd"] * 25)
+    config = {"dataset": {"target": "y"}, "metrics": "mutual_proximity", "votes": "fuzzy", "k": 5}
+    run = knnexp.run(config | {"plugins": str(PLUGINS)}, data=frame, report=True)
+    assert run.recommended[0].validation > 0.85
+    assert run._result.datasets[0].diagnostics.skipped == []

@@ -42,7 +42,7 @@ def check_metric(metric: Choice[Metric], training: Training) -> None:
         agree(distances, one_by_one),
         lambda i, j: f"{pair_text(i, j)} among other queries, but {one_by_one[i, j]:.12g} alone",
     )
-    if not training.categorical.any():
+    if metric.component.has_formula and not training.categorical.any():
         _check_bound(searcher, rows, distances)
         _check_search(searcher, rows, distances)
 
@@ -57,15 +57,16 @@ def _dense_index(searcher: Searcher) -> DenseIndex:
 
 
 def _check_axioms(metric: Metric, rows: Floats, distances: Floats) -> None:
-    """Check that distances are finite, not negative, 0 from a row to itself, and symmetric."""
+    """Check that distances are finite, not negative and symmetric.
+
+    They need not be 0 from a row to itself: a mass-based measure is not, and a run takes it.
+    """
     pair_text = partial(_pair_text, rows, distances)
     # Only a metric with `gaps` sees missing values, which may leave it nothing to compare.
     is_incomplete = np.isnan(rows).any(axis=1) & metric.gaps
     is_incomparable = np.isposinf(distances) & np.logical_or.outer(is_incomplete, is_incomplete)
     require("not finite", np.isfinite(distances) | is_incomparable, pair_text)
     require("negative", distances >= 0, pair_text)
-    is_zero_to_itself = agree(distances.diagonal(), np.zeros(1))
-    require("not zero to itself", is_zero_to_itself | is_incomplete, lambda i: pair_text(i, i))
     if metric.symmetric:
         require(
             "not symmetric (a divergence declares `symmetric=False`)",
@@ -110,9 +111,14 @@ def metric_remarks(metric: Choice[Metric], accepted: list[Training]) -> list[str
     """Report a metric's speed on the widest sample that it accepted, and how to make it faster."""
     widest = max(accepted, key=lambda training: training.rows.shape[1])
     searcher = Searcher(widest, None, metric)
+    remarks = []
+    if not agree(searcher.distances(widest.rows, widest.rows).diagonal(), np.zeros(1)).all():
+        remarks.append("It is not 0 from a row to itself. If that is not meant, check the formula.")
+    if not metric.component.has_formula:
+        return remarks
     notices = searcher.slowness()
     is_compiled = not notices
-    remarks = [_speed_remark(searcher, widest.rows, is_compiled)]
+    remarks.append(_speed_remark(searcher, widest.rows, is_compiled))
     remarks += [notice.text for notice in notices]
 
     has_promise = metric.component.monotone or _dense_index(searcher).metric.bound is not None

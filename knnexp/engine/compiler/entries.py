@@ -4,23 +4,27 @@ Fitted values are not compiled in. They come through a frame, which is an array 
 and shapes, so one compilation serves every fold.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from knnexp.engine.compiler.formula import Formula, denoised
-from knnexp.engine.compiler.freezing import Freezer, Reading
-from knnexp.engine.compiler.function_tree import SourceLine
-from knnexp.engine.compiler.refusals import compile_refusal, try_refusal
+from knnexp.engine.compiler.subset import NotCompiled
+from knnexp.engine.compiler.translation import Translation
 from knnexp.engine.jit import intrinsics
 from knnexp.engine.jit.decorators import compile_entry, inlined, step
 from knnexp.utils.arrays import Array, Ints
 from knnexp.utils.hashing import digest
 
 _MAX_REMEMBERED_METRICS = 256
+_UNCLEAR_TYPES = (
+    "compiled code needs each variable, list and `return` to keep one kind of value, and cannot "
+    "change the rows. A list that takes fractions must start with floats"
+)
 
 # What generated source may use, besides the metric's functions.
 _SOURCE_GLOBALS = {
@@ -29,6 +33,8 @@ _SOURCE_GLOBALS = {
     "larger": intrinsics.larger_or_invalid,
     "call": intrinsics.call,
     "call_or_nan": intrinsics.call_or_nan,
+    "call_or_failure": intrinsics.call_or_minus_infinity,
+    "has_failed": step(lambda total: not total > -np.inf),
     "denoised": step(denoised),
     "readable": intrinsics.readable,
     "writable": intrinsics.writable,
@@ -41,17 +47,13 @@ class Compilation:
 
     entry: Any = None
     refusal: str | None = None
-    tried_table_kinds: set[object] = field(default_factory=set)
-
-
-class _DescribedMetric(NamedTuple):
-    freezer: Freezer
-    digest: str
-    functions: list[Callable[..., float]]  # held so that no other object takes their ids
+    definition: tuple[str, int] = ("", 0)  # the file and the line of the author's function
+    was_tried: bool = False  # on real rows
 
 
 _compilations: dict[tuple[object, ...], Compilation] = {}
-_described_by_function_ids: dict[tuple[int, ...], _DescribedMetric] = {}
+# By the functions' ids. The functions are held too, so that no other object takes those ids.
+_translations: dict[tuple[object, ...], tuple[Translation, object]] = {}
 
 
 def frame_of(callback_address: int, arrays: Mapping[str, Array]) -> Ints:
@@ -83,68 +85,48 @@ def _view_source(array: Array, position: int) -> str:
 
 def compilation_of(source: str, formula: Formula) -> Compilation:
     """Compile the source with the formula's functions, unless this process has done so before."""
-    described = _describe(formula)
-    identity = described.digest
-    if formula.reorder_sums:
-        identity += "r"
+    try:
+        translation = _translation_of(formula)
+    except NotCompiled as refusal:
+        return Compilation(refusal=str(refusal))
     # A refusal names the author's line, so the same code elsewhere is tried afresh.
-    key = (source, identity, *described.freezer.definitions)
+    key = (source, translation.identity, formula.reorder_sums, *translation.definitions)
     if key not in _compilations:
-        _compilations.setdefault(key, _compile(source, formula, identity, described.freezer))
+        _compilations.setdefault(key, _compile(source, translation, formula.reorder_sums))
     return _compilations[key]
 
 
-def _describe(formula: Formula) -> _DescribedMetric:
-    """Describe the formula's functions, or reuse their last description if it still holds."""
-    functions = [part.function for part in formula.parts.values()]
-    function_ids = tuple(map(id, functions))
-    described = _described_by_function_ids.get(function_ids)
-    if described is not None and described.freezer.is_current():
-        return described
-
-    freezer = Freezer(Reading.FLOATS)
-    for function in functions:
-        freezer.freeze(function)
-    described = _DescribedMetric(freezer, digest(freezer.description), functions)
-    if len(_described_by_function_ids) > _MAX_REMEMBERED_METRICS:
-        _described_by_function_ids.clear()
-    _described_by_function_ids[function_ids] = described
-    return described
+def _translation_of(formula: Formula) -> Translation:
+    """Translate the formula's functions, or reuse their last translation if it still holds."""
+    functions = {role: part.function for role, part in formula.parts.items()}
+    if formula.only_compares:  # then `per_feature` is never called
+        del functions["per_feature"]
+    key = (*functions, *map(id, functions.values()))
+    translation, _ = _translations.get(key, (None, None))
+    if translation is None or not translation.is_current():
+        translation = Translation(functions)
+        if len(_translations) > _MAX_REMEMBERED_METRICS:
+            _translations.clear()
+        _translations[key] = (translation, functions)
+    return translation
 
 
-def _compile(source: str, formula: Formula, identity: str, describer: Freezer) -> Compilation:
-    """Compile the source, unless one of the metric's functions uses `try`.
-
-    numba accepts some forms of `try`, but compiled arithmetic gives NaN or infinity where Python
-    raises an error. The handler would be skipped, and the distance would be wrong.
-    """
-    for handler in describer.error_handlers:
-        if handler.file == describer.definitions[0].file:
-            return Compilation(refusal=try_refusal(handler))
-    # A `try` in another file may lie deep in a package. numba's own complaint then helps more.
-    compilation = _compile_any_reading(source, formula, identity, describer.definitions)
-    if describer.error_handlers and not compilation.refusal:
-        return Compilation(refusal=try_refusal(describer.error_handlers[0]))
-    return compilation
+def _compile(source: str, translation: Translation, reorder_sums: bool) -> Compilation:
+    definition = next(iter(translation.definitions), ("", 0))
+    tag = digest(source, translation.identity, reorder_sums)
+    try:
+        names = translation.numba_functions(reorder_sums) | _SOURCE_GLOBALS
+        entry = compile_entry(source, names | {"inlined": partial(inlined, tag=tag)}, tag)
+    except Exception as error:  # numba refuses with errors of many kinds
+        place = _blamed_line(str(error), translation.definitions) or definition
+        return Compilation(refusal=str(NotCompiled(_UNCLEAR_TYPES, *place)))
+    return Compilation(entry, None, definition)
 
 
-def _compile_any_reading(
-    source: str, formula: Formula, identity: str, definitions: list[SourceLine]
-) -> Compilation:
-    """Compile the first reading of the functions that numba accepts."""
-    errors: list[Exception] = []
-    tried_descriptions: list[list[object]] = []
-    for reading in Reading:
-        tag = digest(identity, reading.name)
-        freezer = Freezer(reading, tag, formula.reorder_sums)
-        try:
-            names = {role: freezer.freeze(part.function) for role, part in formula.parts.items()}
-            if freezer.description in tried_descriptions:
-                continue
-            tried_descriptions.append(freezer.description)
-            names |= _SOURCE_GLOBALS
-            names["inlined"] = partial(inlined, tag=digest(source, tag))
-            return Compilation(entry=compile_entry(source, names, tag))
-        except Exception as error:  # numba refuses with errors of many kinds
-            errors.append(error)
-    return Compilation(refusal=compile_refusal(errors[0], definitions))
+def _blamed_line(message: str, definitions: list[tuple[str, int]]) -> tuple[str, int] | None:
+    """Find the first line of the author's files that an error of numba's mentions."""
+    for mentioned_file, line in re.findall(r'File "([^"]+)", line (\d+)', message):
+        for file, _ in definitions:
+            if file.endswith(mentioned_file.lstrip("./\\")):  # numba shortens the path
+                return file, int(line)
+    return None

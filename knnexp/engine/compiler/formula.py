@@ -43,6 +43,7 @@ class Formula:
     reorder_sums: bool = False
     monotone: bool = False
     title: str = "metric"
+    is_trusted: bool = False  # it is built in, so tests hold its compiled code to Python
     # Real rows, on which the compiled code and the promise of `monotone` are tried.
     sample: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
@@ -91,9 +92,14 @@ class PairSource:
             self.term = self._term()
             self.weight = self._weight()
             self.finish = self._finish()
+            self._fallback = self._call("fallback", "a, b") if "fallback" in formula.parts else ""
             body = self._column_loop()
         # Adding 0.0 makes a float of an integer, and 0.0 of -0.0.
         self.pair = self.function(*body, "return measured + 0.0")
+        if "per_feature" in formula.parts:
+            header = f"def column_term(x, y, j, {', '.join(self.arguments)}):"
+            definition = f"{header}\n    return 1.0 * ({self.term})\n"
+            self.pair = f"{definition}\ncolumn_term = inlined(column_term)\n\n{self.pair}"
 
     def function(self, *body: str) -> str:
         """Write a definition of `pair(a, b, ...)` with the given lines as its body."""
@@ -146,7 +152,8 @@ class PairSource:
             "total = present = 0.0",
             "for j in range(len(a)):",
             "    x, y = a[j], b[j]",
-            f"    term = {self.term}",
+            # A term that fails is -inf. It does not end the loop, so the loop can be vectorised.
+            f"    term = call_or_failure(column_term, (x, y, j, {', '.join(self.arguments)}))",
         ]
         if self.formula.combine == "sum":
             lines.append(f"    total = add(total, {self.weight} * term)")
@@ -161,9 +168,9 @@ class PairSource:
                 "total /= present",
             ]
         distance = self.finish
-        if "fallback" in self.formula.parts:  # for a total that has underflowed or overflowed
-            distance += f" if 1e-290 < total < np.inf else {self._call('fallback', 'a, b')}"
-        return [*lines, f"measured = {distance}"]
+        if self._fallback:  # for a total that has underflowed or overflowed
+            distance += f" if 1e-290 < total < np.inf else {self._fallback}"
+        return [*lines, "if has_failed(total):", "    return np.nan", f"measured = {distance}"]
 
 
 def as_numbers(candidate: Any) -> Array | None:
@@ -172,7 +179,8 @@ def as_numbers(candidate: Any) -> Array | None:
         array = np.array(candidate, order="C")
     except ValueError:  # the sequences are ragged
         return None
-    return array if array.dtype.kind in "biuf" else None
+    # Other types round or wrap in their own ways, which compiled code would not follow.
+    return array if array.dtype in (np.float64, np.int64, np.bool_) else None
 
 
 def _is_non_numeric_default(function: Callable[..., Any], name: str, argument: Any) -> bool:

@@ -2,22 +2,23 @@
 
 import ast
 import copy
-import dis
 import linecache
+import sys
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
 from types import CodeType
-from typing import NamedTuple
 
 from knnexp.utils.hashing import digest
 
 
-class SourceLine(NamedTuple):
-    """Points at a line of a source file."""
-
-    file: str
-    number: int
+def is_library(module_name: str | None) -> bool:
+    """Say whether a module belongs to an installed numeric library, or to the standard one."""
+    package = (module_name or "").partition(".")[0]
+    if package not in sys.stdlib_module_names:
+        return package in ("numpy", "numba", "scipy", "sklearn", "pandas")
+    # An author's file may have the name of a standard module, such as `statistics.py`.
+    file = getattr(sys.modules.get(package), "__file__", None)
+    return not file or file.startswith(sys.base_prefix)
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -26,31 +27,6 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from codes_in(constant)
-
-
-@lru_cache(maxsize=1024)
-def names_in(function_code: CodeType) -> tuple[str, ...]:
-    """List the global names and the attributes that a function uses."""
-    names: list[str] = []
-    for code in codes_in(function_code):
-        names += code.co_names
-    return tuple(dict.fromkeys(names))
-
-
-@lru_cache(maxsize=1024)
-def error_handlers_in(function_code: CodeType) -> tuple[int, ...]:
-    """List the line at which each `try` of a function starts to handle an error.
-
-    This reads the bytecode, so it works for a function whose source is gone.
-    """
-    line_numbers = []
-    for code in codes_in(function_code):
-        for first, second in pairwise(dis.get_instructions(code)):
-            # A `with` statement has a handler too, which its second instruction gives away.
-            if first.opname == "PUSH_EXC_INFO" and second.opname != "WITH_EXCEPT_START":
-                line_number = second.positions.lineno if second.positions else None
-                line_numbers.append(line_number or code.co_firstlineno)
-    return tuple(line_numbers)
 
 
 @lru_cache(maxsize=1024)

@@ -27,7 +27,6 @@ class Interpreter:
 
     def __init__(self, source: PairSource) -> None:
         self._source = source
-        self.mended_count = 0  # valid distances that the compiled code could not give
 
     @cached_property
     def distance(self) -> PairFunction:
@@ -67,15 +66,15 @@ class Interpreter:
                     continue
                 distances[i] = np.nan
                 row = _array_at(rows + _FLOAT_BYTES * width * row_index, width, np.float64)
-                distance = float(self.distance(query_row, row))
-                distances[i] = distance
-                if 0 <= distance <= largest:
-                    self.mended_count += 1
+                distances[i] = float(self.distance(query_row, row))
         return 1
 
     def _define(self, source: str) -> PairFunction:
         """Run a definition of `pair`, and return it with all but the two rows filled in."""
         namespace: dict[str, Any] = {"np": np, "add": operator.add, "larger": _larger_or_invalid}
+        namespace["inlined"] = lambda function: function
+        namespace["call_or_failure"] = lambda function, arguments: function(*arguments)
+        namespace["has_failed"] = lambda total: False  # here a failure is an exception
         callers = {"per_feature": _call_on_floats, "finish": _call_on_total}
         for role, part in self._source.formula.parts.items():
             namespace[role] = partial(callers.get(role, _call_on_rows), part.function)

@@ -1,12 +1,12 @@
 """Puts a metric behind an address, so that the search itself is compiled only once.
 
-Python says what a metric means. Compiled code stands in for it once it has given the same
-distances on real rows, and hands back any pair on which it fails.
+Python says what a metric means. Compiled code stands in for it within a subset of the language,
+hands back any pair on which it fails, and is checked against it where a mistake would matter.
 """
 
 import ctypes
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from knnexp.engine.compiler import trials
 from knnexp.engine.compiler.entries import Compilation, compilation_of, frame_of, unpacking_source
 from knnexp.engine.compiler.formula import ARGUMENT_PREFIX, Formula, PairSource, as_numbers
 from knnexp.engine.compiler.interpreter import Callback, Interpreter, PairFunction
-from knnexp.engine.compiler.refusals import argument_refusal, difference_refusal
+from knnexp.engine.compiler.subset import NotCompiled
 from knnexp.utils.arrays import Array, Floats
 
 # Measures from the query to each picked row. If a distance is not valid, it calls the first word
@@ -44,6 +44,12 @@ def entry(query, rows, width, picks, count, out, frame):
 # Timing goes on, with ever more rows, until it passes one of these.
 _ENOUGH_TIMED_SECONDS = 0.01
 _ENOUGH_TIMED_CELLS = 100_000
+_FIRST_TRIAL_SECONDS = 0.1
+_LATER_TRIAL_SECONDS = 0.002
+
+# A sentence for each metric whose compiled code was caught differing from Python. Whoever has
+# results from before an entry must work them out again.
+DIFFERENCES: list[str] = []
 
 
 class Kernel:
@@ -67,14 +73,31 @@ class Kernel:
         self._mend_callback = Callback(self._interpreter.mend)  # held, so that its address lasts
         self.frame = frame_of(_address_of(self._mend_callback), self.arrays)
 
-        compilation = self._compile()
-        self._entry: Any = None if compilation.entry is None else compilation.entry.ctypes
-        if len(formula.sample):
-            self._try_on_sample(compilation)
-        self.refusal = compilation.refusal
+        self.refusal: str | None = None
+        self._compilation = self._compile()
+        entry = self._compilation.entry
+        self._entry: Any = None if entry is None else entry.ctypes
+        if len(formula.sample) and not formula.is_trusted:
+            self._try_on_sample()
+        self.refusal = self._compilation.refusal
         if self.refusal:
             self._entry = Callback(self._interpreter.measure)
         self.address = _address_of(self._entry)
+
+    def differs_from_python(self, pairs: Iterable[tuple[Floats, Floats]], seconds: float) -> bool:
+        """Measure some pairs again in Python, for about so long.
+
+        After a difference this kernel must not be used. Any new one for the metric runs as Python.
+        """
+        compilation = self._compilation
+        if self.refusal or self.formula.is_trusted:
+            return False
+        difference = trials.find_difference(self.formula, pairs, self._measure_both_ways, seconds)
+        if difference and not compilation.refusal:
+            refusal = NotCompiled(f"compiled, {difference}", *compilation.definition)
+            compilation.refusal = str(refusal)
+            DIFFERENCES.append(f"The {self.formula.title} runs as plain Python. {refusal}")
+        return compilation.refusal is not None
 
     def in_python(self, terms: bool = False) -> PairFunction:
         """Return the distance, or its unweighted terms, uncompiled: slow, but with tracebacks."""
@@ -109,7 +132,8 @@ class Kernel:
         non_numeric = [name for name in self.source.arguments if name not in self.arrays]
         if non_numeric:
             parameter = non_numeric[0].removeprefix(ARGUMENT_PREFIX)
-            return Compilation(refusal=argument_refusal(self.formula, parameter))
+            cause = f"'{parameter}' is not a float64 or int64 number or array. Let `fit` return one"
+            return Compilation(refusal=str(NotCompiled(cause)))
         entry_source = _ENTRY_SOURCE.format(
             unpack=unpacking_source(self.arrays),
             arguments=", ".join(self.arrays),
@@ -117,36 +141,27 @@ class Kernel:
         )
         return compilation_of(self.source.pair + entry_source, self.formula)
 
-    def _try_on_sample(self, compilation: Compilation) -> None:
-        """Test the promise of `monotone`, and refuse compiled code that differs from Python.
+    def _try_on_sample(self) -> None:
+        """Test the promise of `monotone`, and the compiled code on the table's extreme rows.
 
-        This is done once for each kind of table, so that further folds and small calls pay nothing.
+        Later folds have much the same rows, and so get less time.
         """
-        formula = self.formula
-        scalars = [array.item() for array in self.arrays.values() if array.ndim == 0]
-        table_kind = (trials.table_kind(formula.sample), formula.monotone, repr(scalars))
-        if table_kind in compilation.tried_table_kinds:
-            return
-        if formula.monotone:
-            trials.require_monotone(formula, self._interpreter.terms)
+        compilation = self._compilation
+        seconds = _LATER_TRIAL_SECONDS if compilation.was_tried else _FIRST_TRIAL_SECONDS
+        compilation.was_tried = True
+        if self.formula.monotone:
+            trials.require_monotone(self.formula, self._interpreter.terms, seconds)
         if not compilation.refusal:
-            difference = trials.find_difference(formula, self._measure_both_ways)
-            if difference:
-                compilation.refusal = difference_refusal(formula, difference)
-        compilation.tried_table_kinds.add(table_kind)
+            self.differs_from_python(trials.pairs_in_sample(self.formula.sample), seconds)
 
     def _measure_both_ways(self, a: Floats, b: Floats) -> trials.Outcome:
-        mended_before = self._interpreter.mended_count
         compiled = self.all_pairs(a[None], b[None]).item()
         try:
             with np.errstate(all="ignore"):
                 python = float(self._interpreter.distance(a, b))
-        except OverflowError:  # where `math` gives up, infinity is the answer of the floats
-            python = compiled
         except Exception:
             python = np.nan
-        handed_back = self._interpreter.mended_count > mended_before
-        return trials.Outcome(compiled, python, handed_back)
+        return trials.Outcome(compiled, python)
 
 
 def _address_of(function: Callable[..., Any]) -> int:

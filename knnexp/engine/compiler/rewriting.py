@@ -1,311 +1,354 @@
-"""Rewrites Python's idioms in a function's syntax tree into the forms that numba knows.
+"""Rewrites one function's syntax tree, so that each operator and call has Python's meaning.
 
-Lines keep their numbers. What the rewriting gets wrong is caught when the compiled code is compared
-with the function itself.
+Lines keep their numbers, so that a notice can name the author's line.
 """
 
 import ast
-from collections.abc import Callable, Mapping
-from types import CodeType, FunctionType, ModuleType
-from typing import Any, NamedTuple
+import copy
+import sys
+from collections.abc import Callable, Hashable
+from functools import reduce
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from knnexp.engine.compiler import stand_ins
-from knnexp.engine.compiler.function_tree import tree_of
-from knnexp.engine.compiler.libraries import package_of
+from knnexp.engine.compiler import arithmetic, library
+from knnexp.engine.compiler.library import LIBRARY
+from knnexp.engine.compiler.subset import NotCompiled, assigned_names
+from knnexp.engine.jit.intrinsics import add_in_any_order
 
-_NUMPY_DTYPES = {float: np.float64, int: np.int64, bool: np.bool_}
-# NumPy functions whose numba versions take a tuple where people write a list, and those that take
-# the list itself. All others need an array.
-_FUNCTIONS_TAKING_TUPLES = {
-    "concatenate",
-    "stack",
-    "hstack",
-    "vstack",
-    "column_stack",
-    "zeros",
-    "ones",
-    "empty",
-}
-_FUNCTIONS_TAKING_LISTS = {"array", "asarray"}
+if TYPE_CHECKING:
+    from knnexp.engine.compiler.translation import Translation
+
+_VARIABLE = object()  # what a name stands for if only the running function knows
+_REDUCTIONS = {"sum": np.sum, "mean": np.mean, "max": np.max}
 
 
-class Rewritten(NamedTuple):
-    """Holds a function's new code, which reads what was in its closure from its globals."""
-
-    code: CodeType
-    helpers: list[CodeType]  # new functions that the code calls
-    added_globals: dict[str, Any]
-
-
-_rewritten: dict[tuple[CodeType, str, bool], Rewritten | None] = {}
-
-
-def rewrite(
-    function: FunctionType, scope: Mapping[str, Any], prefer_floats: bool
-) -> Rewritten | None:
-    """Rewrite a function for numba, or return None if that cannot be done.
-
-    With `prefer_floats`, a power of integers and a list that starts as `[0]` hold floats.
-    """
-    code = function.__code__
-    key = (code, code.co_filename, prefer_floats)
-    if key not in _rewritten:
-        _rewritten[key] = _rewrite_code(code, scope, prefer_floats)
-    return _rewritten[key]
-
-
-def _rewrite_code(
-    code: CodeType, scope: Mapping[str, Any], prefer_floats: bool
-) -> Rewritten | None:
-    tree = tree_of(code)
-    if tree is None:
-        return None
-    try:
-        return _Rewriter(tree, scope, prefer_floats).rewrite(code.co_filename)
-    except (SyntaxError, ImportError):  # `nonlocal`, or a relative import
-        return None
-
-
-def _statement(template: str, location: ast.AST, **holes: ast.AST) -> Any:
-    """Parse a statement, give it the location's line, and put trees in place of the named holes."""
-
-    class HoleFiller(ast.NodeTransformer):
-        def visit(self, node: ast.AST) -> Any:
-            if isinstance(node, ast.Name) and node.id in holes:
-                return holes[node.id]
-            return ast.copy_location(self.generic_visit(node), location)
-
-    return HoleFiller().visit(ast.parse(template).body[0])
-
-
-def _expression(template: str, location: ast.AST, **holes: ast.AST) -> ast.expr:
-    """Parse an expression, as `_statement` parses a statement."""
-    expression: ast.expr = _statement(template, location, **holes).value
-    return expression
-
-
-def _variables(tree: ast.AST, context: type[ast.expr_context]) -> set[str]:
-    """Collect the names that a tree reads (`ast.Load`) or assigns (`ast.Store`)."""
-    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
-    return {name.id for name in names if isinstance(name.ctx, context)}
-
-
-def _map_as_list(call: ast.Call) -> ast.expr:
-    """Turn `map(f, a, b)` into `[f(x, y) for x, y in zip(a, b)]`."""
-    function, *iterables = call.args
-    elements = ", ".join(f"_{i}" for i in range(len(iterables)))
-    holes = {f"iterable{i}": iterable for i, iterable in enumerate(iterables)}
-    template = f"[function({elements}) for {elements}, in zip({', '.join(holes)})]"
-    return _expression(template, call, function=function, **holes)
-
-
-class _Rewriter(ast.NodeTransformer):
-    """Rewrites one function, in a single pass over its tree."""
+class Rewriter(ast.NodeTransformer):
+    """Replaces operators by `arithmetic`, calls by `library`, and globals by constants."""
 
     def __init__(
-        self, tree: ast.FunctionDef, scope: Mapping[str, Any], prefer_floats: bool
+        self,
+        translation: "Translation",
+        function: ast.FunctionDef,
+        file: str,
+        find_name: Callable[[str], Any],
+        fuses_rows: bool,
     ) -> None:
-        self._tree = tree
-        self._scope = scope
-        self._prefer_floats = prefer_floats
-        self._helpers: list[ast.stmt] = []
-        self._added_globals: dict[str, Any] = {}
-        self._locals = _variables(tree, ast.Store)
-        self._inner_functions: set[str] = set()
-        for node in ast.walk(tree):
-            if isinstance(node, ast.arg):
-                self._locals.add(node.arg)
-            elif isinstance(node, ast.FunctionDef) and node is not tree:
-                self._inner_functions.add(node.name)
-            elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda):
-                self._inner_functions |= _variables(node, ast.Store)
+        self._translation = translation
+        self._file = file
+        self._find_name = find_name
+        self._variables = assigned_names(function)
+        self._imported: dict[str, Any] = {}
+        self._line = function.lineno
+        parameters = [parameter.arg for parameter in function.args.args]
+        reassigned = set().union(*map(assigned_names, function.body))
+        self._rows = parameters[:2] if fuses_rows and not reassigned & set(parameters[:2]) else []
 
-    def rewrite(self, file: str) -> Rewritten:
-        """Rewrite the tree, and compile it to bytecode as if it stood in that file."""
-        definition = self.visit(self._tree)
-        module = ast.fix_missing_locations(ast.Module([definition, *self._helpers], []))
-        constants = compile(module, file, "exec", dont_inherit=True).co_consts
-        code, *helpers = (constant for constant in constants if isinstance(constant, CodeType))
-        return Rewritten(code, helpers, self._added_globals)
+    def statements(self, statement: ast.stmt) -> list[ast.stmt]:
+        """Rewrite a statement, which may become several."""
+        rewritten = self.visit(statement)
+        return rewritten if isinstance(rewritten, list) else [rewritten]
+
+    def visit(self, node: ast.AST) -> Any:
+        self._line = getattr(node, "lineno", self._line)
+        return super().visit(node)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        """Drop the return annotation, and the decorators and defaults that have run already."""
-        if node is self._tree:
-            node.decorator_list = []
-            node.args.defaults = []
-            node.args.kw_defaults = [None] * len(node.args.kwonlyargs)
+        if node.decorator_list or node.args.defaults:
+            self._refuse("an inner function with decorators or defaults is not compiled")
         node.returns = None
+        node.args.args = [ast.arg(parameter.arg) for parameter in node.args.args]
         return self.generic_visit(node)
 
-    def visit_arg(self, node: ast.arg) -> ast.AST:
-        """Drop a parameter's annotation."""
-        node.annotation = None
-        return node
-
-    def visit_Import(self, node: ast.Import | ast.ImportFrom) -> Any:
-        """Run an import now, and make what it imports global."""
-        exec(compile(ast.Module([node], []), "<import>", "exec"), {}, self._added_globals)
-        return _statement("pass", node)
+    def visit_Import(self, node: ast.Import | ast.ImportFrom) -> ast.AST:
+        """Import now, and look at the module again whenever the metric is used."""
+        try:
+            for alias in node.names:
+                if isinstance(node, ast.Import):
+                    import_module(alias.name)
+                    module_name = alias.name if alias.asname else alias.name.partition(".")[0]
+                    imported = self._translation.look_up(sys.modules.get, module_name)
+                    self._imported[alias.asname or module_name] = imported
+                else:
+                    module_name = f".{node.module}" if node.level else node.module
+                    module = self._translation.look_up(import_module, module_name)
+                    imported = self._translation.look_up(getattr, module, alias.name)
+                    self._imported[alias.asname or alias.name] = imported
+        except (ImportError, AttributeError, TypeError):
+            self._refuse("this import is not compiled")
+        return ast.Pass()
 
     visit_ImportFrom = visit_Import
 
-    def visit_Raise(self, node: ast.Raise) -> Any:
+    def visit_Raise(self, node: ast.Raise) -> ast.AST:
         """Raise a bare error. Python is then asked for that pair, and gives the real message."""
-        return _statement("raise ValueError", node)
+        return ast.Raise(ast.Name("ValueError", ast.Load()))
 
-    def visit_With(self, node: ast.With) -> Any:
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        return ast.Assert(self.visit(node.test))
+
+    def visit_With(self, node: ast.With) -> list[ast.stmt]:
         """Drop a `with np.errstate(...)` that only silences warnings: compiled code gives none."""
-        self.generic_visit(node)
-        for with_item in node.items:
-            manager = with_item.context_expr
-            if not isinstance(manager, ast.Call) or self._resolve(manager.func) is not np.errstate:
-                return node
-            if "'raise'" in ast.unparse(manager):
-                return node
-        return node.body
+        manager = node.items[0].context_expr
+        is_errstate = isinstance(manager, ast.Call) and self._resolve(manager.func) is np.errstate
+        if len(node.items) > 1 or not is_errstate or "'raise'" in ast.unparse(manager):
+            self._refuse("`with` is not compiled")
+        return [rewritten for part in node.body for rewritten in self.statements(part)]
 
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        """Give `**`, `//` and `%` their meaning in Python."""
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        if node.value is None:
+            self._refuse("a variable with no value is not compiled")
+        return self.visit(ast.copy_location(ast.Assign([node.target], node.value), node))
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
         self.generic_visit(node)
-        node.right = self._right_operand(node.op, node.right)
+        target = node.targets[0]
+        if len(node.targets) == 1 and isinstance(target, ast.Subscript):
+            node.value = self._call(arithmetic.storable, "storable", target.value, node.value)
+        elif any(isinstance(p, ast.Subscript) for one in node.targets for p in ast.walk(one)):
+            self._refuse("store each element in a statement of its own")
         return node
 
-    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
-        """Give `**=`, `//=` and `%=` their meaning in Python."""
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        current = copy.deepcopy(node.target)
+        current.ctx = ast.Load()
+        operation = arithmetic.IN_PLACE_OPERATORS.get(type(node.op))
+        if isinstance(node.op, ast.Pow | ast.MatMult):
+            self._refuse("`**=` and `@=` are not compiled")
+        if operation is None or (
+            isinstance(node.target, ast.Name) and _is_small_step(node.op, node.value)
+        ):
+            return self.generic_visit(node)
+        name = f"in_place_{type(node.op).__name__}"
+        changed = self._call(operation, name, self.visit(current), self.visit(node.value))
+        target = self.visit(node.target)
+        if isinstance(target, ast.Subscript):
+            changed = self._call(arithmetic.storable, "storable", target.value, changed)
+        return ast.copy_location(ast.Assign([target], changed), node)
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
-        node.value = self._right_operand(node.op, node.value)
+        operation = arithmetic.OPERATORS.get(type(node.op))
+        if operation is None or _is_small_step(node.op, node.right):
+            return node
+        return self._call(operation, type(node.op).__name__, node.left, node.right)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.USub) and not isinstance(node.operand, ast.Constant):
+            return self._call(arithmetic.negative, "negative", node.operand)
+        if isinstance(node.op, ast.Invert | ast.UAdd):
+            self._refuse("`~` and a leading `+` are not compiled. Use `not` or `np.logical_not`")
+        return node
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        is_large = isinstance(node.value, int) and node.value > arithmetic.MAX_INTEGER
+        if is_large or isinstance(node.value, complex):
+            self._refuse("this number is too large for compiled code, or is complex")
         return node
 
     def visit_List(self, node: ast.List) -> ast.AST:
-        """Turn `[0]` into `[0.0]`, or numba would truncate every float later stored in it."""
+        """Turn `[0]` into `[0.0]`, so that the list can take fractions later."""
         match node.elts:
-            case [ast.Constant(number) as element] if self._prefer_floats and type(number) is int:
+            case [ast.Constant(int(number)) as element] if not isinstance(number, bool):
                 element.value = float(number)
         return self.generic_visit(node)
 
     def visit_GeneratorExp(self, node: ast.GeneratorExp | ast.SetComp) -> ast.expr:
-        """Turn a generator expression into a list comprehension."""
-        comprehension = ast.copy_location(ast.ListComp(node.elt, node.generators), node)
-        self.generic_visit(comprehension)
-        return comprehension
+        as_list = ast.copy_location(ast.ListComp(node.elt, node.generators), node)
+        self.generic_visit(as_list)
+        return as_list
 
     def visit_SetComp(self, node: ast.SetComp) -> ast.AST:
-        """Turn a set comprehension into `set([...])`."""
-        return self._wrap_in(set, self.visit_GeneratorExp(node))
+        return self._call(LIBRARY[set].compiled, "set", self.visit_GeneratorExp(node))
 
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        """Rewrite the calls of built-in and NumPy functions that numba does not take as written."""
+    def visit_Name(self, node: ast.Name | ast.Attribute) -> ast.AST:
+        """Replace a global, or an attribute of one, by its present value."""
+        content = self._resolve(node)
+        if content is _VARIABLE:
+            if isinstance(node, ast.Attribute) and node.attr not in library.ATTRIBUTES:
+                self._refuse(f"`.{node.attr}` is not compiled")
+            return self.generic_visit(node)
+        name = self._translation.add_constant(content)
+        if name is None or not isinstance(node.ctx, ast.Load):
+            self._refuse(f"`{ast.unparse(node)}` is not a number, or an array or list of numbers")
+        return ast.Name(name, ast.Load())
+
+    visit_Attribute = visit_Name
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        if fused := self._reduction_as_loop(node):
+            return fused
         callee = self._resolve(node.func)
-        self.generic_visit(node)
-        match node.args:
-            case [ast.ListComp() as terms] if callee is sum and not node.keywords:
-                return self._sum_as_loop(terms) or node
-            case [_, *_] if callee is map:
-                return _map_as_list(node)
-            case [number] if callee is float and not isinstance(number, ast.Constant):
-                return _expression("1.0 * number", node, number=number)  # this takes a bool too
-        keywords = {keyword.arg: keyword.value for keyword in node.keywords}
-        has_fresh_out = isinstance(keywords.get("out"), ast.Call)
-        if isinstance(callee, np.ufunc) and "where" in keywords and has_fresh_out:
-            return self._masked_ufunc_as_where(node, keywords["where"], keywords["out"])
-        self._adapt_arguments(node, callee)
+        if isinstance(callee, Hashable) and callee in LIBRARY:
+            return self._library_call(callee, node)
+        if isinstance(node.func, ast.Attribute) and self._is_data(node.func.value):
+            return self._method_call(node.func, node)
+        if callee is not _VARIABLE:
+            name = self._translation.add_function(callee)
+            if name is None:
+                self._refuse(
+                    f"`{ast.unparse(node.func)}` is not among the functions that are compiled. "
+                    "Write it out with NumPy or `math`, or call it in `fit` or `prepare`"
+                )
+            node.func = ast.Name(name, ast.Load())
+        node.args = [self.visit(argument) for argument in node.args]
+        node.keywords = [self.visit(keyword) for keyword in node.keywords]
         return node
 
-    def _masked_ufunc_as_where(self, call: ast.Call, mask: ast.expr, out: ast.expr) -> ast.expr:
-        """Turn `ufunc(a, b, out=out, where=mask)` into `np.where(mask, ufunc(a, b), out)`."""
-        call.keywords = []
-        where = self._add_global(np.where, call)
-        return ast.copy_location(ast.Call(where, [mask, call, out], []), call)
+    def _library_call(self, callee: Any, node: ast.Call) -> ast.expr:
+        function = LIBRARY[callee]
+        keywords = {keyword.arg: keyword.value for keyword in node.keywords}
+        match node.args:
+            case [ast.GeneratorExp() | ast.ListComp() as terms] if callee is sum and not keywords:
+                return self._sum_as_loop(terms)
+            case [ast.List(parts)] if callee is np.concatenate:
+                node.args = [ast.Tuple(parts, ast.Load())]
+            case [ast.Constant(str(text))] if callee is float and text in ("inf", "-inf", "nan"):
+                return ast.Name(self._translation.add_global(float(text)), ast.Load())
+        arguments = [self.visit(argument) for argument in node.args]
+        if callee in (min, max) and len(arguments) > 1 and not keywords:
+            pick = library.smaller if callee is min else library.larger
+            return reduce(lambda a, b: self._call(pick, pick.__name__, a, b), arguments)  # type: ignore[no-any-return]
+        if callee is enumerate and "start" in keywords:
+            arguments.append(self.visit(keywords.pop("start")))
+        if callee is zip and ast.unparse(keywords.pop("strict", ast.Constant(False))) != "False":
+            first, *others = arguments
+            arguments[1:] = [self._call(library.as_long_as, "as_long_as", first, o) for o in others]
+        if len(arguments) > function.max_positional or not set(keywords) <= set(function.keywords):
+            self._refuse(f"`{ast.unparse(node.func)}` is not compiled with these arguments")
+        if function.convert:
+            name = f"for_{unique_name(callee)}"
+            arguments = [self._call(function.convert, name, argument) for argument in arguments]
+        call = self._call(function.compiled, unique_name(callee), *arguments)
+        call.keywords = [
+            ast.keyword(name, self._dtype(given) if name == "dtype" else self.visit(given))
+            for name, given in keywords.items()
+        ]
+        return call
 
-    def _adapt_arguments(self, call: ast.Call, callee: Any) -> None:
-        """Change a call, in place, so that its arguments have forms that numba takes."""
-        owner = None
-        method_name = None
-        if isinstance(call.func, ast.Attribute):
-            owner = self._resolve(call.func.value)
-            method_name = call.func.attr
-            if method_name in ("std", "var") and not owner:  # only the stand-ins take `ddof`
-                call.args.insert(0, call.func.value)
-                call.func = self._add_global(getattr(np, method_name), call)
-                return
-        if callee is zip or callee is enumerate:
-            call.args += [keyword.value for keyword in call.keywords if keyword.arg == "start"]
-            call.keywords = []
-            return
-        package = owner.__name__ if isinstance(owner, ModuleType) else package_of(callee)
-        if package.startswith("numpy") or method_name == "astype":
-            function_name = getattr(callee, "__name__", "asarray")
-            call.args = [self._numpy_argument(function_name, argument) for argument in call.args]
-            for keyword in call.keywords:
-                keyword.value = self._numpy_argument("asarray", keyword.value)
+    def _method_call(self, method: ast.Attribute, node: ast.Call) -> ast.expr:
+        name = method.attr
+        if name in ("std", "var"):
+            node.args.insert(0, method.value)
+            return self._library_call(getattr(np, name), node)
+        if library.METHODS.get(name) != len(node.args) or node.keywords:
+            self._refuse(f"`.{name}(...)` is not compiled, or not with these arguments")
+        method.value = self.visit(method.value)
+        if name == "astype":
+            node.args = [self._dtype(node.args[0])]
+        elif name == "append":
+            element = self.visit(node.args[0])
+            node.args = [self._call(arithmetic.storable, "storable", method.value, element)]
+        return node
 
-    def _right_operand(self, operator: ast.operator, operand: ast.expr) -> ast.expr:
-        """Make an exponent a float, so that `2**-1` is not 0, and check an integer divisor."""
-        if isinstance(operand, ast.Constant) and operand.value:
-            return operand
-        may_be_negated = isinstance(operand, ast.UnaryOp)
-        if isinstance(operator, ast.Pow) and (self._prefer_floats or may_be_negated):
-            return _expression("1.0 * exponent", operand, exponent=operand)
-        if isinstance(operator, ast.FloorDiv | ast.Mod):
-            return self._wrap_in(stand_ins.checked_divisor, operand)
-        return operand
+    def _dtype(self, node: ast.expr) -> ast.expr:
+        given = self._resolve(node)
+        if not isinstance(given, type) or given not in library.DTYPES:
+            self._refuse("only arrays of `float` and `bool` can be asked for in compiled code")
+        dtype = library.DTYPES[given]
+        return ast.Name(self._translation.add_global(dtype, dtype.__name__), ast.Load())
 
-    def _numpy_argument(self, function_name: str, argument: ast.expr) -> ast.expr:
-        """Convert a list to an array or a tuple, and a Python type to a dtype, as NumPy would."""
-        resolved = self._resolve(argument)
-        if isinstance(resolved, type):
-            if resolved in _NUMPY_DTYPES:
-                return self._add_global(_NUMPY_DTYPES[resolved], argument)
-            return argument
-        if function_name in _FUNCTIONS_TAKING_TUPLES and isinstance(argument, ast.List):
-            return ast.copy_location(ast.Tuple(argument.elts, ast.Load()), argument)
-        if function_name in _FUNCTIONS_TAKING_TUPLES | _FUNCTIONS_TAKING_LISTS:
-            return argument
-        if isinstance(argument, ast.Constant | ast.BinOp | ast.Compare | ast.Starred):
-            return argument
-        return self._wrap_in(stand_ins.array_if_list, argument)
-
-    def _sum_as_loop(self, terms: ast.ListComp) -> ast.expr | None:
-        """Replace `sum([...])` with a call of a new helper that adds up the terms with no list.
-
-        Returns None if the terms use an inner function, which the helper could not reach.
-        """
-        read_names = _variables(terms, ast.Load)
-        if read_names & self._inner_functions:
-            return None
-        outer_locals = self._locals - _variables(terms, ast.Store)
-        parameters = ", ".join(sorted(read_names & outer_locals))
-
-        loop: ast.stmt = _statement("_total += term", terms, term=terms.elt)
+    def _sum_as_loop(self, terms: ast.GeneratorExp | ast.ListComp) -> ast.expr:
+        """Add up a comprehension's terms in a new inner loop, which needs no list."""
+        total = ast.Name("_total", ast.Store())
+        loop: ast.stmt = ast.AugAssign(total, ast.Add(), terms.elt)
         for generator in reversed(terms.generators):
             for condition in reversed(generator.ifs):
-                loop = ast.copy_location(ast.If(condition, [loop], []), terms)
-            loop = ast.copy_location(ast.For(generator.target, generator.iter, [loop], []), terms)
+                loop = ast.If(condition, [loop], [])
+            loop = ast.For(generator.target, generator.iter, [loop], [])
+        read = {part.id for part in ast.walk(terms) if isinstance(part, ast.Name)}
+        inputs = sorted(read & self._variables - assigned_names(terms))
+        self._variables.add("_total")
+        return self._helper_call(inputs, "_total = 0", self.visit(loop), "return _total")
 
-        name = f"_sum_{len(self._helpers)}"
-        helper = _statement(f"def {name}({parameters}): _total = 0; return _total", terms)
-        helper.body.insert(1, loop)
-        self._helpers.append(helper)
-        return _expression(f"{name}({parameters})", terms)
+    def _reduction_as_loop(self, node: ast.Call) -> ast.expr | None:
+        """Turn a sum, mean or maximum of a formula of the two rows into a loop with no arrays."""
+        callee = self._resolve(node.func)
+        match node:
+            case ast.Call(ast.Attribute(formula, name), [], []) if name in _REDUCTIONS:
+                callee = _REDUCTIONS[name]
+            case ast.Call(_, [formula], []) if any(callee is f for f in _REDUCTIONS.values()):
+                pass
+            case _:
+                return None
+        names = {part.id for part in ast.walk(formula) if isinstance(part, ast.Name)}
+        if not names & set(self._rows) or not self._is_elementwise(formula):
+            return None
+        a, b = self._rows
+        add = self._translation.add_global(add_in_any_order, "add_in_any_order")
+        pick = self._translation.add_global(np.maximum, "maximum")
+        step = f"{pick}(_total, _term)" if callee is np.max else f"{add}(_total, _term)"
+        loop: Any = ast.parse(
+            f"for _j in range(len(_a)):\n {a} = _a[_j]\n {b} = _b[_j]\n _term = 0\n _total = {step}"
+        ).body[0]
+        loop.body[2].value = self._call(LIBRARY[float].compiled, "float", self.visit(formula))
+        start = f"_a = {a}_; _b = {b}_; _total = {'-1e999' if callee is np.max else '0.0'}"
+        end = "return _total / len(_a)" if callee is np.mean else "return _total"
+        call = self._helper_call([f"{a}_", f"{b}_"], start, loop, end)
+        call.args = [ast.Name(a, ast.Load()), ast.Name(b, ast.Load())]
+        return call
 
-    def _wrap_in(self, function: Callable[..., Any], argument: ast.expr) -> ast.expr:
-        """Return the tree of `function(argument)`."""
-        name = self._add_global(function, argument)
-        return _expression("function(argument)", argument, function=name, argument=argument)
+    def _is_elementwise(self, node: ast.expr) -> bool:
+        """Say whether a formula of the rows and plain numbers works value by value."""
+        match node:
+            case ast.Name(name) if name in self._rows:
+                return True
+            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult(), right):
+                return self._is_elementwise(left) and self._is_elementwise(right)
+            case ast.BinOp(left, ast.Pow(), ast.Constant(int() | float())):
+                return self._is_elementwise(left)
+            case ast.Call(function, arguments, []):
+                is_listed = any(self._resolve(function) is f for f in library.ELEMENTWISE)
+                return is_listed and all(map(self._is_elementwise, arguments))
+        return isinstance(node, ast.Constant) and isinstance(node.value, int | float)
 
-    def _add_global(self, function_or_type: Any, location: ast.AST) -> ast.expr:
-        """Make a function or a type a global of the new code, and return the tree of its name."""
-        name = f"_{function_or_type.__name__}_"
-        self._added_globals[name] = function_or_type
-        return _expression(name, location)
+    def _helper_call(self, inputs: list[str], start: str, loop: ast.stmt, end: str) -> ast.Call:
+        """Define a function of the inputs around a loop, and return a call of it."""
+        helper: Any = ast.parse(f"def helper({', '.join(inputs)}):\n {start}\n {end}").body[0]
+        helper.body.insert(-1, loop)
+        for part in ast.walk(helper):
+            if "lineno" in part._attributes:
+                part.lineno = part.end_lineno = self._line  # type: ignore[attr-defined]
+                part.col_offset = part.end_col_offset = 0  # type: ignore[attr-defined]
+        name = self._translation.add_tree(helper, self._file)
+        arguments: list[ast.expr] = [ast.Name(variable, ast.Load()) for variable in inputs]
+        return ast.Call(ast.Name(name, ast.Load()), arguments, [])
+
+    def _call(self, function: Any, name: str, *arguments: ast.expr) -> ast.Call:
+        global_name = ast.Name(self._translation.add_global(function, name), ast.Load())
+        return ast.Call(global_name, [copy.deepcopy(argument) for argument in arguments], [])
+
+    def _is_data(self, node: ast.expr) -> bool:
+        """Say whether an expression is a variable's value, or a global array."""
+        content = self._resolve(node)
+        return content is _VARIABLE or isinstance(content, np.ndarray)
 
     def _resolve(self, node: ast.expr) -> Any:
-        """Return what a global name, or a dotted path through modules, stands for, or None."""
-        if isinstance(node, ast.Attribute):
-            owner = self._resolve(node.value)
-            return getattr(owner, node.attr, None) if type(owner) is ModuleType else None
-        if not isinstance(node, ast.Name) or node.id in self._locals | self._inner_functions:
-            return None
-        return self._added_globals.get(node.id, self._scope.get(node.id))
+        """Return what a global name or a dotted path stands for, and else `_VARIABLE`."""
+        if isinstance(node, ast.Name) and node.id not in self._variables:
+            is_imported = node.id in self._imported
+            return self._imported[node.id] if is_imported else self._find_name(node.id)
+        if not isinstance(node, ast.Attribute) or self._is_data(node.value):
+            return _VARIABLE
+        try:
+            return self._translation.look_up(getattr, self._resolve(node.value), node.attr)
+        except Exception:  # an author's property may raise anything
+            self._refuse(f"`{ast.unparse(node)}` cannot be read")
+
+    def _refuse(self, cause: str) -> NoReturn:
+        raise NotCompiled(cause, self._file, self._line)
+
+
+def _is_small_step(operation: ast.operator, operand: ast.expr) -> bool:
+    """Say whether this is as in `i + 1`, which needs no check: no loop can count to an overflow."""
+    is_sum = isinstance(operation, ast.Add | ast.Sub)
+    return is_sum and isinstance(operand, ast.Constant) and repr(operand.value) in ("1", "2")
+
+
+def unique_name(function: Any) -> str:
+    """Name a library's function uniquely, as in `math_sqrt`."""
+    module = getattr(function, "__module__", None) or "numpy"
+    return f"{module}_{function.__name__}".replace(".", "_")

@@ -2,8 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
-from itertools import cycle, pairwise
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +10,14 @@ import numpy as np
 from knnexp.engine.compiler.formula import NOISE, Formula
 from knnexp.engine.compiler.interpreter import PairFunction
 from knnexp.messages import KnnexpError
-from knnexp.utils.arrays import TIE_TOLERANCE, Array, Floats, Mask, read_only
+from knnexp.utils.arrays import TIE_TOLERANCE, Array, Floats, Ints, Mask, read_only
 from knnexp.utils.row_text import row_text
 
-_MAX_SAMPLE_ROWS = 64
-_MAX_ORDINARY_ROWS = 14  # that are paired up, besides the unusual ones
+_MAX_SAMPLE_ROWS = 32
+_MAX_COLUMNS = 16  # whose smallest and largest values are tried
+_MAX_CHECKED_QUERIES = 500
+_CHECKED_PLACES = 3
 _MAX_QUANTILES = 16  # of each column, at which `monotone` is tried
-_MAX_TRIAL_SECONDS = 0.2
 _MIN_PAIRS = 6  # that are tried, however slow the metric is
 # Sums are taken in another order, and a root or an arc cosine near 0 halves the digits that agree.
 _RELATIVE_TOLERANCE = 1e-7
@@ -28,82 +28,68 @@ class Outcome(NamedTuple):
 
     compiled: float
     python: float
-    handed_back: bool  # the compiled code failed, and Python answered for it
 
 
-def sample_of(rows: Array) -> Floats:
-    """Take a few evenly spaced rows to try a metric on."""
+def sample_of(rows: Array, with_extremes: bool = True) -> Floats:
+    """Take a few evenly spaced rows to try a metric on, after the table's most unusual ones."""
     step = max(math.ceil(len(rows) / _MAX_SAMPLE_ROWS), 1)
-    return read_only(rows[::step].astype(np.float64))
+    numbers = list(range(0, len(rows), step))
+    if with_extremes and len(rows):
+        width = rows.shape[1]
+        finite = np.nan_to_num(rows)
+        unusual = [np.isnan(rows).sum(axis=1).argmax(), (rows == 0).sum(axis=1).argmax()]
+        unusual += [finite.argmax() // width, finite.argmin() // width]
+        extremes = [*finite.argmax(axis=0)[:_MAX_COLUMNS], *finite.argmin(axis=0)[:_MAX_COLUMNS]]
+        numbers = list(dict.fromkeys(map(int, unusual + extremes + numbers)))
+    return read_only(rows[numbers].astype(np.float64))
 
 
-def table_kind(sample: Floats) -> tuple[object, ...]:
-    """Summarise the traits of a table that most often send a metric down another branch."""
-    column_count = sample.shape[1]
-    capped_row_count = min(len(sample), _MIN_PAIRS)
-    # With missing values the sign is NaN, which equals itself only as text.
-    lowest_sign = repr(np.sign(sample.min()))
-    has_no_zeros = bool(sample.all())
-    has_only_integers = bool((sample == np.rint(sample)).all())
-    return column_count, capped_row_count, lowest_sign, has_no_zeros, has_only_integers
+def pairs_in_sample(sample: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """Pair each row of a sample with a later one, both ways round, and with itself."""
+    for row, partner in zip(sample, sample[::-1], strict=True):
+        yield from ((row, partner), (partner, row), (row, row))
 
 
-def _unusual_rows(sample: Floats) -> list[int]:
-    """Find the rows with the most zeros, ties and missing values, and with the two extremes."""
-    sorted_rows = np.sort(sample)
-    is_tie = sorted_rows[:, 1:] == sorted_rows[:, :-1]
-    filled = np.nan_to_num(sample)
-    return [
-        int((sample == 0).sum(axis=1).argmax()),
-        int(is_tie.sum(axis=1).argmax()),
-        int(np.isnan(sample).sum(axis=1).argmax()),
-        int(filled.min(axis=1).argmin()),
-        int(filled.max(axis=1).argmax()),
-    ]
+def pairs_that_won(
+    queries: Array, rows: Array, neighbours: Ints
+) -> Iterator[tuple[Floats, Floats]]:
+    """Yield pairs of a query and a neighbour, starting with the rows that won most often.
 
-
-def _pairs_to_try(sample: Floats) -> list[tuple[int, int]]:
-    """Choose a few dozen pairs of rows, with those most likely to show a difference first."""
-    unusual_rows = _unusual_rows(sample)
-    step = math.ceil(len(sample) / _MAX_ORDINARY_ROWS)
-    ordinary_rows = range(0, len(sample), step)
-    pairs = []
-    for row, partner in zip(unusual_rows, cycle(reversed(ordinary_rows))):
-        equal_counts = (sample == sample[row]).sum(axis=1)
-        equal_counts[row] = -1
-        most_alike = int(equal_counts.argmax())
-        pairs += [(row, partner), (partner, row), (row, most_alike), (row, row)]
-    pairs += pairwise(unusual_rows)
-    pairs += pairwise(ordinary_rows)
-    return list(dict.fromkeys(pairs))
+    A row that compiled code puts too near wins for nearly every query.
+    """
+    asked = np.arange(len(queries))[:: math.ceil(len(queries) / _MAX_CHECKED_QUERIES)]
+    winners = neighbours[asked, :_CHECKED_PLACES]
+    _, first_cells, wins = np.unique(winners, return_index=True, return_counts=True)
+    for cell in first_cells[np.argsort(-wins, kind="stable")]:
+        query = queries[asked[cell // winners.shape[1]]]
+        yield read_only(query, np.float64), read_only(rows[winners.flat[cell]], np.float64)
 
 
 def find_difference(
-    formula: Formula, measure_both_ways: Callable[[Floats, Floats], Outcome]
+    formula: Formula,
+    pairs: Iterable[tuple[Floats, Floats]],
+    measure_both_ways: Callable[[Floats, Floats], Outcome],
+    seconds: float,
 ) -> str | None:
     """Say how the compiled code falls short of Python, or return None if it does not."""
-    sample = formula.sample
-    pairs = _pairs_to_try(sample)
-    deadline = time.perf_counter() + _MAX_TRIAL_SECONDS
+    deadline = time.perf_counter() + seconds
+    tried = []
     outcomes = []
-    for i, j in pairs:
-        outcomes.append(measure_both_ways(sample[i], sample[j]))
+    for pair in pairs:
+        tried.append(pair)
+        outcomes.append(measure_both_ways(*pair))
         if len(outcomes) >= _MIN_PAIRS and time.perf_counter() > deadline:
             break
-
     compiled = np.array([outcome.compiled for outcome in outcomes])
     python = np.array([outcome.python for outcome in outcomes])
     agrees = _distances_agree(compiled, python, formula.largest)
     if not agrees.all():
         first = int(agrees.argmin())
-        i, j = pairs[first]
+        a, b = tried[first]
         return (
-            f"for {row_text(sample[i])} and {row_text(sample[j])} it gives {compiled[first]:.9g}, "
+            f"for {row_text(a)} and {row_text(b)} it gives {compiled[first]:.9g}, "
             f"where Python gives {python[first]:.9g}"
         )
-    handed_back_count = sum(outcome.handed_back for outcome in outcomes)
-    if handed_back_count > max(len(outcomes) / 3, _MIN_PAIRS):
-        return "it fails on many pairs of rows that Python can measure"
     return None
 
 
@@ -117,11 +103,11 @@ def _distances_agree(compiled: Floats, python: Floats, largest: float) -> Mask:
     return np.isclose(compiled, python, _RELATIVE_TOLERANCE, absolute_tolerance, equal_nan=True)
 
 
-def falling_term(sample: Floats, terms: PairFunction) -> str | None:
+def falling_term(sample: Floats, terms: PairFunction, seconds: float = 0.2) -> str | None:
     """Describe a term that falls as b moves away from a, among each column's values, if any."""
     positions = np.unique(np.linspace(0, len(sample) - 1, _MAX_QUANTILES).astype(int))
     quantiles = np.sort(sample, axis=0)[positions]
-    deadline = time.perf_counter() + _MAX_TRIAL_SECONDS
+    deadline = time.perf_counter() + seconds
     # Time may run out, so begin with an `a` that has values on both sides.
     offsets = np.abs(np.arange(len(quantiles)) - len(quantiles) / 3)
     for start in np.argsort(offsets):
@@ -156,10 +142,10 @@ def _first_fall(b_values: Floats, terms: Floats) -> str | None:
     return example + f"{terms[step, column]:.6g} at b = {b_values[step, column]:.6g}"
 
 
-def require_monotone(formula: Formula, terms: PairFunction) -> None:
+def require_monotone(formula: Formula, terms: PairFunction, seconds: float) -> None:
     """Raise an error if the formula's sample shows that its terms are not monotone."""
     try:
-        example = falling_term(formula.sample, terms)
+        example = falling_term(formula.sample, terms, seconds)
     except Exception:  # if the search meets such a pair, it names the rows
         return
     if example:

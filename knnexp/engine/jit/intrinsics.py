@@ -98,23 +98,30 @@ def call(_typing: Any, address: Any, arguments: Any) -> Any:
     return types.int64(types.int64, arguments), emit
 
 
-@intrinsic
-def call_or_nan(typing: Any, function: Any, arguments: Any) -> Any:
-    """Give `function(*arguments)`, or NaN if it raises. `try` is far slower to compile."""
-    kinds = function.get_call_type(typing, tuple(arguments), {}).args
-    compiled = function.dispatcher.overloads[kinds]
-    if compiled.signature.return_type != types.float64:
-        return None
+def _define_guarded_call(fallback: float) -> Any:
+    @intrinsic
+    def guarded_call(typing: Any, function: Any, arguments: Any) -> Any:
+        """Give `function(*arguments)`, or the fallback if it raises. `try` compiles far slower."""
+        kinds = function.get_call_type(typing, tuple(arguments), {}).args
+        compiled = function.dispatcher.overloads[kinds]
+        if compiled.signature.return_type != types.float64:
+            return None
 
-    def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        context.add_linking_libs([compiled.library])
-        given = cgutils.unpack_tuple(builder, values[1])
-        status, returned = context.call_internal_no_propagate(
-            builder, compiled.fndesc, compiled.signature, given
-        )
-        return builder.select(status.is_error, F64(float("nan")), returned)
+        def emit(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            context.add_linking_libs([compiled.library])
+            given = cgutils.unpack_tuple(builder, values[1])
+            status, returned = context.call_internal_no_propagate(
+                builder, compiled.fndesc, compiled.signature, given
+            )
+            return builder.select(status.is_error, F64(fallback), returned)
 
-    return types.float64(function, arguments), emit
+        return types.float64(function, arguments), emit
+
+    return guarded_call
+
+
+call_or_nan = _define_guarded_call(float("nan"))
+call_or_minus_infinity = _define_guarded_call(float("-inf"))
 
 
 def _define_array_view(readonly: bool) -> Any:

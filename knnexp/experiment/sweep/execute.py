@@ -4,14 +4,17 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from knnexp.engine.compiler import DIFFERENCES
 from knnexp.experiment.sweep.checkpoint import Checkpoints
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.experiment.sweep.result import SweepResult, assemble, summarise
 from knnexp.experiment.sweep.task_result import TaskResult
 from knnexp.experiment.sweep.worker import Worker
+from knnexp.messages import Notice
 from knnexp.model.fitting.searcher import SharedCache
 from knnexp.utils.blas import one_blas_thread
 from knnexp.utils.threads import in_threads, log, usable_cores
@@ -35,6 +38,24 @@ def run_sweep(
     `client` is a Dask client or address, and `saved` a folder for finished tasks.
     """
     _warn_of_refits(plan)
+    n_differences = len(DIFFERENCES)
+    sweep = _sweep_once(plan, jobs, client, saved, fits, progress)
+    if differences := DIFFERENCES[n_differences:]:
+        # Earlier tasks used compiled code that has since been caught out.
+        log.info("%s The sweep starts again.", " ".join(differences))
+        sweep = _sweep_once(plan, jobs, client, None, None, progress)
+        return replace(sweep, notices=[Notice(text, warning=True) for text in differences])
+    return sweep
+
+
+def _sweep_once(
+    plan: Plan,
+    jobs: int | None,
+    client: Any,
+    saved: Path | None,
+    fits: SharedCache | None,
+    progress: Callable[[int, int], None] | None,
+) -> SweepResult:
     tasks = plan.tasks
     tasks_per_search = Counter(task.search for task in tasks)
     pending: dict[int, dict[int, TaskResult]] = defaultdict(dict)

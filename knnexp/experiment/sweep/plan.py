@@ -258,6 +258,8 @@ class Plan:
             return True
         if self.table.kind != "dense":
             return False
+        if not metric.component.has_formula:  # `pairwise` sees all the training rows
+            return True
         causes = self._refit_causes
         encodes_one_hot = category_rule(metric.component) == "one_hot"
         imputes = not metric.component.gaps or scaler is not None

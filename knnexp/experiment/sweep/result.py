@@ -10,6 +10,7 @@ import pandas as pd
 
 from knnexp.experiment.sweep.plan import Plan, SweepTask
 from knnexp.experiment.sweep.task_result import HELD_OUT, TRAIN, TaskResult
+from knnexp.messages import Notice
 from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.evaluation import evaluate, standard_error_of_folds
 from knnexp.model.scoring.out_of_fold import OutOfFold
@@ -35,6 +36,7 @@ class SweepResult:
 
     curves: dict[str, Curve]  # by the score's name
     out_of_fold: OutOfFold
+    notices: Sequence[Notice] = ()
 
 
 def summarise(plan: Plan, finished: Sequence[tuple[SweepTask, TaskResult]]) -> SweepResult:

@@ -2,13 +2,14 @@
 
 import copy
 import operator
+import time
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from knnexp.engine.compiler import Kernel
+from knnexp.engine.compiler import Kernel, pairs_that_won
 from knnexp.engine.search.duplicates import NO_TARGETS, Targets
 from knnexp.engine.search.index import Index, InvalidDistanceError
 from knnexp.engine.search.measured import measure_among, select_nearest
@@ -24,6 +25,7 @@ from knnexp.utils.threads import block_slices, check_stop, map_parallel
 
 MAX_DISTANCES_PER_BLOCK = 1 << 19
 MIN_QUERIES_PER_BLOCK = 16
+CHECKING_SHARE = 0.01  # of a search's time, spent on measuring its winners again in Python
 VALID_DISTANCE_RULE = "A distance must be a finite number, and not negative."
 
 
@@ -88,7 +90,15 @@ class DenseIndex:
     def search(
         self, queries: Floats, k: int, skip: Ints | None, jobs: int, voting: bool
     ) -> Neighbours:
-        return self.engine.search(queries, k, skip, jobs, voting)
+        start = time.perf_counter()
+        neighbours = self.engine.search(queries, k, skip, jobs, voting)
+        seconds = CHECKING_SHARE * (time.perf_counter() - start)
+        winners = pairs_that_won(queries, self.rows, neighbours.rows)
+        if len(queries) and self.kernel.differs_from_python(winners, seconds):
+            self.kernel = Kernel(self.metric.formula)  # which now runs as Python
+            self._set_rows(self.rows, self.targets)
+            return self.engine.search(queries, k, skip, jobs, voting)
+        return neighbours
 
     def distances(self, queries: Floats, rows: Floats) -> Floats:
         return self.kernel.all_pairs(queries, rows)
@@ -128,21 +138,26 @@ class DenseIndex:
 
 
 class PairwiseIndex:
-    """Searches sparse rows, texts or precomputed distances. See `NeighbourIndex`.
+    """Searches with a metric that measures a whole block of queries at once.
 
-    The metric measures a whole block of queries against all the rows at once.
+    See `NeighbourIndex`. For a table's rows, `encoder` has fitted the metric and encodes them.
     """
 
-    def __init__(self, training: Training, metric: Choice[Metric]) -> None:
+    def __init__(
+        self, training: Training, metric: Choice[Metric], encoder: FittedMetric | None = None
+    ) -> None:
         self._metric = metric
+        self._encoder = encoder
         self._n_outputs = max(training.classes, 1)
-        self.fitted = metric.fit(training)
-        self.rows = self.prepare(training.rows)
+        self.fitted = encoder.fitted if encoder else metric.fit(training)
+        self.rows = read_only(encoder.rows, np.float64) if encoder else self.prepare(training.rows)
         self.targets = _targets_of(training)
         self._positions = training.positions
 
     def prepare(self, rows: Rows) -> Rows:
         component = self._metric.component
+        if self._encoder:
+            return read_only(self._encoder.apply(rows), np.float64) if len(rows) else self.rows[:0]
         # If a metric also measures dense rows, its `prepare` is written for those.
         if not component.prepare or "dense" in component.row_kinds:
             return rows

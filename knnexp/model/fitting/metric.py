@@ -16,6 +16,7 @@ from knnexp.model.fitting.preprocess import (
 )
 from knnexp.plugins.choice import Choice, asks
 from knnexp.plugins.components import Metric, Training
+from knnexp.plugins.registry import BUILTIN
 from knnexp.utils.arrays import Array, Floats, Ints, Mask, read_only
 
 # For each function of a metric, how many leading parameters take data. The rest are filled by name.
@@ -28,7 +29,7 @@ def category_rule(metric: Metric) -> str:
     """Say how a metric treats categorical columns: as it declares, or else by default."""
     if metric.categories:
         return metric.categories
-    return "one_hot" if metric.distance else "differ"
+    return "differ" if metric.per_feature else "one_hot"
 
 
 class OneHot:
@@ -88,7 +89,7 @@ class FittedMetric:
 
         prepare_may_mix = bool(component.prepare) and rule != "differ"
         prepare_weighs = prepare_may_mix and asks(component.prepare, "weights")
-        sees_whole_rows = bool(component.distance) or prepare_may_mix
+        sees_whole_rows = not component.per_feature or prepare_may_mix
         applies_weights = prepare_weighs or asks(component.distance, "weights")
         self._column_factors: Floats | None = None
         if sees_whole_rows and not applies_weights:
@@ -128,7 +129,7 @@ class FittedMetric:
         # Nothing is learnt from the rows, so each block is scaled and prepared in one pass.
         fitted = cls(scaling.head, metric, scaling.origins, jobs)
         fitted.rows = scaling.scaled_training(fitted.apply).rows
-        fitted.formula = replace(fitted.formula, sample=sample_of(fitted.rows))
+        fitted.formula = replace(fitted.formula, sample=fitted._sample())
         return fitted
 
     def apply(self, rows: Array) -> Array:
@@ -200,8 +201,13 @@ class FittedMetric:
             component.reorder_sums,
             component.monotone,
             metric.title,
-            sample_of(self.rows),
+            is_trusted=metric.provider == BUILTIN,
+            sample=self._sample(),
         )
+
+    def _sample(self) -> Floats:
+        """Pick the rows to try the metric on. A built-in one needs no extreme rows."""
+        return sample_of(self.rows, with_extremes=self._metric.provider != BUILTIN)
 
     def _check_one_value_per_column(self, per_feature: FormulaPart, n_columns: int) -> None:
         for name, argument in per_feature.values.items():

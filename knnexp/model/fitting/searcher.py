@@ -24,7 +24,7 @@ from knnexp.model.fitting.resampling import SYNTHETIC_ROW, resample
 from knnexp.model.setting import Space
 from knnexp.plugins.builtin import PROVIDER
 from knnexp.plugins.choice import Choice
-from knnexp.plugins.components import Metric, Sampler, Scaler, Training
+from knnexp.plugins.components import Metric, Sampler, Scaler, Training, Vote
 from knnexp.plugins.registry import Registry
 from knnexp.utils.arrays import Floats, Ints, Mask, Rows, is_sparse, take_rows
 from knnexp.utils.threads import holding
@@ -32,6 +32,8 @@ from knnexp.utils.threads import holding
 Value = TypeVar("Value")
 # Takes a `fit_key` and a function that fits. Returns what was learnt, now or at an earlier call.
 Recall = Callable[[Hashable, Callable[[], dict[str, Any]]], dict[str, Any]]
+
+MAX_VOTE_FITS = 16
 
 
 class SharedCache:
@@ -168,11 +170,12 @@ class Searcher:
         self.classes = training.classes
         self.rows = np.arange(training.rows.shape[0]) if rows is None else rows
         self._unscaled = training
+        self._scaler = None if metric.component.raw else scaler
+        self._vote_fits = SharedCache(MAX_VOTE_FITS)
         self._sampled: Training | None = None
         self.preprocessor: Preprocessor | None = None
         if dense:
-            metric_scaler = None if metric.component.raw else scaler
-            self.preprocessor = Preprocessor(training, metric_scaler, metric.component.gaps, jobs)
+            self.preprocessor = Preprocessor(training, self._scaler, metric.component.gaps, jobs)
         if sampler:
             self._sampled = self._resample(sampler, scaler)
         self.index = self._make_index(metric)
@@ -201,9 +204,23 @@ class Searcher:
             return PairwiseIndex(self.training, metric)
         if self._sampled:
             fitted = FittedMetric(self._sampled, metric, self.preprocessor.origins, self.jobs)
-            return DenseIndex(fitted, self._sampled)
-        fitted = FittedMetric.after(self.preprocessor, metric, self.jobs)
-        return DenseIndex(fitted, self._unscaled)
+        else:
+            fitted = FittedMetric.after(self.preprocessor, metric, self.jobs)
+        training = self._sampled or self._unscaled
+        if metric.component.has_formula:
+            return DenseIndex(fitted, training)
+        return PairwiseIndex(training, metric, fitted)
+
+    def fitted_vote(self, vote: Choice[Vote]) -> dict[str, Any]:
+        """Return what a vote's `fit` learns from the training rows. It is fitted only once."""
+        if not vote.component.fit:
+            return {}
+        return self._vote_fits.get(vote, lambda: vote.fit(self.training, nearest=self._nearest))
+
+    def _nearest(self, k: int) -> Ints:
+        """List each training row's k nearest other rows, by this searcher's metric."""
+        rows = np.arange(self.size)
+        return self.search_prepared(self.index.rows, min(k, self.size - 1), rows, voting=False).rows
 
     @property
     def training(self) -> Training:
@@ -283,8 +300,18 @@ class Searcher:
             return self.index.search(queries, k, skip, self.jobs, voting)
         except InvalidDistanceError as error:
             query = take_rows(queries, np.array([error.query]))
-            text = self.index.describe_failure(query, error.row)
+            text = self.index.describe_failure(query, error.row) + self._blame_of_scaler(query)
             raise PairError(text, error.query, int(self.rows[error.row])) from None
+
+    def _blame_of_scaler(self, query: Rows) -> str:
+        """Say so if a metric failed on a negative value that the scaler may have made."""
+        scaler = self._scaler
+        if not (self.preprocessor and scaler and scaler.component.fit and (query < 0).any()):
+            return ""
+        return (
+            f"\nThe {scaler.title} makes some values negative. If the metric cannot take those, "
+            "use the scaler 'minmax(clip=true)', which keeps new rows within 0 and 1 too."
+        )
 
 
 def nearest_rows(

@@ -148,7 +148,7 @@ class Decider:
             if name in makers:
                 offered[name] = makers[name]()
         with np.errstate(all="ignore"):
-            returned = vote.call(decide, **offered)
+            returned = vote.call(decide, **offered | self.searcher.fitted_vote(vote))
         return _checked_decision(vote, returned, places, self.searcher.classes)
 
     def _blocks(
@@ -229,6 +229,8 @@ class Decider:
         return {
             "distances": lambda: read_only(places.distances),
             "targets": lambda: targets[places.rows],
+            "indices": lambda: read_only(places.rows),
+            "query_row": lambda: take_rows(self.scaled_queries, queries),
             "membership": lambda: read_only(places.membership),
             "between": lambda: index.between(places.rows),
             "neighbours": lambda: columns().rows.take(places.rows, 0).astype(float, copy=False),

@@ -1,6 +1,7 @@
 """Scalers that need no labels and keep each column in its place."""
 
 import numpy as np
+from pydantic import Field
 
 from knnexp.plugins.builtin.metrics.angles import unit_rows
 from knnexp.plugins.builtin.rescaling import (
@@ -11,7 +12,7 @@ from knnexp.plugins.builtin.rescaling import (
     quantiles,
     rescale,
 )
-from knnexp.plugins.components import Scaler, Training
+from knnexp.plugins.components import Options, Scaler, Training
 from knnexp.utils.arrays import Floats
 
 MAX_QUANTILES = 1000
@@ -30,6 +31,18 @@ def fit_standard(training: Training) -> dict[str, Floats]:
 def fit_minmax(training: Training) -> dict[str, Floats]:
     """Fit each column's minimum and range."""
     return by_range(training.rows)
+
+
+class MinmaxOptions(Options):
+    """The options of the `minmax` scaler."""
+
+    clip: bool = Field(False, description="New values stay within 0 and 1.")
+
+
+def minmax(rows: Floats, unit: Floats, centre: Floats, spread: Floats, clip: bool) -> Floats:
+    """Rescale the rows, and with `clip` cut off what lies outside the training range."""
+    scaled = rescale(rows, unit, centre, spread)
+    return scaled.clip(0.0, 1.0, out=scaled) if clip else scaled
 
 
 def fit_maxabs(training: Training) -> dict[str, Floats]:
@@ -81,7 +94,11 @@ SCALERS = [
     Scaler("none", description="The values as they are.", transform=unchanged),
     Scaler("standard", description="Mean 0 and deviation 1.", fit=fit_standard, transform=rescale),
     Scaler(
-        "minmax", description="The training range is 0 to 1.", fit=fit_minmax, transform=rescale
+        "minmax",
+        description="The training range is 0 to 1.",
+        options=MinmaxOptions,
+        fit=fit_minmax,
+        transform=minmax,
     ),
     Scaler("maxabs", description="The largest magnitude is 1.", fit=fit_maxabs, transform=rescale),
     Scaler(
