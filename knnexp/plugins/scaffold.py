@@ -11,7 +11,10 @@ from knnexp.utils.atomic_write import write_whole
 
 
 def write_scaffold(kind: type[Component], name: str, folder: Path, registry: Registry) -> Path:
-    """Write a starter plugin to `folder/name.py`, unless that file exists, and return its path."""
+    """Write a starter plugin to `folder/name.py`, and return its path.
+
+    Raise `KnnexpError` if the name is invalid or taken, or the file exists or cannot be written.
+    """
     if not NAME.fullmatch(name) or not name[0].isalpha() or name.endswith(".py"):
         raise KnnexpError(
             f"'{name}' cannot name a {kind.kind}. Start with a letter, and go on with letters, "

@@ -1,4 +1,4 @@
-"""Threads, and the flag that stops compiled loops when the user interrupts."""
+"""Threads, the flag that stops compiled loops when the user interrupts, and the logger."""
 
 import logging
 import os

@@ -77,7 +77,10 @@ def read_delimited(source: str, text: bytes, request: Request) -> Cells:
 
 
 def _short_rows(table: Arrow, widths: Ints, header_width: int) -> Mask:
-    """Find the rows with fewer cells than the header. A lone cell is a note, and no row."""
+    """Find the rows that have fewer cells than the header, and at least two filled cells.
+
+    A line with only one filled cell is taken for a note.
+    """
     short = widths < header_width
     if short.any():
         filled = [is_filled(column) for column in table.filter(short).columns]
@@ -115,7 +118,11 @@ def _try_separator(sample: bytes, separator: str, request: Request) -> Separator
 
 
 def _remove_padding(text: bytes, separator: str) -> bytes:
-    """Remove the spaces that Arrow cannot handle: runs of them, and those before a quote."""
+    """Remove the spaces that would make Arrow split the text wrongly.
+
+    If spaces separate the cells, each run of spaces or tabs becomes one space, and lines are
+    trimmed. With any other separator, only the spaces before a cell's opening quote are removed.
+    """
     if separator == " ":
         text = re.sub(rb"[ \t]{2,}|\t", b" ", text)
         return re.sub(rb"(?<![^\r\n]) | (?![^\r\n])", b"", text)
@@ -129,7 +136,10 @@ def _remove_padding(text: bytes, separator: str) -> bytes:
 def _parse(
     source: str, text: bytes, separator: str, width: int, request: Request
 ) -> tuple[Arrow, Ints, Ints]:
-    """Return every row padded to one width, the width that each had, and its first line."""
+    """Return the rows padded to one width, the width that each had, and each one's line number.
+
+    A quote that is never closed is an error. So is a stray one that joins rows, on a first reading.
+    """
     tail = text[-EDGE_BYTES:]
     final_line_breaks = len(tail) - len(tail.rstrip(b"\r\n"))
     body = memoryview(text)[: len(text) - final_line_breaks]
@@ -213,7 +223,7 @@ def _split_and_pad(
 
 
 def _split_unevenly(text: Any, separator: str, width: int) -> tuple[Arrow, list[Any]]:
-    """Return the rows that have this width, and Arrow's account of the others."""
+    """Return the rows that have this width, and Arrow's `InvalidRow` for each of the others."""
     odd_rows: list[Any] = []
 
     def set_aside(row: Any) -> str:

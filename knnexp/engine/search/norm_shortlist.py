@@ -91,7 +91,10 @@ class NormShortlist(Shortlist):
     def _build_panels(
         self, rows: Array, bound: Bound, scales: Floats, scale: float, use_boxes: bool, jobs: int
     ) -> None:
-        """Lay the rows out in lanes, and set `panels`. `scale` turns a norm into tile units."""
+        """Pack coarse copies of the rows, and set `panels`. `scale` turns a norm into tile units.
+
+        A row is stored in lanes. A lane holds one float, or four bytes of small integers.
+        """
         precision = self._tile.precision
         is_integer = precision in INTEGER_PRECISIONS
         width = len(scales)

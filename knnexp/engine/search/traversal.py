@@ -10,7 +10,9 @@ coarse distances, and only the rows that remain at the end are measured. The gue
 query must have reached as far as its last neighbour turns out to lie, or it is searched again.
 
 A *panel* is 64 rows, and a leaf of the tree. A *tier* is a level of the tree, with the panels as
-tier 0. A *slot* is a query's position in its batch. The *tile* is described in `tile.py`.
+tier 0. A *slot* is a query's position in its batch. The *tile* is described in `tile.py`. A query's
+*limit* is how far, in the tile's units, a row may lie and still become a candidate. A *cut* drops
+the candidates that are too far to be neighbours.
 """
 
 from typing import NamedTuple
@@ -117,7 +119,7 @@ def _guessed_limit(panels: Panels, key: float, slack: float) -> float:
 
 @subroutine
 def _cut_coarsely(job: Job, buffers: Buffers, slot: int, panels: Panels, slack: float) -> float:
-    """Cut back by the tile's keys. Return the new limit."""
+    """Drop a query's far candidates by their coarse distances alone, and return its new limit."""
     keys = buffers.keys[slot]
     ids = buffers.ids[slot]
     state = buffers.progress[slot]
@@ -167,7 +169,10 @@ def _add_candidates(
     panel: int,
     count: int,
 ) -> None:
-    """Make candidates of the panel's rows whose bits the tile set."""
+    """Make candidates of the panel's rows whose bits the tile set.
+
+    A query that then has enough candidates gets a cut, which tightens its limit.
+    """
     panels = descent.panels
     first = unsigned(panel * LEAF)
     rows_left = len(panels.order) - panel * LEAF
@@ -205,7 +210,11 @@ def _add_candidates(
 def _open_node(
     descent: Descent, probes: Probes, tier: int, node: int, count: int, top: bool
 ) -> None:
-    """Note which children some query reaches. At the top, each has searched its own already."""
+    """Note which of a node's children some query reaches, and the order in which to visit them.
+
+    `top` says that this descent starts at the node, which need not be the root. Each query has
+    then searched the child that holds its home panel already.
+    """
     visit = descent.visits[tier]
     middle = count // 2
     shift = _TIER_BITS * (tier - 1)
@@ -263,7 +272,7 @@ def _descend(
     node: int,
     count: int,
 ) -> None:
-    """Search below one node, for the queries listed in its tier."""
+    """Search below one node of tier `top`, for the `count` queries listed in that tier."""
     tier = top
     if descent.guess and not top and job.needed < LEAF <= len(job.rows) - node * LEAF:
         _run_tile(descent, probes, tier, node, count)
@@ -344,7 +353,11 @@ def search_batches(
     spare: Spare,
     out: Neighbours,
 ) -> None:
-    """Search for each query, and write its neighbours at its place in `out`."""
+    """Search for each query, and write its neighbours at its place in `out`.
+
+    A query that must be searched again gets `OVERFLOWED` or `MISJUDGED` as its first neighbour.
+    An interruption or an invalid distance ends the search early, without an exception.
+    """
     last_row = float(max(len(job.rows), len(copies.distinct)))
     for start in range(0, len(queries), len(buffers.keys)):
         span = slice(start, start + len(buffers.keys))

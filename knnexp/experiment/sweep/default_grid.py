@@ -1,7 +1,9 @@
 """The scalers, metrics and votes to sweep when a config names none.
 
-Standard scaling, Euclidean, Manhattan and the majority vote are always among them: their curves
-show overfitting and underfitting. The learned metrics and the local fits win the accuracy.
+A dense table always gets standard scaling, Euclidean, Manhattan and the majority vote, whose curves
+show overfitting and underfitting. The learned metrics and the local fits (the votes `kriging` and
+`local_linear`) are added for accuracy. Texts, sparse rows and given distances get no scaling, and
+metrics of their own.
 """
 
 from collections.abc import Sequence
@@ -18,7 +20,7 @@ from knnexp.plugins.builtin.metrics.encoding import MAX_ONE_HOT_COLUMNS
 MAX_LEARNING_ROWS = 250_000  # that all the folds together learn from
 LEARNING_ROWS_PER_FOLD = 2000  # a fold learns from no more than these
 MAX_COLUMNS_TO_WEIGH = 1000  # past these, `relevance` weighs each column on its own
-MAX_ROWS_TO_WHITEN = 10_000  # it adds half to the searches, which a larger table would feel
+MAX_ROWS_TO_WHITEN = 10_000  # `within_class` adds half again to the number of searches
 MAX_LOCAL_FIT_WORK = 2e9  # held-out rows × Σ k³, where the config lists its own k
 MIN_IMBALANCE_RATIO = 2  # the largest class over the smallest
 MIN_WORDS_PER_TEXT = 3  # with fewer, texts are names or codes, and their characters count

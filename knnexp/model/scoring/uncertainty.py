@@ -36,7 +36,10 @@ def nan_std(values: Array, axis: int = 0) -> Floats:
 
 
 def influence_of_rows(outcomes: OutOfFold, scorer: Scorer) -> Array:
-    """Compute each row's influence on the score (settings × rows), up to a setting's constant."""
+    """Compute each row's influence on the score, as settings × rows.
+
+    The values are not centred, so only their differences within one setting have a meaning.
+    """
     influence = scorer.choice.component.influence
     if scorer.name in outcomes.by_row or influence is None:
         return outcomes.by_row[scorer.name]

@@ -24,19 +24,19 @@ Select = Literal["best", "one_se", "blend"]
 
 
 class Stored(BaseModel):
-    """Is the base of stored JSON. Unknown keys are ignored, so that later versions can add some."""
+    """The base of stored JSON. Unknown keys are ignored, so that later versions can add some."""
 
     model_config = ConfigDict(extra="ignore", allow_inf_nan=False)
 
 
 class CurveLabels(Stored):
-    """Names the parts of a setting, by the labels that `scores.csv` uses."""
+    """Names a curve, which is a setting without its k, by the labels that `scores.csv` uses."""
 
     scaler: str
     metric: str
     vote: str
     sampler: str = "none"
-    scales: bool = True  # false where the scaler plays no part
+    scales: bool = True  # false where a scaler other than `none` has no effect
 
     @classmethod
     def of(cls, parts: Sequence[str], unscaled_metrics: Sequence[str]) -> "CurveLabels":
@@ -120,7 +120,7 @@ class Blend(Figures):
 
 
 class Recommendation(Figures, StoredSetting):
-    """Records one dataset's best single setting, and any blend that is used in its place."""
+    """Records the single setting chosen for a dataset, and any blend that is used in its place."""
 
     dataset: str
     score: str
