@@ -60,10 +60,10 @@ def test_a_changed_constant_closure_or_module_gives_new_code(monkeypatch):
         )
 
 
-def test_a_changed_enum_or_ufunc_gives_new_code():
+def test_a_changed_enum_or_helper_gives_new_code():
     def using(factor):
         kinds = enum.IntEnum("Kinds", {"ONE": factor})
-        times = numba.vectorize(["float64(float64)"])(lambda x: factor * x)
+        times = numba.njit(lambda x: factor * x)
         return Metric("m", per_feature=lambda a, b: kinds.ONE.value + times(a))
 
     assert [first_distance(using(factor)) for factor in (2, 3)] == [4, 6]
@@ -152,9 +152,11 @@ print(knnexp.nearest([[0.0]], [[1.0]], 1, metric)[0].item())
 """
 
 
-def test_a_new_process_loads_cached_code_unless_the_plugin_was_edited():
+def test_a_new_process_loads_cached_code_unless_the_plugin_was_edited(tmp_path):
     def run(factor):
-        command = [sys.executable, "-W", "error", "-c", EDITED.format(factor=factor)]
+        script = tmp_path / "script.py"
+        script.write_text(EDITED.format(factor=factor))
+        command = [sys.executable, "-W", "error", str(script)]
         done = subprocess.run(command, capture_output=True, text=True, check=True)
         return float(done.stdout), "Compiling" in done.stderr
 

@@ -167,7 +167,7 @@ def test_a_try_in_a_helper_from_another_file_with_no_source_runs_as_python():
     exec(compile(source, "<elsewhere>", "exec"), namespace)
     gap = namespace["gap"]
     notice = assert_runs_as_python(lambda a, b: gap(a, b), form="per_feature")
-    assert "<elsewhere>, line 3" in notice
+    assert "source code cannot be read" in notice
 
 
 def test_a_function_that_reads_a_global_dict_runs_as_python():

@@ -193,7 +193,7 @@ LIBRARY: dict[Any, LibraryFunction] = {
     max: _stand_in(lambda values: max(_without_nan(values)), "max"),
     min: _stand_in(lambda values: min(_without_nan(values)), "min"),
     range: LibraryFunction(range, 3),
-    round: _stand_in(lambda number: _int(np.rint(_float(number))), "round"),
+    round: _stand_in(lambda number: _int(np.rint(_float(as_numbers(number)))), "round"),
     set: LibraryFunction(_set),
     sorted: LibraryFunction(sorted, 1, ("reverse",), _without_nan),
     sum: LibraryFunction(sum),

@@ -72,7 +72,7 @@ class Rewriter(ast.NodeTransformer):
                     imported = self._translation.look_up(sys.modules.get, module_name)
                     self._imported[alias.asname or module_name] = imported
                 else:
-                    module_name = f".{node.module}" if node.level else node.module
+                    module_name = f".{node.module}" if node.level else str(node.module)
                     module = self._translation.look_up(import_module, module_name)
                     imported = self._translation.look_up(getattr, module, alias.name)
                     self._imported[alias.asname or alias.name] = imported

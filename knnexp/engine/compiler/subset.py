@@ -31,8 +31,10 @@ class NotCompiled(Exception):
 
     def __init__(self, cause: str, file: str = "", line: int = 0) -> None:
         code = linecache.getline(file, line).strip()
-        place = f"{file}, line {line}, `{code}`: " if code else ""
-        super().__init__(f"{place}{cause}.")
+        if code:
+            super().__init__(f"{file}, line {line}, `{code}`: {cause}.")
+        else:
+            super().__init__(f"{cause[0].upper()}{cause[1:]}.")
 
 
 def check_syntax(function: ast.FunctionDef, file: str) -> None:

@@ -44,6 +44,7 @@ class Translation:
         self._mutable_constants: list[tuple[Any, bytes]] = []
         self._in_progress: list[FunctionType] = []
         self._name_of_role = {}
+        name: str | None
         for role, function in functions.items():
             if isinstance(function, Hashable) and function in LIBRARY:
                 name = self.add_global(LIBRARY[function].compiled, unique_name(function))
@@ -64,7 +65,8 @@ class Translation:
 
     def numba_functions(self, reorder_sums: bool) -> dict[str, Any]:
         """Define the functions for numba, and return them by their roles."""
-        namespace = self._globals | {"__name__": __name__}  # cached code needs a real module
+        namespace = dict(self._globals)
+        namespace["__name__"] = __name__  # cached code needs a real module
         tag = digest(self.identity, reorder_sums)
         fastmath = {"reassoc", "nsz"} if reorder_sums else False
         for file, tree in self._trees:

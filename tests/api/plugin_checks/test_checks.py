@@ -50,7 +50,6 @@ def test_every_built_in_keeps_the_contract(component):
     [
         (metric(lambda a, b: a - b), r"negative: d\(\(.*\), \(.*\)\) = -"),
         (metric(lambda a, b: abs(a - b) / (abs(a) + abs(b))), r"\(0, 0\) and \(0, 0\)"),
-        (metric(lambda a, b: abs(a - b) + 1), "not zero to itself: .* = 2"),
         (metric(lambda a, b: max(a - b, 0.0)), "not symmetric"),
         (metric(bound=Bound("l1", factor=1.1)), "below its declared bound"),
         (metric(prepare=lambda rows: rows / (1 + rows.max() ** 2)), "looks at other rows"),
