@@ -34,6 +34,7 @@ class Notice:
     fix: str | None = None
     warning: bool = False
     mended: bool = False  # it tells of a change that knnexp made, and the summary shows it
+    column: str | None = None  # whose cells it quotes, so that it goes if that column is left out
 
     @property
     def in_summary(self) -> bool:

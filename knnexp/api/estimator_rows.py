@@ -10,6 +10,7 @@ from knnexp.data.arrays import array_queries, as_rows, with_distances
 from knnexp.data.options import TableOptions
 from knnexp.data.read.loading import load_features, load_queries
 from knnexp.data.table import Table
+from knnexp.data.validation import Validation
 from knnexp.utils.arrays import Array, RowKind, Rows, is_sparse
 
 NUMERIC_DTYPE_KINDS = "fiub"  # float, signed and unsigned integer, and boolean
@@ -53,7 +54,7 @@ def _is_numeric_frame(frame: pd.DataFrame) -> bool:
 
 
 def training_table(
-    rows: Any, kinds: tuple[RowKind, ...], options: TableOptions, split_column: str | None
+    rows: Any, kinds: tuple[RowKind, ...], options: TableOptions, validation: Validation
 ) -> Table:
     """Make a table of X, with no target yet. Rows with no feature at all are left out."""
     placeholder_target: Array = np.zeros(rows.shape[0])
@@ -63,14 +64,14 @@ def training_table(
         return with_distances(table, distances, len(distances))
     if is_sparse(rows):
         return Table.from_arrays(as_rows(rows), placeholder_target)
-    if _is_numeric_matrix(rows) and not options.model_fields_set and split_column is None:
+    if _is_numeric_matrix(rows) and not options.model_fields_set and validation.column is None:
         features = as_rows(rows) + 0.0  # a copy, with no -0.0
         if not np.isnan(features).any():
             return Table.from_arrays(features, placeholder_target)
     frame = pd.DataFrame(rows)
     if kinds == ("text",) and not options.text and frame.shape[1] == 1:
         options.text = str(frame.columns[0])
-    return load_features(frame, options, split_column)
+    return load_features(frame, options, validation)
 
 
 def new_rows(
@@ -103,6 +104,6 @@ def new_rows(
 def _uses_all_columns_as_numbers(table: Table, columns: list[str]) -> bool:
     """Say whether every training column became a feature, as a number with no unit."""
     features = table.schema.features
-    if len(features) != len(columns):
+    if any(column.odd_values for column in features) or len(features) != len(columns):
         return False
     return all(column.kind == "number" and not column.unit for column in features)

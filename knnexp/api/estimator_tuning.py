@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from knnexp.data.column_names import for_column
+from knnexp.data.derived.flags import codes_among
 from knnexp.data.folds import make_folds
 from knnexp.data.options import TableOptions
 from knnexp.data.table import Table
@@ -58,6 +59,7 @@ class CheckedParameters:
         # A single setting is a blend of one member that changes nothing.
         blend = parameters["blend"] or [{}]
         self._members: list[Any] = [{"weight": 1.0, **member} for member in blend]
+        _check_members(self._members)
         self._settings = [_member_setting(member, parameters, registry) for member in self._members]
         self.row_kinds = self._settings[0].metric.component.row_kinds
 
@@ -128,6 +130,19 @@ def _check_dataset_keys(dataset_keys: Any) -> None:
         raise KnnexpError(f"`dataset` takes no key '{key}' here. {suggestion(key, COLUMN_KEYS)}")
 
 
+def _check_members(members: list[Any]) -> None:
+    """Refuse a blend with an unknown key, or with weights that cannot be shares."""
+    known_keys = [*PARTS, "k", "weight"]
+    for member in members:
+        for key in member:
+            if key not in known_keys:
+                hint = suggestion(key, known_keys)
+                raise KnnexpError(f"A member of `blend` takes no key '{key}'. {hint}")
+    weights = [member["weight"] for member in members]
+    if not (min(weights) >= 0 and 0 < sum(weights) < float("inf")):
+        raise KnnexpError("The weights of a `blend` must not be negative, nor all 0.")
+
+
 def _member_setting(
     member: Mapping[str, Any], parameters: Mapping[str, Any], registry: Registry
 ) -> Setting:
@@ -192,15 +207,18 @@ def _plugin_files(model: Model) -> tuple[str, ...]:
 
 def _column_keys(table: Table, options: TableOptions) -> dict[str, Any]:
     """Return dataset keys that read a run's features the same way, and name no other column."""
-    columns = table.schema.features
+    columns = table.schema.inputs
     if table.kind == "text":
         return {"text": columns[0].name}
     if table.kind != "dense" or not table.schema.columns:
         return {}
-    missing = options.missing
-    if isinstance(missing, dict):
-        codes_by_column = {column.name: for_column(missing, column.name) for column in columns}
-        missing = {name: codes for name, codes in codes_by_column.items() if codes}
+    missing = {}
+    for column in columns:
+        configured = options.missing
+        if isinstance(configured, dict):
+            configured = for_column(configured, column.name) or []
+        if gap_values := [*configured, *codes_among(column.odd_values)]:
+            missing[column.name] = gap_values
     decimal_marks = (column.decimal or "." for column in columns if column.decimal or column.unit)
     first_decimal_mark = next(decimal_marks, None)
     keys = {

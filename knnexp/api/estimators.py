@@ -88,7 +88,7 @@ class _KNN(BaseEstimator):  # type: ignore[misc]
         rows = checked_input(X, parameters.row_kinds)
         target = _checked_target(y, rows)
         table = training_table(
-            rows, parameters.row_kinds, parameters.options, parameters.config.validation.column
+            rows, parameters.row_kinds, parameters.options, parameters.config.validation
         )
         table, labels = self._with_target(table, target[table.positions])
         model, curve, tuning_notices = parameters.choose_model(table, jobs)
@@ -242,8 +242,8 @@ def estimator_of(predictor: Predictor) -> KNNClassifier | KNNRegressor:
     labels = pd.Series(predictor.labels).to_numpy() if table.classes else None
     feature_names = None
     if table.schema.columns and not table.of_distances:
-        feature_names = [column.name for column in table.schema.features]
-    n_features = table.features.shape[1]
+        feature_names = [column.name for column in table.schema.inputs]
+    n_features = len(feature_names) if feature_names else table.features.shape[1]
     return estimator._set_fitted_state(predictor, feature_names, n_features, labels, curve=None)
 
 

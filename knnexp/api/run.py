@@ -21,7 +21,8 @@ from knnexp.experiment.load import (
     predictor_from_run,
 )
 from knnexp.experiment.prepare import PreparedDataset, prepare
-from knnexp.experiment.runner import Progress, Workers, run_experiment
+from knnexp.experiment.runner import run_experiment
+from knnexp.experiment.workers import Progress, Workers
 from knnexp.messages import KnnexpError, Notice, warn
 from knnexp.model.serving.model_file import is_model_file
 from knnexp.model.serving.predictor import Predictor, typed_labels

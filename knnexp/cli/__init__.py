@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from knnexp.cli import export, init, plugins, predict, run, stored
+from knnexp.cli.address_space import address_space_limit, check_address_space, too_low_message
 from knnexp.cli.interrupt import end_soon_after_ctrl_c
 from knnexp.messages import KnnexpError
 from knnexp.utils.version import VERSION
@@ -62,6 +63,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale must not end a run
     try:
+        check_address_space()
         # On Windows, Typer would expand `$$` and `%x%` inside a typed row.
         app(args=arguments, prog_name="knnexp", windows_expand_args=False)
     except KnnexpError as error:
@@ -70,6 +72,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         problem = f"{error.filename}: {error.strerror}." if error.filename else str(error)
     except MemoryError:
         problem = "Out of memory. Use fewer rows, fewer settings or a smaller k, or lower --jobs."
+    except (ImportError, RuntimeError):  # a library or a thread found no room
+        limit = address_space_limit()
+        if limit is None:
+            raise
+        problem = too_low_message(limit)
     else:
         return
     from knnexp.cli.terminal import say

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from knnexp.messages import KnnexpError
+from knnexp.messages import KnnexpError, joined
 
 if TYPE_CHECKING:
     from knnexp.experiment.config.document import Document
@@ -25,7 +25,7 @@ Jobs = Annotated[
     int | None,
     typer.Option(metavar="N", help="Threads. By default, the cores that may be used."),
 ]
-Target = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to predict.")]
+Target = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="The column to predict.")]
 TaskOption = Annotated[
     str | None,
     typer.Option("--task", metavar="TASK", help="classification or regression, if it is unclear."),
@@ -80,7 +80,7 @@ def _is_parquet_folder(path: Path) -> bool:
 def apply_options(
     document: "Document",
     assignments: Sequence[str] | None,
-    target: str | None = None,
+    targets: Sequence[str] | None = None,
     task: str | None = None,
     ignore: Sequence[str] | None = None,
     test: Path | None = None,
@@ -92,6 +92,12 @@ def apply_options(
     """
     from knnexp.experiment.config.overrides import apply_assignment, override
 
+    if targets and len(set(targets)) > 1:
+        raise KnnexpError(
+            f"A run has one target, but --target names {joined(map(repr, targets))}. Run each on "
+            "its own, and leave the others out with --ignore."
+        )
+    target = targets[0] if targets else None
     ignored = _ignored_columns(document, ignore or [])
     dataset_options = {"target": target, "task": task, "ignore": ignored, "test": test}
     for key, argument in dataset_options.items():

@@ -69,7 +69,7 @@ def predict(
     from knnexp.cli import terminal
     from knnexp.experiment import load
     from knnexp.experiment.config.experiment import check
-    from knnexp.experiment.runner import Workers
+    from knnexp.experiment.workers import Workers
     from knnexp.model.serving.model_file import is_model_file
     from knnexp.plugins.builtin import load_registry
     from knnexp.results.store.folder import open_run

@@ -26,6 +26,10 @@ def run(
     time: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Predict later rows from earlier ones.")
     ] = None,
+    shuffle: Annotated[
+        bool,
+        typer.Option("--shuffle", help="New rows are more rows like these: shuffle the folds."),
+    ] = False,
     test: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A second table, to score once.")
     ] = None,
@@ -59,8 +63,10 @@ def run(
     from knnexp.experiment.config.overrides import override
 
     document = options.open_document(subject)
-    if group and time:
-        raise KnnexpError("Give --group or --time, not both.")
+    if sum(map(bool, (group, time, shuffle))) > 1:
+        raise KnnexpError("Give only one of --group, --time and --shuffle.")
+    if shuffle:
+        override(document, ("validation",), "shuffle", "--shuffle")
     for method, column in (("group", group), ("time", time)):
         if column:
             override(document, ("validation",), {"method": method, "column": column}, f"--{method}")
@@ -74,8 +80,8 @@ def run(
     # Only now, so that a mistake in the config is reported without waiting for the engine to load.
     from knnexp.api.run_and_store import run_and_store
     from knnexp.experiment.prepare import prepare
-    from knnexp.experiment.runner import Workers
     from knnexp.experiment.sweep.limits import describe
+    from knnexp.experiment.workers import Workers
     from knnexp.report.terminal.summary import print_summary
     from knnexp.results.store.folder import new_run_folder
     from knnexp.utils.threads import threads_for

@@ -10,12 +10,12 @@ import pandas as pd
 
 from knnexp.data.schema import Column
 from knnexp.data.table import Queries, Table
+from knnexp.data.task import infer_task
 from knnexp.messages import KnnexpError, listing
 from knnexp.utils.arrays import Array, Rows, Task, is_sparse
 
 SUFFIXES = (".npy", ".npz")
-MAX_NUMBERED_CLASSES = 20  # integers that count up from 0 or 1 may be any number of classes
-MAX_SELF_DISTANCE = 1e-4  # as a share of the largest distance, to allow for rounding
+ROUNDING_SHARE = 1e-4  # of the largest distance: so much may be rounding, where 0 is meant
 
 
 def is_array(source: Any) -> bool:
@@ -66,9 +66,10 @@ def _as_floats(matrix: Any) -> Rows:
     if is_sparse(matrix):
         from scipy.sparse import csr_array
 
-        rows = csr_array(matrix, dtype=np.float64, copy=True)
+        rows = csr_array(matrix, copy=True)
         rows.check_format(full_check=True)
-        rows.sum_duplicates()
+        rows.sum_duplicates()  # at their own type, since True and True make True
+        rows = rows.astype(np.float64)
         rows.eliminate_zeros()
         return rows
     is_single = getattr(matrix, "dtype", None) == np.float32
@@ -87,6 +88,8 @@ def array_table(given: Any, labels: Any, task: Task | None, trained: Table | Non
         _check_width(rows, trained)
         task = trained.schema.task
         known_classes = trained.schema.classes
+        if trained.of_distances:
+            rows = _without_rounding_below_zero(rows)
     if (task or _infer_task(target)) == "regression":
         table = _regression_table(rows, target)
     else:
@@ -97,6 +100,8 @@ def array_table(given: Any, labels: Any, task: Task | None, trained: Table | Non
 def _as_target(labels: Any, row_count: int) -> Array:
     """Return the targets as a vector, having checked that every row has one."""
     target = np.asarray(load_array(labels))
+    if not target.dtype.isnative:
+        target = target.astype(target.dtype.newbyteorder("="))
     if target.shape[1:] == (1,):
         target = target[:, 0]
     if target.shape != (row_count,) or not len(target):
@@ -125,18 +130,9 @@ def _classification_table(rows: Rows, target: Array, known_classes: list[str]) -
 
 
 def _infer_task(target: Array) -> Task:
-    """Take text, a few whole numbers, or recurring integers from 0 or 1 upwards for classes."""
     if target.dtype.kind not in "fiu":
         return "classification"
-    unique = np.unique(target)
-    are_few = len(unique) <= MAX_NUMBERED_CLASSES
-    if target.dtype.kind == "f":
-        are_classes = are_few and (unique == unique.round()).all()
-    else:
-        are_consecutive = unique[0] in (0, 1) and unique[-1] - unique[0] < len(unique)
-        recur = 2 * len(unique) <= len(target)
-        are_classes = are_few or (are_consecutive and recur)
-    return "classification" if are_classes else "regression"
+    return infer_task(target.astype(np.float64), "The target")
 
 
 def with_distances(table: Table, given: Any, count: int) -> Table:
@@ -147,15 +143,37 @@ def with_distances(table: Table, given: Any, count: int) -> Table:
             f"`distances` must be a dense matrix of {count:,} × {count:,}, "
             f"one for each pair of rows, but its shape is {matrix.shape}."
         )
-    if not 0 <= matrix.min() <= matrix.max() < np.inf:
+    rounding = ROUNDING_SHARE * matrix.max()
+    if not -rounding <= matrix.min() <= matrix.max() < np.inf:
         raise KnnexpError("`distances` holds a negative number, NaN or infinity.")
-    if matrix.diagonal().max() > MAX_SELF_DISTANCE * matrix.max():
+    if matrix.diagonal().max() > rounding:
         raise KnnexpError("In `distances`, a row is not at 0 from itself. Are they similarities?")
+    matrix = _without_rounding_below_zero(matrix)
     assert table.positions is not None
     if len(table.positions) != len(matrix):
         matrix = matrix[table.positions]
     schema = table.schema.model_copy(update={"features": [Column(name="distances", kind="number")]})
     return replace(table, schema=schema, features=matrix, of_distances=True)
+
+
+def check_all_distances_given(table: Table) -> None:
+    """Refuse a matrix in which 0 stands for "not measured", as it would be taken for "the same"."""
+    is_zero = table.features[:, table.positions] == 0
+    n_pairs = len(is_zero) * (len(is_zero) - 1)
+    n_one_way = np.count_nonzero(is_zero & ~is_zero.T)
+    if 4 * n_one_way > n_pairs:
+        raise KnnexpError(
+            "In `distances`, many pairs are 0 one way round and not the other, as if only one "
+            "triangle were filled. Give the whole matrix, such as D + D.T."
+        )
+    # Rows that are truly at 0 from each other have their zeros in the same places.
+    _, pattern_of_row = np.unique(np.packbits(is_zero, axis=1), axis=0, return_inverse=True)
+    patterns = pattern_of_row.ravel()
+    if 2 * np.count_nonzero(is_zero & (patterns[:, None] != patterns)) > n_pairs:
+        raise KnnexpError(
+            "Most of `distances` is 0, as in a graph that lists only each row's neighbours. "
+            "Give the distance between every pair of rows."
+        )
 
 
 def array_queries(given: Any, trained: Table) -> Queries:
@@ -165,6 +183,8 @@ def array_queries(given: Any, trained: Table) -> Queries:
     """
     rows = as_rows(given, "rows")
     _check_width(rows, trained)
+    if trained.of_distances:
+        rows = _without_rounding_below_zero(rows)
     if is_sparse(rows) and trained.kind != "sparse":
         rows = rows.toarray()
     elif not is_sparse(rows) and trained.kind == "sparse":
@@ -172,6 +192,14 @@ def array_queries(given: Any, trained: Table) -> Queries:
         rows = as_rows(sparse_type(rows))
     index = given.index if isinstance(given, pd.DataFrame) else pd.RangeIndex(rows.shape[0])
     return Queries(pd.DataFrame(index=index), rows, np.arange(rows.shape[0]))
+
+
+def _without_rounding_below_zero(distances: Rows) -> Rows:
+    """Take a distance such as -4e-16 for the 0 that it stands for."""
+    if is_sparse(distances):
+        return distances
+    is_rounding = (distances < 0) & (distances >= -ROUNDING_SHARE * distances.max(initial=0))
+    return np.where(is_rounding, 0, distances) if is_rounding.any() else distances
 
 
 def _check_width(rows: Rows, trained: Table) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -82,6 +82,11 @@ class Folds:
             fold_sizes = np.bincount(fold_of_row[fold_of_row != NEVER_HELD_OUT])
             largest_held_out = max(largest_held_out, int(fold_sizes.max()))
         return len(self.units) - largest_held_out
+
+    def first_repeat(self) -> "Folds":
+        """Return the folds of the first repeat alone."""
+        trains = self.trains[: self.per_repeat] if self.trains else None
+        return replace(self, assignment=self.assignment[:1], trains=trains)
 
     def __len__(self) -> int:
         return self.repeats * self.per_repeat
@@ -296,8 +301,12 @@ def time_folds(ranks: Ints, clock: str, requested_folds: int) -> Folds:
 
     `ranks` gives each row's place in time, and `clock` is what messages call that order.
     """
+    _, ranks = np.unique(ranks, return_inverse=True)  # with no rank left out
     assignment = forward_folds(ranks, requested_folds)
     units = forward_folds(ranks, STRETCHES_PER_FOLD * (requested_folds + 1)) + 1
+    if units.max() < STRETCHES_PER_FOLD:
+        # A few periods are too few to draw from. The interval allows for how they differ anyway.
+        units = np.arange(len(ranks))
     fold_count = assignment.max() + 1
     description = f"{counted(fold_count, 'fold')} in order of {clock}, each trained on its past"
     folds = Folds("time", description, assignment[None], units)
@@ -347,7 +356,7 @@ def _group_into_repeats(held_out_rows: list[Ints], row_count: int) -> Ints:
     counts_by_split = [np.bincount(rows, minlength=row_count) for rows in held_out_rows]
     times_held_out_so_far = np.cumsum(counts_by_split, axis=0)
     per_repeat = int(np.count_nonzero(times_held_out_so_far.max(axis=1) <= 1))
-    if split_count % per_repeat != 0:
+    if per_repeat == 0 or split_count % per_repeat != 0:
         per_repeat = 1
     assignment = np.full((split_count // per_repeat, row_count), NEVER_HELD_OUT)
     for index, rows in enumerate(held_out_rows):

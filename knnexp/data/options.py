@@ -33,8 +33,8 @@ class TableOptions(Extensible):
     target: Text | None = Field(None, description="The column to predict.")
     id: Text | None = Field(
         None,
-        description="The column that names the rows; never a feature. By default, an identifier"
-        " that was found, or else the line number.",
+        description="The column that names the rows; never a feature. Without it, a row goes by"
+        " its line number.",
     )
     ignore: Texts = Field([], description="Columns to leave out.")
     features: Texts | None = Field(

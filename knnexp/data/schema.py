@@ -14,7 +14,8 @@ Kind = Literal["number", "date", "ordered", "category", "text"]
 Merging = Literal["alike", "slips", "nothing"]
 
 FIRST_RULES = 1  # the reader of knnexp 0.1.0
-PRESENT_RULES = 2
+SECOND_RULES = 2  # of 0.2.0
+PRESENT_RULES = 3
 
 
 class LeftOut(StrEnum):
@@ -25,6 +26,7 @@ class LeftOut(StrEnum):
     NOT_UNDER_TEXT = "not_under_text"
     NAMES_ROWS = "names_rows"
     IDENTIFIER = "identifier"
+    INDEX = "index"
     NEVER_REPEATS = "never_repeats"
     SIDE_NOTES = "side_notes"
     EMPTY = "empty"
@@ -44,6 +46,7 @@ _LEFT_OUT_WORDS = {
     LeftOut.NOT_UNDER_TEXT: "not under `text`",
     LeftOut.NAMES_ROWS: "names the rows",
     LeftOut.IDENTIFIER: "an identifier",
+    LeftOut.INDEX: "the DataFrame's index",
     LeftOut.NEVER_REPEATS: "text that almost never repeats",
     LeftOut.SIDE_NOTES: "notes beside the table",
     LeftOut.EMPTY: "empty",
@@ -82,6 +85,8 @@ class FileRules(Extensible):
     reads_arff: bool = True  # otherwise an ARFF file is delimited text with lines above the table
     skips_descriptions: bool = True  # the questions below the header of a survey's export
     checks_totals: bool = True  # a last row called Total is dropped only if it adds up
+    # Otherwise one value label makes a column categorical, and ARFF's `integer` cuts fractions off.
+    follows_declarations: bool = True
 
 
 class Column(Extensible):
@@ -98,6 +103,10 @@ class Column(Extensible):
     last_year: int = 2039  # the latest year that two digits stand for
     merging: Merging = "alike"
     number_rules: NumberRules = NumberRules()
+    odd_values: list[str] = []  # codes and words among numbers, which are read as missing
+    # A derived column is not in the file. It is a part of its source: see `data/derived/`.
+    source: str | None = None
+    part: str | None = None
 
 
 class Schema(Extensible):
@@ -116,6 +125,11 @@ class Schema(Extensible):
     # These two are for the target and the column that splits the folds, which have no `Column`.
     label_number_rules: NumberRules = NumberRules()
     label_merging: Merging | None = None  # None leaves it to the config and the column's type
+
+    @property
+    def inputs(self) -> list[Column]:
+        """The columns that new rows must have: the features that are not derived."""
+        return [column for column in self.features if column.source is None]
 
     @property
     def categorical(self) -> Mask:
@@ -143,6 +157,8 @@ class Schema(Extensible):
         # The schema of an array has no `columns`, and no file was read for it.
         if self.rules == FIRST_RULES and self.columns:
             _add_first_release_rules(self)
+        if self.rules <= SECOND_RULES and self.columns:
+            self.file_rules = self.file_rules.model_copy(update={"follows_declarations": False})
         return self
 
     def __setstate__(self, state: dict[Any, Any]) -> None:

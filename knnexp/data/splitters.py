@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 
-from knnexp.utils.arrays import Ints
+from knnexp.utils.arrays import Floats, Ints
 
 NEVER_HELD_OUT = -1
 
@@ -92,6 +92,13 @@ def forward_folds(ranks: Ints, fold_count: int) -> Ints:
     even_cuts = row_count - block_size * np.arange(fold_count, 0, -1)
     first_ranks = np.unique([np.abs(time_changes - cut).argmin() + 1 for cut in even_cuts])
     return np.searchsorted(first_ranks, ranks, side="right") - 1
+
+
+def joint_ranks(columns: list[Floats]) -> Ints:
+    """Rank rows by the first column, then by the second, and so on. Equal rows share a rank."""
+    filled = np.nan_to_num(np.column_stack(columns), nan=-np.inf)  # a missing time comes first
+    _, ranks = np.unique(filled, axis=0 if len(columns) > 1 else None, return_inverse=True)
+    return ranks.ravel()
 
 
 def positions_within_strata(strata: Ints) -> Ints:

@@ -27,8 +27,10 @@ class Table:
     notices: list[Notice] = field(default_factory=list)
     lines: Ints | None = None  # where each row stands in its file, counted from 1
     positions: Ints | None = None  # among the source's rows of data, before any was left out
-    # Columns that name things and are not features. Equal cells have equal codes; missing is -1.
-    identifiers: dict[str, Ints] = field(default_factory=dict)
+    # The columns that are not features, but may say which rows belong together. A date is in days,
+    # and any other column is codes, which are equal for equal cells. NaN is a missing value.
+    left_out_codes: dict[str, Floats] = field(default_factory=dict)
+    left_out_dates: dict[str, Floats] = field(default_factory=dict)
     of_distances: bool = False  # a row holds its distances to every row of the source
 
     @classmethod
@@ -104,16 +106,33 @@ class Table:
             split=take_if_present(self.split),
             lines=take_if_present(self.lines),
             positions=take_if_present(self.positions),
-            identifiers={name: codes[rows] for name, codes in self.identifiers.items()},
+            left_out_codes={name: codes[rows] for name, codes in self.left_out_codes.items()},
+            left_out_dates={name: days[rows] for name, days in self.left_out_dates.items()},
         )
 
+    def column(self, name: str) -> Floats:
+        """Return the values of the feature that has this name."""
+        names = [column.name for column in self.schema.features]
+        return np.asarray(self.features[:, names.index(name)])
+
     def without_columns(self, names: list[str]) -> Self:
-        """Make a table without the features of these names."""
+        """Make a table without the features of these names, or any derived from them."""
+        if not names:
+            return self
         columns = self.schema.features
-        remaining = [number for number, column in enumerate(columns) if column.name not in names]
+        remaining = [
+            number
+            for number, column in enumerate(columns)
+            if column.name not in names and column.source not in names
+        ]
         remaining_columns = [columns[number] for number in remaining]
         schema = self.schema.model_copy(update={"features": remaining_columns})
         return replace(self, schema=schema, features=self.features.take(remaining, axis=1))
+
+    def forget_left_out_cells(self) -> None:
+        """Drop the notices that quote a left-out column, so that no stored file has its cells."""
+        left_out = self.schema.left_out
+        self.notices = [notice for notice in self.notices if notice.column not in left_out]
 
     def fingerprints(self) -> dict[str, str]:
         """Hash the features and the labels as read, so that the file's format changes neither."""

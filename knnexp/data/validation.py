@@ -5,7 +5,9 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-Method = Literal["auto", "loo", "kfold", "holdout", "group", "time", "blocks", "column", "test"]
+Method = Literal[
+    "auto", "shuffle", "loo", "kfold", "holdout", "group", "time", "blocks", "column", "test"
+]
 
 # The keys that each method takes, with their defaults. None means that the key is required.
 METHOD_KEYS: dict[str, dict[str, float | None]] = {
@@ -31,7 +33,7 @@ class Validation(BaseModel):
     fraction: float | None = Field(
         None, gt=0, lt=1, description="The share that holdout holds out; 0.25 by default."
     )
-    column: str | None = Field(None, description="For group, time and column; never a feature.")
+    column: str | None = Field(None, description="For group, time and column.")
     splitter: SkipJsonSchema[Any] = Field(None, exclude=True)  # one of scikit-learn's, in Python
 
     @model_validator(mode="before")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from importlib.metadata import version
 from platform import python_version
 from typing import Any
 
@@ -14,6 +15,7 @@ from knnexp.experiment.final_test import TestScores, score_on_test_table
 from knnexp.experiment.inspection.confusion import imbalance_notices
 from knnexp.experiment.origin import origin_of
 from knnexp.experiment.prepare import PreparedDataset
+from knnexp.experiment.score_doubts import score_doubts
 from knnexp.experiment.selection.select_model import Candidate, Selection, cross_validated
 from knnexp.experiment.sweep.fold_fitter import FoldFitter
 from knnexp.experiment.sweep.plan import Plan
@@ -36,6 +38,7 @@ from knnexp.results.format.manifest import (
     Manifest,
     Member,
     OtherFigure,
+    OtherSplit,
     Recommendation,
     Reference,
     Splits,
@@ -48,6 +51,7 @@ from knnexp.utils.number_format import finite_or_none
 from knnexp.utils.version import VERSION
 
 MAX_CELLS_TO_TEST_LEADERS = 30_000
+LIBRARIES = ("numpy", "pandas", "numba", "scikit-learn", "scipy")
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class Extras:
     held_out: Predictions | None  # of the first repeat
     diagnostics: Diagnostics | None
     config_predictions: list[ConfigPrediction]
-    shuffled: OtherFigure | None
+    other_splits: list[OtherSplit]
     cautious: OtherFigure | None
     references: list[Reference]
     notices: list[Notice]
@@ -89,9 +93,19 @@ def dataset_result(
     held_out = None
     if extras.held_out:
         held_out = HeldOutRows.of(extras.held_out, plan.table, fold_of_row)
+    recommended = _recommendation(prepared, selection, on_test)
+    scorer = plan.scores[0]
+    tested = on_test.get(None if blend else best)
+    model_test_lots = tested.by_lot[scorer.name] if tested else None
+    baseline = extras.baselines[scorer.name]
+    model_outcomes = blend.outcomes if blend else best_outcomes
+    doubts = [
+        *score_doubts(recommended.model, scorer, baseline, model_test_lots),
+        *imbalance_notices(model_outcomes, plan.table.schema.classes, scorer.name, baseline or 0.0),
+    ]
     return DatasetResult(
-        info=_info(experiment, prepared, blend.outcomes if blend else best_outcomes, extras),
-        recommended=_recommendation(prepared, selection, on_test),
+        info=_info(experiment, prepared, doubts, extras),
+        recommended=recommended,
         scores=scores[SCORE_COLUMNS].reset_index(drop=True),
         fold_scores={
             name: curve.folds for name, curve in sweep.curves.items() if curve.folds is not None
@@ -121,20 +135,16 @@ def _storable(plan: Plan, outcomes: OutOfFold) -> OutOfFold:
 
 
 def _info(
-    experiment: Experiment, prepared: PreparedDataset, model_outcomes: OutOfFold, extras: Extras
+    experiment: Experiment, prepared: PreparedDataset, doubts: list[Notice], extras: Extras
 ) -> DatasetInfo:
     plan = prepared.plan
     data = prepared.data
     table = plan.table
-    main_score = plan.scores[0].name
-    baselines = extras.baselines
-    imbalance = imbalance_notices(
-        model_outcomes, table.schema.classes, main_score, baselines[main_score] or 0.0
-    )
     class_counts = []
     if table.classes:
         class_counts = np.bincount(table.target, minlength=table.classes).tolist()
     costs = None if plan.costs is None else plan.costs.tolist()
+    split_column = data.split.column if data.split else experiment.config.validation.column
     origin = origin_of(experiment, data.source, data.table)
     return DatasetInfo(
         name=prepared.name,
@@ -145,7 +155,7 @@ def _info(
         columns=table.features.shape[1],
         test_rows=len(data.test) if data.test else 0,
         class_counts=class_counts,
-        splits=plan_splits(plan, data.dependence.reason if data.dependence else None),
+        splits=plan_splits(plan, split_column, data.split.reason if data.split else None),
         fingerprints=Fingerprints(**table.fingerprints(), folds=plan.folds.fingerprint),
         scores=[scorer.name for scorer in plan.scores],
         score_info={scorer.name: scorer.info for scorer in plan.scores},
@@ -159,19 +169,19 @@ def _info(
             for part in PARTS
         },
         test_fingerprint=data.test.fingerprints()["labels"] if data.test else None,
-        baseline=baselines,
+        baseline=extras.baselines,
         train_rows=_describe_train_rows(plan),
-        notices=[*prepared.notices, *imbalance, *extras.notices],
+        notices=[*doubts, *prepared.notices, *extras.notices],
         asked=len(prepared.queries) if prepared.queries else 0,
         predictions=extras.config_predictions,
-        shuffled=extras.shuffled,
+        other_splits=extras.other_splits,
         cautious=extras.cautious,
         references={reference.name: reference.score for reference in extras.references},
         reference_tests=extras.references,
     )
 
 
-def plan_splits(plan: Plan, reason: str | None) -> Splits:
+def plan_splits(plan: Plan, column: str | None = None, reason: str | None = None) -> Splits:
     """Describe a plan's folds. `reason` says why they are not shuffled."""
     train_size, held_out_size = plan.fold_sizes
     return Splits(
@@ -182,6 +192,7 @@ def plan_splits(plan: Plan, reason: str | None) -> Splits:
         leave_one_out=plan.folds.leave_one_out,
         train_size=train_size,
         held_out_size=held_out_size,
+        column=column,
         reason=reason,
     )
 
@@ -276,9 +287,7 @@ def run_result(
     notices: Iterable[Notice] = (),
 ) -> RunResult:
     """Gather a whole run. `config` is the resolved config as JSON, and names the run."""
-    from numba import __version__ as numba_version
-
-    libraries = {"numpy": np.__version__, "pandas": pd.__version__, "numba": numba_version}
+    libraries = {name: version(name) for name in LIBRARIES}
     manifest = Manifest(
         format=FORMAT,
         name=config.get("name") or datasets[0].name,

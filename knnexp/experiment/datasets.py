@@ -1,16 +1,24 @@
 """From a dataset's source, whatever its form, to its training and test tables."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from knnexp.data.arrays import array_table, is_array, load_array, with_distances
+from knnexp.data.arrays import (
+    array_table,
+    check_all_distances_given,
+    is_array,
+    load_array,
+    with_distances,
+)
 from knnexp.data.options import TableOptions
 from knnexp.data.read.loading import load_stored_table, load_table, load_targets, load_test_table
 from knnexp.data.schema import Schema
 from knnexp.data.table import Table
+from knnexp.data.validation import Validation
 from knnexp.experiment.config.sources import Data, Source, materialise
 from knnexp.messages import KnnexpError
 from knnexp.utils.arrays import is_sparse
@@ -37,8 +45,9 @@ def with_target(source: Source) -> Source:
 def read_table(
     source: Source,
     seed: int,
-    split_column: str | None,
+    validation: Validation | None,
     *,
+    missing_codes: Mapping[str, str] | None = None,
     given_distances: bool = False,
     schema: Schema | None = None,
 ) -> Table:
@@ -48,6 +57,7 @@ def read_table(
     With `given_distances`, an array is taken to be a matrix of distances.
     """
     options = source.options
+    split_column = validation.column if validation else None
     data = materialise(source.table, seed)
     if source.labels:
         data = (data, source.labels)
@@ -60,13 +70,15 @@ def read_table(
         table = array_table(rows, target, task)
         row_count = len(table)
     elif source.distances:
-        table, row_count = load_targets(data, options, split_column, schema)
+        table, row_count = load_targets(data, options, validation, schema)
     elif schema:
         return load_stored_table(data, schema, options, split_column)
     else:
-        return load_table(data, options, split_column)
+        return load_table(data, options, validation, missing_codes)
     if source.distances or given_distances:
-        return with_distances(table, source.distances or table.features, row_count)
+        table = with_distances(table, source.distances or table.features, row_count)
+        if schema is None:
+            check_all_distances_given(table)
     return table
 
 

@@ -18,9 +18,10 @@ from knnexp.experiment.origin import (
     stored_origin,
 )
 from knnexp.experiment.prepare import PreparedDataset, prepare
-from knnexp.experiment.runner import Workers, run_experiment
+from knnexp.experiment.runner import run_experiment
 from knnexp.experiment.sweep.fold_fitter import FoldFitter
 from knnexp.experiment.sweep.plan import Plan
+from knnexp.experiment.workers import Workers
 from knnexp.messages import KnnexpError, Notice, listing, suggestion
 from knnexp.model.scoring.costs import costs_at
 from knnexp.model.serving.model_file import has_model_checksum, read_model, write_model
@@ -86,7 +87,7 @@ def predictor_from_run(
     """Make the predictor of one dataset of a run.
 
     A run in memory has its `prepared` datasets. For a stored run the table is read again, from
-    `data` if it has moved, and the components are choice by their names.
+    `data` if it has moved, and the components are chosen by their names.
     """
     number = dataset_number(name, [dataset.name for dataset in result.datasets])
     dataset = result.datasets[number]
@@ -216,12 +217,15 @@ def predictor_from_config(
     if setting is not None and config.costs is None:
         data = read_and_check(experiment, source, workers.jobs)
         model = Model((setting,), ties=config.ties, seed=config.seed)
-        fold_of_row = data.dependence.folds.assignment[0] if data.dependence else None
+        fold_of_row = None
+        if data.split:
+            fold_of_row = data.split.folds(data.table, config.seed).assignment[0]
         return Predictor(
             data.table,
             data.source.options,
             model,
             workers.jobs,
+            labels=typed_labels(data.table.schema, data.source.table),
             fold_of_row=fold_of_row,
             notices=data.notices,
         )

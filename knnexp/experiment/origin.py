@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError, field_validator
 
 from knnexp.data.options import TableOptions
 from knnexp.data.table import Table
+from knnexp.data.validation import Validation
 from knnexp.experiment.config.experiment import Experiment
 from knnexp.experiment.config.sources import Data, Source, materialise
 from knnexp.experiment.datasets import read_table
@@ -123,10 +124,13 @@ def _read_as_stored(info: DatasetInfo, origin: Origin, data: Data) -> Table:
         labels=None if isinstance(data, tuple) else origin.labels,
         distances=origin.distances,
     )
+    validation = None
+    if origin.split_column:  # its name helps to find the header
+        validation = Validation.model_validate({"method": "column", "column": origin.split_column})
     table = read_table(
         source,
         origin.seed,
-        origin.split_column,
+        validation,
         given_distances=origin.of_distances,
         schema=info.table,
     )

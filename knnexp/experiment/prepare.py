@@ -136,9 +136,9 @@ def _plan_dataset(experiment: Experiment, data: CheckedData) -> PreparedDataset:
 
 def _split(experiment: Experiment, data: CheckedData, scores: list[Scorer]) -> tuple[Table, Folds]:
     """Return the folds, and the table that they index."""
-    if data.dependence:
-        return data.table, data.dependence.folds
     config = experiment.config
+    if data.split:
+        return data.table, data.split.folds(data.table, config.seed)
     pools_ranks = any(scorer.pools_ranks for scorer in scores)
     return make_folds(
         data.table, config.validation, config.seed, data.test, pools_ranks=pools_ranks

@@ -10,11 +10,11 @@ SPECIAL_IN_DOUBLE_QUOTES = re.compile(r'[$`"\\!]')
 
 def command(*words: object) -> str:
     """Write a `knnexp` command line, with its words quoted where a shell needs that."""
-    quoted_words = [_quoted(str(word)) for word in words]
+    quoted_words = [quoted(str(word)) for word in words]
     return " ".join(["knnexp", *quoted_words])
 
 
-def _quoted(word: str) -> str:
+def quoted(word: str) -> str:
     """Quote a word. Double quotes are preferred, as sh, zsh, cmd and PowerShell all take them."""
     if NEEDS_NO_QUOTES.fullmatch(word.replace(os.sep, "/")):
         return word

@@ -10,6 +10,8 @@ from knnexp.messages import Notice, counted, joined
 from knnexp.plugins.builtin import load_builtins
 from knnexp.plugins.registry import BUILTIN
 from knnexp.report import wording
+from knnexp.report.columns import columns_as_read
+from knnexp.report.new_rows import kinds_of_new_row
 from knnexp.report.text import capitalised, number, percent, shortened, span
 from knnexp.results.overfitting import plain_curve
 from knnexp.results.result import DatasetResult, RunResult
@@ -112,8 +114,6 @@ class Summary:
         if info.splits.reason:
             validation += f", since {info.splits.reason}"
         yield Row("validation", validation)
-        if info.shuffled:
-            yield Row("shuffled", f"{self._format(info.shuffled.value)} {info.shuffled.terms}")
         if model.test_scores:
             test_scores = ", ".join(
                 f"{info.score(name).title} {self._format(test_score, name)}"
@@ -124,6 +124,18 @@ class Summary:
         yield Row("baseline", f"{baseline}, {wording.baseline(info)}")
         if info.reference_tests:
             yield Row("other models", self._other_models_sentence())
+
+    def kinds_of_row(self) -> list[tuple[str, str, str]]:
+        """Give each plausible kind of new row with its score and its flag, the headline's first."""
+        return [
+            (kind.description, self._format(kind.score), kind.flag)
+            for kind in kinds_of_new_row(self.dataset)
+        ]
+
+    def columns(self) -> list[Row]:
+        """Say how the columns were read."""
+        info = self.dataset.info
+        return [Row(*line) for line in columns_as_read(info.table, info.columns)]
 
     def _other_models_sentence(self) -> str:
         if better_models := self._other_models(lead="theirs"):

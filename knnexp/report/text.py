@@ -11,6 +11,7 @@ from knnexp.utils.number_format import figure
 MAX_NAME_LENGTH = 60
 NO_VALUE = "–"
 
+FOLDERS = re.compile(r"(?<![^\s'\"(\[])(?:[A-Za-z]:|\\)?[/\\](?:[^/\\,'\"\n]+[/\\])+")
 # Controls, line separators, the marks that reverse what follows them, and what XML cannot hold.
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -33,6 +34,11 @@ def shortened(text: str, length: int = MAX_NAME_LENGTH) -> str:
     head = text[: length - tail_length - 1]
     tail = text[len(text) - tail_length :]
     return f"{head}…{tail}"
+
+
+def without_folders(text: str) -> str:
+    """Cut each absolute path in a text down to its file's name, since a page may be sent on."""
+    return FOLDERS.sub("", text)
 
 
 def text_width(text: str) -> float:

@@ -20,13 +20,6 @@ COMPONENT_KINDS: tuple[Part, ...] = (
     "vote",
     "sampler",
 )  # in the order of a glossary
-COLUMN_KIND_LABELS = {
-    "number": "numbers",
-    "date": "dates",
-    "ordered": "ordered",
-    "category": "categories",
-    "text": "text",
-}
 
 
 def precision_reference(dataset: DatasetResult, score: str | None = None) -> float:
@@ -141,22 +134,6 @@ def shared_places(voters: int, k: int) -> str:
     if voters <= k:
         return ""
     return f"{voters:,} rows vote at k = {k}: those that are equally far share the last places."
-
-
-def reading(info: DatasetInfo) -> list[tuple[str, str]]:
-    """Say how the columns were read, in a few labelled lines however many columns there are."""
-    table = info.table
-    groups = {}
-    for kind, label in COLUMN_KIND_LABELS.items():
-        groups[label] = [shortened(column.name) for column in table.features if column.kind == kind]
-    groups["gaps"] = [
-        f"{shortened(column.name)} ({column.gaps:,})" for column in table.features if column.gaps
-    ]
-    groups["row names"] = [shortened(table.id)] if table.id else []
-    groups["left out"] = [
-        f"{shortened(name)} ({why})" for name, why in table.left_out.items() if name != table.id
-    ]
-    return [(label, listing(names)) for label, names in groups.items() if names]
 
 
 def pairs_on(comparison: Comparison, board: Board) -> list[Pair]:

@@ -38,6 +38,9 @@ class Cells:
     is_sheet: bool = False
     # The columns that the source itself declares as categories, each with its order if it has one.
     declared: dict[str, list[str]] = field(default_factory=dict)
+    # By column, the numbers that stand for a missing value, as the file or the checks say.
+    missing_codes: dict[str, list[str]] = field(default_factory=dict)
+    index_names: set[str] = field(default_factory=set)  # the columns from a DataFrame's index
     detached: set[str] = field(default_factory=set)  # unnamed, or beyond a blank column
     notices: list[Notice] = field(default_factory=list)
     # This holds no `Distinct`, as that would be a reference cycle and keep the cells in memory.
@@ -103,7 +106,7 @@ class Distinct:
     def notify(self, text: str, warning: bool = False) -> None:
         """Add a notice about this column."""
         place = f"{self.cells.source}, column '{self.name}'"
-        self.cells.notices.append(Notice(f"{place}: {text}", warning=warning))
+        self.cells.notices.append(Notice(f"{place}: {text}", warning=warning, column=self.name))
 
     def error(self, mask: Mask, problem: str) -> KnnexpError:
         """Make an error that points at the first row holding a text under the mask."""

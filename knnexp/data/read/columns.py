@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from knnexp.data.derived.flags import codes_among, without_codes
+from knnexp.data.read.bands import MAX_BANDS, band_order
 from knnexp.data.read.categories import code_categories, find_categories
 from knnexp.data.read.cells import Cells, Distinct, matches, to_mask
 from knnexp.data.read.dates import COMPACT_DAY, like_dates, read_dates
@@ -16,16 +18,15 @@ from knnexp.data.read.missing_values import (
     missing_pattern_for_words,
     present_texts,
 )
-from knnexp.data.read.number_columns import NumberReader
+from knnexp.data.read.number_columns import INFINITY, NumberReader, find_words
 from knnexp.data.read.parse_numbers import DURATION
 from knnexp.data.read.typed_cells import TYPED, as_written, typed_values
 from knnexp.data.schema import Column, Kind, Merging
+from knnexp.data.task import MAX_NUMBERED_CLASSES
 from knnexp.messages import KnnexpError, listing
 from knnexp.utils.arrays import Array, Floats, Mask
 
-INFINITY = r"(?i)[-+]?inf(inity)?"
 MAX_LEVELS = 5  # of a scale such as 0, 1, 2, 3+
-MAX_NUMBERED_CLASSES = 20
 MIN_DIGITS_OF_LONG_CODE = 20
 LONG_DIGITS = re.compile(r"\s*\d{5,}\s*")
 LIKE_A_CODE = rf"^\s*(0|\d{{{MIN_DIGITS_OF_LONG_CODE}}}|{COMPACT_DAY}\s*$)"
@@ -47,6 +48,10 @@ class ColumnReader:
             self._kinds[name] = self._declared_kind(name) or self._evident_kind(name)
         return self._kinds[name]
 
+    def take_as_category(self, name: str) -> None:
+        """Read a column as categories, whatever its cells look like."""
+        self._kinds[name] = "category"
+
     def merging(self, name: str) -> Merging:
         """Say which spellings are one category, in a column that has no stored `Column`."""
         if self.cells.request.label_merging:
@@ -59,12 +64,14 @@ class ColumnReader:
         """Describe a column from its cells, and read its values."""
         kind = self.kind(name)
         if kind == "number":
-            return self.numbers.read(name)
+            column, numbers = self.numbers.read(name)
+            column.odd_values = [*column.odd_values, *self.cells.missing_codes.get(name, [])]
+            return column, without_codes(numbers, column.odd_values)
         if kind == "date":
             return self._read_dates(name, None)
         column = Column(name=name, kind=kind, merging=self.merging(name))
         if kind == "ordered":
-            column.categories = self._order(name)
+            column.categories = self._order(name) or self._bands(name)
         else:
             missing_pattern = missing_pattern_for_words(self.cells.distinct(name))
             distinct, present = self.texts(name, missing_pattern)
@@ -76,12 +83,25 @@ class ColumnReader:
         if column.kind == "text":
             return self._read_free_text(name)
         if column.kind == "number":
-            _, values = self.numbers.read(name, column)
+            _, numbers = self.numbers.read(name, column)
+            values = without_codes(numbers, column.odd_values)
         elif column.kind == "date":
             _, values = self._read_dates(name, column)
         else:
             values = self._read_categories(name, column)
         return values
+
+    def read_flags(self, column: Column, name: str, odd_values: list[str]) -> Floats:
+        """Give each row its place among the odd values, counted from 1, or 0 for a number."""
+        _, numbers = self.numbers.read(name, column)
+        flags = np.where(np.isnan(numbers), np.nan, 0.0)
+        for text, code in codes_among(column.odd_values).items():
+            flags[numbers == code] = odd_values.index(text) + 1 if text in odd_values else np.nan
+        if name not in self.numbers.plain:
+            distinct = self.cells.distinct(name)
+            places = find_words(distinct, odd_values)[distinct.index]
+            flags = np.where(places > 0, places, flags)
+        return flags
 
     def texts(self, name: str, missing_pattern: str) -> tuple[Distinct, Mask]:
         """Return a column's distinct cells, and which of them are not missing values."""
@@ -126,6 +146,13 @@ class ColumnReader:
             raise KnnexpError(f"The order of '{name}' lists a value twice. Correct `ordered`.")
         return order
 
+    def _bands(self, name: str) -> list[str]:
+        """Return a column's bands from lowest to highest, or none if it holds anything else."""
+        distinct, present = self.texts(name, MISSING_AMONG_WORDS)
+        if present.sum() > MAX_BANDS:
+            return []
+        return band_order(distinct.texts.filter(present).to_pylist())
+
     def _declared_kind(self, name: str) -> Kind | None:
         if self._order(name):
             return "ordered"
@@ -153,6 +180,8 @@ class ColumnReader:
             return "number"  # 25:47 is no time of day, and so neither is 14:30 beside it
         if 2 * distinct.counts[present & dates].sum() > distinct.counts[present].sum():
             return "date"
+        if self._bands(name) and not self.numbers.readings(name).valid[present].all():
+            return "ordered"
         return "number" if self._meant_as_numbers(distinct, present) else "category"
 
     def _kind_of_digits(self, name: str) -> Kind | None:
@@ -179,7 +208,7 @@ class ColumnReader:
         return None
 
     def _meant_as_numbers(self, column: Distinct, present: Mask) -> bool:
-        """Tell whether a mix of numbers and words is numbers with mistakes, and not categories."""
+        """Tell whether a mix of numbers and words is numbers with odd values, or categories."""
         is_number = self.numbers.readings(column.name).valid
         is_word = present & ~is_number
         number_counts = column.counts[present & is_number]
@@ -196,6 +225,9 @@ class ColumnReader:
         are_grades = matches(column.texts, r"\d\d?[-+]")[is_word].all()
         # Levels are such as 0, 1, 2, 3+. Codes are such as 17599 beside PC 17599.
         are_levels = distinct_numbers <= max_levels and (word_counts.min() > 2 or are_grades)
+        is_scale_with_words = distinct_numbers > 2 and matches(column.texts, r"\D+")[is_word].all()
+        if is_scale_with_words and not is_target and not mostly_words and distinct_words <= 2:
+            return True  # 1 to 5 and "refused", which would lose their order as categories
         are_codes = distinct_words > MAX_LEVELS and 5 * distinct_words > distinct_numbers
         if are_levels or are_codes:
             word = column.first_text(is_word)

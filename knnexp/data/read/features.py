@@ -3,6 +3,7 @@
 import numpy as np
 
 from knnexp.data.column_names import Names
+from knnexp.data.derived.flags import flag_column
 from knnexp.data.read.cells import Cells, map_in_threads
 from knnexp.data.read.columns import ColumnReader
 from knnexp.data.read.roles import Roles
@@ -34,8 +35,15 @@ def infer_features(
         else:
             columns.append(column)
             column_values.append(values)
+    for column in list(columns):
+        if odd_values := _odd_values_that_occur(reader, column):
+            flag = flag_column(column, odd_values)
+            flags = reader.read_flags(column, column.name, odd_values)
+            flag.gaps = int(np.count_nonzero(np.isnan(flags)))
+            columns.append(flag)
+            column_values.append(flags)
     if roles.guessed:
-        guesses = [f"'{name}' ({roles.explain(name)})" for name in roles.guessed]
+        guesses = [f"'{name}' ({roles.left_out[name].words})" for name in roles.guessed]
         cells.notices.append(Notice(f"{cells.source}: left out {listing(guesses)}."))
     if not any(column.weight for column in columns):
         raise _no_features_error(cells, roles)
@@ -47,10 +55,18 @@ def infer_features(
     return columns, features
 
 
+def _odd_values_that_occur(reader: ColumnReader, column: Column) -> list[str]:
+    """List a column's odd values, without the codes that only new rows may have."""
+    if not column.odd_values:
+        return []
+    flags = reader.read_flags(column, column.name, column.odd_values)
+    return [text for place, text in enumerate(column.odd_values, 1) if (flags == place).any()]
+
+
 def _no_features_error(cells: Cells, roles: Roles) -> KnnexpError:
     message = f"{cells.source} has no column left to measure distances with."
     if roles.left_out:
-        reasons = listing(f"{name} ({roles.explain(name)})" for name in roles.left_out)
+        reasons = listing(f"{name} ({why.words})" for name, why in roles.left_out.items())
         message += f" Left out: {reasons}."
     return KnnexpError(
         f"{message} Name some under `features`, with weights above 0, or check `separator`."
@@ -63,14 +79,21 @@ def read_known_features(
     """Read the features as a schema describes them. The reader can read `other_names` too."""
     name_in_table = _locate_features(cells, schema)
     reader = ColumnReader(cells, [*name_in_table.values(), *other_names])
-    values = [reader.read(column, name_in_table[column.name]) for column in schema.features]
-    return reader, _stack_columns(values)
+    inputs = {column.name: column for column in schema.inputs}
+    values = {name: reader.read(column, name_in_table[name]) for name, column in inputs.items()}
+    for column in schema.features:
+        if column.source is None:
+            continue
+        _, *odd_values = column.categories
+        source = column.source
+        values[column.name] = reader.read_flags(inputs[source], name_in_table[source], odd_values)
+    return reader, _stack_columns([values[column.name] for column in schema.features])
 
 
 def _locate_features(cells: Cells, schema: Schema) -> dict[str, str]:
     """Map each feature's name to its name in this table. An exact name has the first claim."""
     names = Names(cells.columns, cells.source)
-    features = [column.name for column in schema.features]
+    features = [column.name for column in schema.inputs]
     name_in_table = {}
     claimed = set()
     for feature in sorted(features, key=lambda feature: feature not in cells.columns):

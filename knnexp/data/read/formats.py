@@ -12,6 +12,7 @@ from typing import Any
 
 import pandas as pd
 
+from knnexp.data.read.arff import read_arff
 from knnexp.data.read.cells import Cells
 from knnexp.data.read.csv_file import read_delimited
 from knnexp.data.read.encoding import MAX_CHAOS, WINDOWS, as_utf8
@@ -19,7 +20,8 @@ from knnexp.data.read.frames import read_frame
 from knnexp.data.read.limits import MAX_BYTES, check_unpacked, unpacked_limit
 from knnexp.data.read.parquet import read_parquet
 from knnexp.data.read.request import Request
-from knnexp.data.read.statistics_files import read_arff, read_spss, read_stata
+from knnexp.data.read.statistics_files import read_spss, read_stata
+from knnexp.data.read.vectors import spread_vectors
 from knnexp.data.read.workbook import read_workbook
 from knnexp.messages import KnnexpError, Notice, listing, suggestion
 
@@ -30,8 +32,8 @@ SIGNATURE_BYTES = 16
 ZIP = b"PK\3\4"
 OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 ARFF = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:%[^\r\n]*+\s*+)*+@relation\s", re.I)
-TYPED_READERS: dict[bytes, Callable[[Path], pd.DataFrame]] = {
-    b"PAR1\x15": read_parquet,
+TYPED_READERS: dict[bytes, Callable[[Path, Request], Cells]] = {
+    b"PAR1\x15": lambda path, request: read_frame(read_parquet(path), request, path.name),
     b"<stata_dta>|[f-s][\1\2]\1": read_stata,
     rb"\$FL[23]": read_spss,
 }
@@ -41,7 +43,14 @@ UNSUPPORTED_SUFFIXES = {".json", ".jsonl", ".html", ".xml", ".pdf", ".pkl", ".np
 def read_cells(source: TableSource, request: Request) -> Cells:
     """Read the cells of a DataFrame, or of a file in any supported format."""
     if isinstance(source, pd.DataFrame):
-        return read_frame(source, request)
+        cells = read_frame(source, request)
+    else:
+        cells = _read_file(source, request)
+    spread_vectors(cells)
+    return cells
+
+
+def _read_file(source: Path, request: Request) -> Cells:
     try:
         _check_path(source)
         return _read_path(source, request)
@@ -73,7 +82,7 @@ def _read_path(path: Path, request: Request) -> Cells:
         first_bytes = file.read(SIGNATURE_BYTES)
     for signature, read in TYPED_READERS.items():
         if re.match(signature, first_bytes):
-            return read_frame(read(path), request, path.name)
+            return read(path, request)
     if first_bytes.startswith((ZIP, OLD_EXCEL)) and path.suffix.lower() != ".zip":
         return read_workbook(path, request)
     return _read_text_file(path, first_bytes, request)
@@ -84,7 +93,9 @@ def _read_text_file(path: Path, first_bytes: bytes, request: Request) -> Cells:
     max_chaos = MAX_CHAOS if request.file_rules.checks_windows_text else math.inf
     text, encoding = as_utf8(path.name, _unpack(path, first_bytes), given_encoding, max_chaos)
     if request.file_rules.reads_arff and ARFF.match(text):
-        cells = read_frame(read_arff(text.decode("utf-8-sig")), request, path.name)
+        follows_declarations = request.file_rules.follows_declarations
+        frame = read_arff(path.name, text.decode("utf-8-sig"), follows_declarations)
+        cells = read_frame(frame, request, path.name)
     else:
         cells = read_delimited(path.name, text, request)
     if encoding == WINDOWS and not given_encoding:

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from knnexp.data.column_names import name_key, tidy
 from knnexp.data.read.cells import Cells, named_columns
 from knnexp.data.read.limits import check_shape
 from knnexp.data.read.request import Request
@@ -32,15 +33,29 @@ def read_frame(frame: pd.DataFrame, request: Request, source: str = "The table")
             named_series.append((str(label), series))
         else:
             named_series += _spread_lists(source, str(label), series)
+    index_levels = _named_index_levels(frame, [name for name, _ in named_series])
+    named_series += index_levels.items()
     names = [name for name, _ in named_series]
     arrays = [_as_arrow(series, request.number_rules(name)) for name, series in named_series]
     columns = named_columns(source, names, arrays)
     cells = Cells(source, request, columns, np.arange(1, len(frame) + 1))
+    cells.index_names = set(map(tidy, index_levels))
     for name, (_, series) in zip(columns, named_series, strict=True):
         if isinstance(series.dtype, pd.CategoricalDtype):
             order = series.cat.categories.tolist() if series.cat.ordered else []
             cells.declared[name] = as_written(from_objects(order)).to_pylist()
     return cells
+
+
+def _named_index_levels(frame: pd.DataFrame, column_names: list[str]) -> dict[str, pd.Series]:
+    """Return the levels of the index that have a name of their own, as columns."""
+    taken_keys = {"", *map(name_key, column_names)}
+    levels = {}
+    for level, name in enumerate(frame.index.names):
+        if name is not None and name_key(str(name)) not in taken_keys:
+            levels[str(name)] = pd.Series(frame.index.get_level_values(level))
+            taken_keys.add(name_key(str(name)))
+    return levels
 
 
 def _spread_lists(source: str, name: str, column: pd.Series) -> list[tuple[str, pd.Series]]:

@@ -18,6 +18,10 @@ THING_ID_NAME = re.compile(
     r"(row|record|sample|case|item|order|product|user|customer|client|employee|student|patient"
     r"|subject|passenger|member|account|invoice|serial)(id|no\.?|nr\.?|number|#)"
 )
+SUBJECT_NAME = re.compile(
+    r"(?i)(^|[\W_])(person|patient|subject|participant|speaker|specimen|individual|animal|donor"
+    r"|user|customer|client|student|household|session|writer|author|respondent)[\W_\d]*(name)?$"
+)
 MIN_ROWS = 10  # in fewer rows, categories need not repeat
 MIN_DISTINCT_SHARE = 0.9
 MIN_WORDS_OF_PROSE = 4
@@ -33,7 +37,7 @@ class Wordiness(NamedTuple):
 
 def is_identifier(reader: ColumnReader, name: str) -> bool:
     """Tell whether a column is named like an identifier, and its values bear that out."""
-    if not _is_named_like_identifier(name):
+    if not is_named_like_identifier(name):
         return False
     column, present = reader.texts(name, MISSING_AMONG_NUMBERS)
     counts = column.counts[present]
@@ -54,7 +58,28 @@ def is_identifier(reader: ColumnReader, name: str) -> bool:
     return not (BARE_ID_NAME.fullmatch(name_key(name)) and is_mostly_zero)
 
 
-def _is_named_like_identifier(name: str) -> bool:
+def is_row_index(reader: ColumnReader, name: str) -> bool:
+    """Tell whether an identifier only counts rows, though it may start again, as pandas' does."""
+    key = name_key(name)
+    is_unnamed = bool(BARE_ID_NAME.fullmatch(key)) and not key.endswith("id")
+    if not is_unnamed and not ROW_NUMBER_NAME.fullmatch(key):
+        return False
+    return bool(reader.kind(name) == "number")
+
+
+def often_repeats(reader: ColumnReader, name: str) -> bool:
+    """Tell whether a column has at least two rows for each of its values, on average."""
+    column, present = reader.texts(name, MISSING_AMONG_WORDS)
+    return bool(0 < 2 * present.sum() <= column.counts[present].sum())
+
+
+def names_subjects(name: str) -> bool:
+    """Tell whether a column's name says that it identifies people or other subjects."""
+    return is_named_like_identifier(name) or bool(SUBJECT_NAME.search(name))
+
+
+def is_named_like_identifier(name: str) -> bool:
+    """Tell whether a name is such as `id`, `StoreID` or `order_no`."""
     words = [word.lower() for word in WORD_BREAK.split(name) if word]
     if words and "id" in (words[0], words[-1]):
         return True

@@ -1,5 +1,6 @@
 """From a source to a typed table, a test table, or rows to predict."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,21 +14,21 @@ from knnexp.data.read.columns import ColumnReader
 from knnexp.data.read.features import empty_rows, infer_features, read_known_features
 from knnexp.data.read.formats import TableSource, read_cells
 from knnexp.data.read.identifiers import is_identifier, never_repeats
-from knnexp.data.read.missing_values import MISSING_AMONG_WORDS
 from knnexp.data.read.request import Request
 from knnexp.data.read.roles import (
     Roles,
     assign_roles,
-    identifier_columns,
     leave_out_evident,
     with_exact_names,
 )
+from knnexp.data.read.split_columns import add_left_out_columns, read_split
 from knnexp.data.read.target import check_test_labels, drop_unlabelled, read_target
 from knnexp.data.read.typed_cells import as_written
 from knnexp.data.schema import PRESENT_RULES, Column, LeftOut, Schema
 from knnexp.data.table import Queries, Table
+from knnexp.data.validation import Validation
 from knnexp.messages import KnnexpError, listing
-from knnexp.utils.arrays import Array, Ints, Mask
+from knnexp.utils.arrays import Array, Mask
 
 
 def column_names(source: TableSource, options: TableOptions) -> list[str]:
@@ -36,10 +37,18 @@ def column_names(source: TableSource, options: TableOptions) -> list[str]:
 
 
 def load_table(
-    source: TableSource, options: TableOptions, split_column: str | None = None
+    source: TableSource,
+    options: TableOptions,
+    validation: Validation | None = None,
+    missing_codes: Mapping[str, str] | None = None,
 ) -> Table:
-    """Read a training table, and infer whatever the options do not say."""
-    all_cells, target, roles, reader = _open_labelled(source, options, split_column)
+    """Read a training table, and infer whatever the options do not say.
+
+    `missing_codes` has, for some features, a number to read as missing and to flag.
+    """
+    all_cells, target, roles, reader = _open_labelled(source, options, validation)
+    for name, code in (missing_codes or {}).items():
+        reader.cells.missing_codes.setdefault(name, []).append(code)
     leave_out_evident(reader, roles)
     columns, features = infer_features(reader, roles, keeps_empty=False)
     rows = _rows_with_features(reader.cells, features)
@@ -47,6 +56,8 @@ def load_table(
     schema.target = target
     schema.task, schema.classes, labels = read_target(reader, target, rows)
     table = _build_table(reader, schema, features, labels, rows, all_cells, roles.split)
+    add_left_out_columns(table, reader, rows)
+    table.forget_left_out_cells()
     # Arrow would keep the memory of the cells for itself.
     del all_cells, reader
     pa.default_memory_pool().release_unused()
@@ -57,13 +68,13 @@ def load_test_table(source: TableSource, schema: Schema, options: TableOptions) 
     """Read a test table as the training table was read. Unseen labels become its last classes."""
     request = Request(
         options.model_copy(update={"task": schema.task}),
-        wanted_names=[column.name for column in schema.features],
+        wanted_names=[column.name for column in schema.inputs],
         training_columns=schema.columns,
         schema=schema,
     )
     all_cells = _open(source, request, required=False)
     target = Names(all_cells.columns, all_cells.source).find(schema.target, "target")
-    table = _read_by_schema(all_cells, schema, target, split=None)
+    table = _read_by_schema(all_cells, schema, target)
     table.notices += check_test_labels(all_cells.source, schema.classes, table)
     return table
 
@@ -76,20 +87,19 @@ def load_stored_table(
     all_cells = _open(source, request, required=False)
     names = Names(all_cells.columns, all_cells.source)
     target = names.find(schema.target, "target")
-    split = names.find(split_column, "validation.column") if split_column else None
     if not (options.features or options.text):
         _check_no_new_columns(all_cells, schema)
-    return _read_by_schema(all_cells, schema, target, split)
+    return _read_by_schema(all_cells, schema, target)
 
 
 def load_targets(
-    source: TableSource, options: TableOptions, split_column: str | None, known: Schema | None
+    source: TableSource, options: TableOptions, validation: Validation | None, known: Schema | None
 ) -> tuple[Table, int]:
     """Read the targets of rows whose distances are given as a matrix.
 
     Returns a table with no features, and the number of rows in the source.
     """
-    all_cells, target, roles, reader = _open_labelled(source, options, split_column)
+    all_cells, target, roles, reader = _open_labelled(source, options, validation)
     for name in roles.features:
         if is_identifier(reader, name) or never_repeats(reader, name):
             roles.leave_out(name, LeftOut.IDENTIFIER)
@@ -99,15 +109,19 @@ def load_targets(
     schema.task, schema.classes, labels = read_target(reader, target, rows, known)
     features = np.empty((len(rows), 0))
     table = _build_table(reader, schema, features, labels, rows, all_cells, roles.split)
+    add_left_out_columns(table, reader, rows)
+    table.forget_left_out_cells()
     return table, len(all_cells)
 
 
-def load_features(frame: pd.DataFrame, options: TableOptions, split_column: str | None) -> Table:
+def load_features(
+    frame: pd.DataFrame, options: TableOptions, validation: Validation | None
+) -> Table:
     """Read an estimator's X. The table has no target yet; `positions` says which rows it holds."""
     cells = _open(frame, Request(options.model_copy(update={"target": None})))
-    roles = assign_roles(cells, split_column)
+    roles = assign_roles(cells, validation)
     _declare_text_as_categories(cells)
-    reader = ColumnReader(cells, _given(*roles.features, roles.split))
+    reader = ColumnReader(cells, _given(*roles.features, *roles.split))
     columns, features = infer_features(reader, roles, keeps_empty=True)
     schema = _schema_without_target(columns, roles, cells)
     rows = _rows_with_features(cells, features)
@@ -118,7 +132,7 @@ def load_queries(source: TableSource, schema: Schema, options: TableOptions) -> 
     """Read rows to predict. Their columns are matched by name, and read as in training."""
     request = Request(
         options,
-        wanted_names=[column.name for column in schema.features],
+        wanted_names=[column.name for column in schema.inputs],
         training_columns=schema.columns,
         to_predict=True,
         schema=schema,
@@ -163,6 +177,8 @@ def _given(*names: str | None) -> list[str]:
 def _configured_names(options: TableOptions, split_column: str | None) -> list[str]:
     """List the columns that the config names, by which the header can be recognised."""
     features = options.features or []
+    if split_column and "," in split_column:  # it may be several names
+        split_column = None
     return _given(
         options.target, options.id, options.text, split_column, *options.ignore, *features
     )
@@ -178,9 +194,10 @@ def _open(source: TableSource, request: Request, *, required: bool = True) -> Ce
 
 
 def _open_labelled(
-    source: TableSource, options: TableOptions, split_column: str | None
+    source: TableSource, options: TableOptions, validation: Validation | None
 ) -> tuple[Cells, str, Roles, ColumnReader]:
     """Return every row, the target's name, the roles, and a reader of the labelled rows."""
+    split_column = validation.column if validation else None
     all_cells = _open(source, Request(options, _configured_names(options, split_column)))
     target = all_cells.options.target
     if target is None:
@@ -188,22 +205,21 @@ def _open_labelled(
             f"Which column of {all_cells.source} is to be predicted? Set `target` (--target on the"
             f" command line) to one of: {listing(map(repr, all_cells.columns))}."
         )
-    roles = assign_roles(all_cells, split_column)
+    roles = assign_roles(all_cells, validation)
     cells = drop_unlabelled(all_cells, target)
     _check_has_rows(cells, f" with a '{target}'")
-    reader = ColumnReader(cells, _given(*roles.features, target, roles.split))
+    reader = ColumnReader(cells, _given(*roles.features, target, *roles.split))
     return all_cells, target, roles, reader
 
 
 def _schema_without_target(columns: list[Column], roles: Roles, cells: Cells) -> Schema:
     """Make a new table's schema, with placeholders for its target and task."""
-    identifiers = identifier_columns(roles.left_out)
     return Schema(
         features=columns,
         target="y",
         task="regression",
-        id=identifiers[0] if identifiers else None,
-        left_out={name: roles.explain(name) for name in roles.left_out},
+        id=cells.options.id,
+        left_out={name: reason.words for name, reason in roles.left_out.items()},
         left_out_reasons=roles.left_out,
         columns=list(cells.columns),
         rules=PRESENT_RULES,
@@ -212,20 +228,21 @@ def _schema_without_target(columns: list[Column], roles: Roles, cells: Cells) ->
 
 def _check_no_new_columns(cells: Cells, schema: Schema) -> None:
     known = Names(schema.columns, cells.source)
-    new = [name for name in cells.columns if not known.get(name) and name not in cells.detached]
+    unused = cells.detached | cells.index_names
+    new = [name for name in cells.columns if not known.get(name) and name not in unused]
     if new:
         raise KnnexpError(f"{cells.source} has gained columns: {listing(new)}.")
 
 
-def _read_by_schema(all_cells: Cells, schema: Schema, target: str, split: str | None) -> Table:
+def _read_by_schema(all_cells: Cells, schema: Schema, target: str) -> Table:
     """Read labelled rows as a schema says: a test table, or the training table once more."""
     cells = drop_unlabelled(all_cells, target, schema.classes)
     _check_has_rows(cells, f" with a '{target}'")
-    reader, features = read_known_features(cells, schema, _given(target, split))
+    reader, features = read_known_features(cells, schema, [target])
     rows = _rows_with_features(cells, features)
     _, classes, labels = read_target(reader, target, rows, schema)
     schema = schema.model_copy(update={"classes": classes})
-    return _build_table(reader, schema, features, labels, rows, all_cells, split)
+    return _build_table(reader, schema, features, labels, rows, all_cells, split=[])
 
 
 def _build_table(
@@ -235,7 +252,7 @@ def _build_table(
     target: Array,
     rows: Mask,
     all_cells: Cells,
-    split: str | None,
+    split: list[str],
 ) -> Table:
     """Make a table of the given rows of the reader's cells. `all_cells` has unlabelled rows too."""
     cells = reader.cells
@@ -253,27 +270,9 @@ def _build_table(
         lines=cells.lines[selection],
         positions=positions[selection],
     )
-    for name in identifier_columns(schema.left_out_reasons):
-        if name in cells.columns:
-            table.identifiers[name] = _identifier_codes(reader, name, rows)
     if split:
-        split_description, split_values = reader.infer(split)
-        missing = rows & np.isnan(split_values)
-        if missing.any():
-            raise KnnexpError(
-                f"{cells.source}: validation needs '{split}' in every row, but it is missing"
-                f" on {cells.places(missing)}. Fill it in, or delete those rows."
-            )
-        table.split = split_values[rows]
-        table.split_kind = split_description.kind
+        table.split, table.split_kind = read_split(reader, split, rows)
     return table
-
-
-def _identifier_codes(reader: ColumnReader, name: str, rows: Mask) -> Ints:
-    """Give equal cells equal numbers, whatever their padding, and missing values -1."""
-    column, present = reader.texts(name, MISSING_AMONG_WORDS)
-    codes = column.texts.dictionary_encode().indices.to_numpy()
-    return np.where(present, codes, -1).astype(np.int64)[column.index[rows]]
 
 
 def _check_has_rows(cells: Cells, condition: str = "") -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from knnexp.data.derived.flags import codes_among
 from knnexp.data.read.cells import Cells, Distinct, map_in_threads, matches, to_mask
 from knnexp.data.read.dates import like_dates
 from knnexp.data.read.missing_values import MISSING_AMONG_NUMBERS, missing_numbers, present_texts
@@ -21,9 +22,12 @@ from knnexp.data.read.parse_numbers import (
 )
 from knnexp.data.read.typed_cells import typed_values
 from knnexp.data.schema import Column
-from knnexp.utils.arrays import Floats, Mask
+from knnexp.utils.arrays import Floats, Ints, Mask
 
 BOOLEAN = r"(?i:true|false)"
+INFINITY = r"(?i)[-+]?inf(inity)?"
+ODD_WORD = r"\D+|[<>≤≥]=? ?[\d.,]+|[\d.,]+\+"  # rotary, or a limit such as <0.5 or 90+
+MAX_ODD_WORDS = 20
 MAX_SAMPLED_TEXTS = 200
 SURELY_A_POINT = r"\.(\d{0,2}|\d{4,})\s*$|(^|\D)0?\.|\d{4}\.|[eE]"
 
@@ -70,7 +74,10 @@ class NumberReader:
         return readings
 
     def read(self, name: str, trained: Column | None = None) -> tuple[Column, Floats]:
-        """Describe a column of numbers and read it, in agreement with any `trained` column."""
+        """Describe a column of numbers and read it, in agreement with any `trained` column.
+
+        An odd word is read as missing, and listed in the column's `odd_values`.
+        """
         column = Column(name=name, kind="number")
         values = self.plain.get(name)
         if values is None or self._may_mislead(name, trained):
@@ -78,6 +85,13 @@ class NumberReader:
             readings = self.readings(name)
             present = present_texts(distinct, MISSING_AMONG_NUMBERS)
             unreadable = present & np.isnan(readings.values("."))
+            if name != self._cells.options.target:
+                column.odd_values = (
+                    trained.odd_values if trained else _odd_words(distinct, unreadable)
+                )
+                is_odd = find_words(distinct, column.odd_values) > 0
+                present &= ~is_odd
+                unreadable &= ~is_odd
             if unreadable.any():
                 problem = _not_a_number(distinct.first_text(unreadable), trained)
                 raise distinct.error(unreadable, problem)
@@ -178,6 +192,25 @@ class NumberReader:
             return "."
         choice = 'Set `decimal: "."` or `decimal: ","`.'
         raise column.error(ambiguous, f"has a decimal mark or a thousands mark. {choice}")
+
+
+def _odd_words(column: Distinct, unreadable: Mask) -> list[str]:
+    """List the words among a column's numbers. A mistyped number is not one, and stays an error."""
+    is_word = unreadable & matches(column.texts, ODD_WORD) & ~matches(column.texts, INFINITY)
+    spellings = sorted(column.texts.filter(is_word).to_pylist(), reverse=True)
+    spelling_of_word = {text.casefold(): text for text in spellings}
+    return sorted(spelling_of_word.values()) if len(spelling_of_word) <= MAX_ODD_WORDS else []
+
+
+def find_words(column: Distinct, odd_values: list[str]) -> Ints:
+    """Give each distinct cell its place among the odd words, counted from 1, or else 0."""
+    codes = codes_among(odd_values)
+    places = {
+        text.casefold(): place for place, text in enumerate(odd_values, 1) if text not in codes
+    }
+    if not places:
+        return np.zeros(len(column.texts), np.int64)
+    return np.array([places.get(text.casefold(), 0) for text in column.texts.to_pylist()], np.int64)
 
 
 def _rules_out_thousands(values: Floats) -> bool:

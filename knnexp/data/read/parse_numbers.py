@@ -19,7 +19,7 @@ CURRENCY_SIGNS = r"(?:US|[ACR])?\p{Sc}"
 UNIT_WORDS = (
     r"USD|EUR|GBP|CHF|kr|zł|[kmμ]?g|lbs?|oz|[kcmμ]?m|in|ft|mi|m[lL]|ms|min|°[CF]?|kWh?|km/h|mph"
 )
-# Another word can be a unit only where every number of a column has it: 23 years, Rp 3.650.000.
+# Another word can be a unit only where most numbers of a column have it: 23 years, Rp 3.650.000.
 # Letters are not written \pL, which Arrow takes milliseconds to compile for every column.
 WRITTEN_NUMBER = (
     rf"^(?P<sign>[-+]?) ?(?:(?P<before>{CURRENCY_SIGNS}|USD|EUR|GBP|CHF|)"
@@ -136,8 +136,11 @@ def read_numbers(texts: Arrow, rules: NumberRules = DEFAULT_NUMBER_RULES) -> Rea
     has_unknown_word = is_filled(parts["lead"]) | is_filled(parts["word"])
     if has_unknown_word.any():
         has_digit = to_mask(pc.match_substring_regex(texts, r"\d"))
-        if has_unknown_word[has_digit].all() and len(units.filter(has_digit).unique()) <= 1:
-            doubtful = _is_doubtful_unit(parts, units, has_digit, rules)
+        is_bare = is_filled(numbers) & ~is_filled(units)
+        has_word = has_digit & ~is_bare
+        is_one_word = has_unknown_word[has_word].all() and len(units.filter(has_word).unique()) <= 1
+        if is_one_word and has_word.sum() >= is_bare.sum():
+            doubtful = _is_doubtful_unit(parts, units, has_word, rules)
         else:
             numbers = pc.if_else(has_unknown_word, "", numbers)
     readings = Readings(_parse(numbers, "."), _parse(numbers, ","), units, doubtful)

@@ -9,45 +9,37 @@ from knnexp.data.column_names import Names
 from knnexp.data.options import TableOptions
 from knnexp.data.read.cells import Cells, is_filled, matches
 from knnexp.data.read.columns import ColumnReader
-from knnexp.data.read.identifiers import is_identifier, is_prose, never_repeats, wordiness
+from knnexp.data.read.identifiers import (
+    is_identifier,
+    is_prose,
+    is_row_index,
+    never_repeats,
+    often_repeats,
+    wordiness,
+)
 from knnexp.data.schema import LeftOut
+from knnexp.data.validation import Validation
 from knnexp.messages import KnnexpError, Notice
 
 KEYS_NAMING_ONE_COLUMN = ("target", "id", "text")
 KEYS_LISTING_COLUMNS = ("ignore", "features", "categorical")
 KEYS_GIVEN_BY_COLUMN = ("ordered", "weights", "missing", "date_format")
-# The columns that name things, from the best to the worst for naming the rows.
-IDENTIFIER_REASONS = (LeftOut.NAMES_ROWS, LeftOut.NEVER_REPEATS, LeftOut.IDENTIFIER)
 
 
 @dataclass
 class Roles:
     """Says what each column is for, by its name in the file."""
 
-    split: str | None
+    split: list[str]  # several columns may make up one time, as a year and a month do
     features: list[str]
     left_out: dict[str, LeftOut]
     text: str | None  # the only feature, if it is free text
     guessed: list[str] = field(default_factory=list)  # left out, though the config did not ask
-    examples: dict[str, str] = field(default_factory=dict)  # a cell to show with the reason
 
     def leave_out(self, name: str, reason: LeftOut) -> None:
         """Leave out a column that the config did not ask to leave out."""
         self.left_out[name] = reason
         self.guessed.append(name)
-
-    def explain(self, name: str) -> str:
-        """Say in words why a column is left out."""
-        words = self.left_out[name].words
-        if name in self.examples:
-            return f"{words}, such as {self.examples[name]!r}"
-        return words
-
-
-def identifier_columns(left_out: dict[str, LeftOut]) -> list[str]:
-    """List the columns that name things, starting with the one that names the rows best."""
-    names = [name for name, reason in left_out.items() if reason in IDENTIFIER_REASONS]
-    return sorted(names, key=lambda name: IDENTIFIER_REASONS.index(left_out[name]))
 
 
 def with_exact_names(options: TableOptions, cells: Cells, *, required: bool) -> TableOptions:
@@ -78,16 +70,25 @@ def with_exact_names(options: TableOptions, cells: Cells, *, required: bool) -> 
     return options.model_copy(update=changes)
 
 
-def assign_roles(cells: Cells, split_column: str | None) -> Roles:
+def split_columns(cells: Cells, validation: Validation | None) -> list[str]:
+    """Find the columns that `validation` names. Commas may part several."""
+    if validation is None or validation.column is None:
+        return []
+    names = Names(cells.columns, cells.source)
+    parts = [validation.column] if names.get(validation.column) else validation.column.split(",")
+    return [names.find(part, "validation.column") for part in parts]
+
+
+def assign_roles(cells: Cells, validation: Validation | None) -> Roles:
     """Give the columns the roles that the config asks for. All others are features."""
     options = cells.options
-    split = None
-    if split_column:
-        split = Names(cells.columns, cells.source).find(split_column, "validation.column")
+    split = split_columns(cells, validation)
     _check_roles_agree(options, split)
     left_out = {}
     features = []
-    reasons = _configured_reasons(cells, split)
+    # A time stays a feature. A group cannot, since no held-out row has a known one.
+    is_time = validation is not None and validation.method == "time"
+    reasons = _configured_reasons(cells, [] if is_time else split)
     for name in cells.columns:
         if name == options.target:
             continue
@@ -98,7 +99,7 @@ def assign_roles(cells: Cells, split_column: str | None) -> Roles:
     return Roles(split, features, left_out, options.text)
 
 
-def _check_roles_agree(options: TableOptions, split: str | None) -> None:
+def _check_roles_agree(options: TableOptions, split: list[str]) -> None:
     """Refuse a config that gives one column two roles."""
     if options.text and options.features not in (None, [options.text]):
         raise KnnexpError("With `text`, that column is the only feature. Remove `features`.")
@@ -111,7 +112,7 @@ def _check_roles_agree(options: TableOptions, split: str | None) -> None:
     if keys_with_target:
         key = keys_with_target[0]
         raise KnnexpError(f"'{target}' is the target, so it cannot be under `{key}` too.")
-    if split and split == target:
+    if target in split:
         raise KnnexpError(f"'{target}' is the target, so validation cannot split by it.")
     both = set(features) & {*options.ignore, *id_columns}
     if both:
@@ -120,18 +121,19 @@ def _check_roles_agree(options: TableOptions, split: str | None) -> None:
         )
 
 
-def _configured_reasons(cells: Cells, split: str | None) -> dict[str, LeftOut]:
+def _configured_reasons(cells: Cells, split: list[str]) -> dict[str, LeftOut]:
     """Find the columns that the config leaves out. A later reason replaces an earlier one."""
     options = cells.options
     reasons: dict[str, LeftOut] = {}
+    listed = {options.text, *(options.features or [])}
     if options.text:
         reasons = dict.fromkeys(cells.columns.keys() - {options.text}, LeftOut.NOT_UNDER_TEXT)
     elif options.features is not None:
         unlisted = cells.columns.keys() - set(options.features)
         reasons = dict.fromkeys(unlisted, LeftOut.NOT_UNDER_FEATURES)
     reasons |= dict.fromkeys(options.ignore, LeftOut.IGNORED)
-    if split:
-        reasons[split] = LeftOut.SPLITS_FOLDS
+    reasons |= dict.fromkeys(cells.index_names - listed, LeftOut.INDEX)
+    reasons |= dict.fromkeys(set(split) - listed, LeftOut.SPLITS_FOLDS)
     if options.id:
         reasons[options.id] = LeftOut.NAMES_ROWS
     return reasons
@@ -143,21 +145,17 @@ def leave_out_evident(reader: ColumnReader, roles: Roles) -> None:
     unique_texts = []
     if reader.options.features is None and not roles.text:
         unique_texts = _leave_out_notes_and_identifiers(reader, roles)
-    # Beside free text, an identifier such as the writer's still tells which rows belong together.
-    for name, reason in roles.left_out.items():
-        if reason is LeftOut.NOT_UNDER_TEXT and is_identifier(reader, name):
-            roles.leave_out(name, LeftOut.IDENTIFIER)
     if not roles.text:
         roles.text = _find_free_text(reader, roles, unique_texts)
     if roles.text and not reader.options.text:
+        for name in roles.features:
+            if name not in (roles.text, *roles.left_out, *unique_texts):
+                roles.leave_out(name, LeftOut.IDENTIFIER)
         text = f"'{roles.text}' is the only feature left, so it is used as free text."
         cells.notices.append(Notice(f"{cells.source}: {text} If not, list it under `categorical`."))
     for name in unique_texts:
         if name != roles.text:
             roles.leave_out(name, LeftOut.NEVER_REPEATS)
-    for name in roles.guessed:
-        column = cells.distinct(name)
-        roles.examples[name] = column.first_text(is_filled(column.texts))
     roles.features = [name for name in roles.features if name not in roles.left_out]
 
 
@@ -165,13 +163,17 @@ def _leave_out_notes_and_identifiers(reader: ColumnReader, roles: Roles) -> list
     """Leave those out, and return the other columns that hold text which almost never repeats."""
     cells = reader.cells
     options = reader.options
-    configured = {*options.categorical, *options.ordered, *options.weights}
+    configured = {*options.categorical, *options.ordered, *options.weights, *roles.split}
     unique_texts = []
     for name in roles.features:
         if name not in configured and name in cells.detached and _is_side_notes(cells, name):
             roles.leave_out(name, LeftOut.SIDE_NOTES)
         elif name not in configured and is_identifier(reader, name):
-            roles.leave_out(name, LeftOut.IDENTIFIER)
+            # Whether a repeating one may stay is settled with the folds.
+            if often_repeats(reader, name) and not is_row_index(reader, name):
+                reader.take_as_category(name)
+            else:
+                roles.leave_out(name, LeftOut.IDENTIFIER)
         elif never_repeats(reader, name):
             unique_texts.append(name)
     return unique_texts
@@ -179,8 +181,9 @@ def _leave_out_notes_and_identifiers(reader: ColumnReader, roles: Roles) -> list
 
 def _find_free_text(reader: ColumnReader, roles: Roles, unique_texts: list[str]) -> str | None:
     """Find the column to use as free text, if no other feature is left."""
+    settled = {*roles.left_out, *unique_texts}
     others = [
-        name for name in roles.features if name not in roles.left_out and name not in unique_texts
+        name for name in roles.features if name not in settled and not is_identifier(reader, name)
     ]
     if unique_texts and not others:
         return max(unique_texts, key=lambda name: wordiness(reader, name))

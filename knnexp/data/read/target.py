@@ -1,5 +1,6 @@
 """The target column: its missing values, its task, and its classes or values."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from knnexp.data.read.categories import code_categories, find_categories
 from knnexp.data.read.cells import Cells, Distinct, matches, to_mask
-from knnexp.data.read.columns import MAX_LEVELS, MAX_NUMBERED_CLASSES, ColumnReader
+from knnexp.data.read.columns import MAX_LEVELS, ColumnReader
 from knnexp.data.read.missing_values import (
     MISSING_AMONG_NUMBERS,
     MISSING_AMONG_WORDS,
@@ -21,11 +22,11 @@ from knnexp.data.read.missing_values import (
 from knnexp.data.read.parse_numbers import plain_numbers, read_numbers
 from knnexp.data.schema import Column, Schema
 from knnexp.data.table import Table
+from knnexp.data.task import MAX_NUMBERED_CLASSES, are_scattered, infer_task
 from knnexp.messages import KnnexpError, Notice, listing
 from knnexp.utils.arrays import Array, Floats, Mask, Task
 
-MIN_UNIQUE_SHARE_OF_AMOUNTS = 0.25  # of the rows have a value that no other row has
-MAX_CLASS_SPAN = 100  # from the lowest of over ten class numbers to the highest
+TAG_SEPARATOR = re.compile("[|;,]")
 
 
 def drop_unlabelled(cells: Cells, name: str, classes: Sequence[str] = ()) -> Cells:
@@ -83,6 +84,8 @@ def read_target(
     codes = code_categories(column, all_texts, known_classes, merging)
     unseen = codes == len(known_classes)
     classes = known_classes + find_categories(column, unseen, merging)
+    if task is None:
+        _check_one_label_each(column, classes)
     codes[unseen] = code_categories(column, unseen, classes, merging)[unseen]
     return "classification", classes, codes.astype(np.int64)[column.index]
 
@@ -108,35 +111,31 @@ def check_test_labels(source: str, training_classes: list[str], test: Table) -> 
 
 
 def _infer_task(cells: Cells, target: Column, values: Floats) -> Task:
-    """Decide whether a target's numbers are classes or amounts, and raise if it is unclear.
-
-    Classes recur, and are few whole numbers or are spelled as no amount is. Amounts scatter.
-    """
+    """Decide whether a target's numbers are classes or amounts, by their spelling too."""
     unique, counts = np.unique(values, return_counts=True)
-    unique_count = len(unique)
-    span = float(unique[-1]) - float(unique[0]) + 1
-    are_whole = not (unique % 1).any()
-    are_few = unique_count <= MAX_NUMBERED_CLASSES
-    # NaN stands for a cell such as None or -, which was kept as a label.
-    if np.isnan(span) or (are_whole and (span <= MAX_NUMBERED_CLASSES or unique_count == 2)):
-        return "classification"
-    are_scattered = np.count_nonzero(counts == 1) >= MIN_UNIQUE_SHARE_OF_AMOUNTS * len(values)
-    recur = not are_scattered and np.median(counts) > 1
-    if recur and _spelled_as_codes(cells.distinct(target.name), unique):
+    are_small_integers = not (unique % 1).any() and np.ptp(unique) < MAX_NUMBERED_CLASSES
+    recur = not are_scattered(values) and np.median(counts) > 1
+    if recur and not are_small_integers and _spelled_as_codes(cells.distinct(target.name), unique):
         cells.distinct(target.name).notify(
             "the numbers recur and look like codes, so they are classes. If not, set `task`."
         )
         return "classification"
-    skip_numbers = span > unique_count
-    if not are_whole or target.unit or (skip_numbers and (are_scattered or not are_few)):
-        return "regression"
-    if are_few and (unique_count <= 2 * MAX_LEVELS or span <= MAX_CLASS_SPAN):
-        return "classification"
-    raise KnnexpError(
-        f"{cells.source}, column '{target.name}' holds {unique_count} whole numbers from"
-        f" {unique[0]:.0f} to {unique[-1]:.0f}, which could be classes or amounts. Set"
-        " `task: classification` or `task: regression` (--task on the command line)."
-    )
+    return infer_task(values, f"{cells.source}, column '{target.name}'", bool(target.unit))
+
+
+def _check_one_label_each(column: Distinct, classes: list[str]) -> None:
+    """Refuse labels that list the same tags in two orders, such as art|news and news|art."""
+    label_of_tags: dict[frozenset[str], str] = {}
+    for label in classes:
+        tags = frozenset(tag.strip() for tag in TAG_SEPARATOR.split(label))
+        other = label_of_tags.setdefault(tags, label)
+        if other != label and len(tags) > 1:
+            raise KnnexpError(
+                f"{column.cells.source}, column '{column.name}' has both {other!r} and {label!r}, "
+                "which look like lists of labels. knnexp predicts one target, with one label for "
+                "each row. Make a yes-or-no column for each label, and run each. If these are "
+                "different classes, set `task: classification`."
+            )
 
 
 def _spelled_as_codes(column: Distinct, unique: Floats) -> bool:

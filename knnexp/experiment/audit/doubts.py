@@ -54,8 +54,10 @@ def swamping(evidence: Evidence) -> Iterator[Notice]:
 
 def spanning_copies(table: Table, folds: Folds) -> Iterator[Notice]:
     """Warn if many held-out rows have an exact duplicate among their training rows."""
+    if folds.method == "group":  # equal rows in different groups are different subjects
+        return
     # These folds follow something other than the duplicates, so `validation: auto` is no remedy.
-    has_fixed_folds = folds.method in ("group", "time", "blocks")
+    has_fixed_folds = folds.method in ("time", "blocks")
     groups = duplicate_groups(table) if has_fixed_folds else folds.units
     fold_of_row = folds.assignment[0]
     # Note the fold of any one row of each group. A group is split if another row's fold differs.

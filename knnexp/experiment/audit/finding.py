@@ -19,13 +19,10 @@ MIN_ROWS_FOR_PATTERN = 20  # fewer show a pattern by chance
 
 @dataclass(frozen=True)
 class Finding:
-    """A problem in a table. The remedy is to leave out `columns`, or to read `codes` as missing."""
+    """A problem in a table. The remedy is to leave out `columns`."""
 
     text: str
     columns: list[str] = field(default_factory=list)
-    codes: dict[str, str] = field(default_factory=dict)  # by column name
-    # Codes for columns where the sample has none, but new rows may.
-    elsewhere: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass

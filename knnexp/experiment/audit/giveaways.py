@@ -8,8 +8,9 @@ from itertools import combinations
 
 import numpy as np
 
+from knnexp.data.table import Table
 from knnexp.experiment.audit.finding import MIN_ROWS_FOR_PATTERN, Evidence, Finding
-from knnexp.experiment.audit.probe import Probe
+from knnexp.experiment.audit.probe import Probe, flatters
 from knnexp.messages import joined
 from knnexp.model.scoring.totals import power_of_two_scale
 from knnexp.utils.arrays import Array, Floats, Ints
@@ -44,9 +45,11 @@ def giveaways(evidence: Evidence, jobs: int) -> Finding | None:
     if not names:
         names = _giveaway_pair(evidence) if table.classes else _terms_of_target(evidence)
         how = "together"
-    if not 0 < len(names) < len(evidence.columns):
+    if not names:
+        return _telling_row_numbers(evidence, jobs)
+    if not _leaves_a_feature(table, names):
         return None
-    if Probe(table.without_columns(names), jobs).error_when_left_out() < EASY_TASK_ERROR:
+    if Probe(table.without_columns(names), jobs).errors_when_left_out().mean() < EASY_TASK_ERROR:
         return None
     verb = "gives" if len(names) == 1 else "give"
     subject = "it is" if len(names) == 1 else "they are"
@@ -55,6 +58,36 @@ def giveaways(evidence: Evidence, jobs: int) -> Finding | None:
         "known before the answer is, the higher score is too good."
     )
     return Finding(text, names)
+
+
+def _leaves_a_feature(table: Table, names: list[str]) -> bool:
+    return bool(table.without_columns(names).schema.weights.any())
+
+
+def _telling_row_numbers(evidence: Evidence, jobs: int) -> Finding | None:
+    """Find a column of the whole numbers 1 to n, in no order, that the score depends on.
+
+    It is either a true rank, or the row's place in a file that was once sorted by the target.
+    """
+    table = evidence.table
+    for column, sample in evidence.columns:
+        if column.kind != "number" or evidence.is_declared_feature(column) or (sample % 1).any():
+            continue
+        values = table.column(column.name)
+        is_numbering = values.min() in (0, 1) and np.ptp(values) == len(values) - 1
+        if not is_numbering or len(np.unique(values)) < len(values):
+            continue
+        if not _leaves_a_feature(table, [column.name]):
+            return None
+        errors_with = Probe(table, jobs).errors_when_left_out()
+        errors_without = Probe(table.without_columns([column.name]), jobs).errors_when_left_out()
+        if flatters(errors_with, errors_without, times=1):
+            text = (
+                f"'{column.name}' holds each whole number up to {len(values):,} once, and the "
+                "score depends on it. If it only numbers the rows, the higher score is too good."
+            )
+            return Finding(text, [column.name])
+    return None
 
 
 def _disorder(values: Array, target: Array, has_classes: bool, is_category: bool) -> float:

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from knnexp.data.column_names import name_key
-from knnexp.experiment.audit.finding import Evidence, Finding
-from knnexp.messages import listing
+from knnexp.data.derived.flags import codes_among
+from knnexp.experiment.audit.finding import Evidence
+from knnexp.experiment.config.yaml_writer import inline
+from knnexp.messages import KnnexpError
 from knnexp.utils.arrays import Array, Floats
 
 ALL_NINES = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?")
@@ -17,6 +20,7 @@ MIN_DISTINCT_VALUES = 5
 MIN_REPEATS = 3
 MIN_REPEATED_SHARE = 0.01
 OUTLIER_GAP_RATIO = 2  # of an outlier's distance from the other values to their range
+FAR_GAP_RATIO = 5
 MIN_DISTINCT_VALUES_FOR_ZERO = 15  # with fewer, 0 is simply the lowest count
 TARGET_SHIFT_STANDARD_ERRORS = 4.0
 
@@ -29,17 +33,34 @@ class NumericColumn(NamedTuple):
     target: Array | None  # None if the column is the target itself
 
 
+class Likelihood(IntEnum):
+    """How likely a number is to stand for a missing value."""
+
+    ZERO = 1  # a 0 far below the other values, which is as often a true amount
+    POSSIBLE = 2
+    LIKELY = 3
+    CERTAIN = 4  # a run of nines, far from all the other values
+
+
 class Code(NamedTuple):
     """A number that may stand for a missing value."""
 
     text: str
-    is_certain: bool
+    likelihood: Likelihood
 
 
-def missing_codes(evidence: Evidence) -> tuple[Finding | None, Finding | None]:
-    """Find the numbers that are certainly codes, and those that may be.
+class MissingCodes(NamedTuple):
+    """What to do about a table's codes."""
 
-    A column for which the user has set `missing` is not checked.
+    to_flag: dict[str, str]  # by feature; read as missing, with a flag column that remembers them
+    in_target: str | None  # its rows are dropped
+    doubtful: dict[str, str]  # by column; they stay numbers, with a warning
+
+
+def find_missing_codes(evidence: Evidence) -> MissingCodes:
+    """Find each column's code. A column for which the user has set `missing` is not checked.
+
+    Dropping rows would do harm if it were wrong, so a likely code in the target is a question.
     """
     missing = evidence.options.missing
     settled_names = set(map(name_key, missing)) if isinstance(missing, dict) else set()
@@ -48,44 +69,59 @@ def missing_codes(evidence: Evidence) -> tuple[Finding | None, Finding | None]:
         for column in _numeric_columns(evidence)
         if name_key(column.name) not in settled_names
     ]
+    target_name = evidence.table.schema.target
     codes = {}
     for column in columns:
         if code := _find_code(column):
             codes[column.name] = code
-    certain = {name: code.text for name, code in codes.items() if code.is_certain}
-    certain, elsewhere = _spread_negative_codes(certain, columns)
-    doubtful = {name: code.text for name, code in codes.items() if name not in certain}
-    return _as_finding(certain, elsewhere), _as_finding(doubtful, {})
+    target_code = codes.pop(target_name, None)
+    to_flag = {name: code.text for name, code in codes.items() if code.likelihood > Likelihood.ZERO}
+    doubtful = {name: code.text for name, code in codes.items() if name not in to_flag}
+    shared_codes = {code.text for code in codes.values() if code.likelihood >= Likelihood.LIKELY}
+    to_flag = _far_below_others(shared_codes, columns) | to_flag
+    in_target = to_flag.pop(target_name, None)
+    if in_target or target_code is None:
+        return MissingCodes(to_flag, in_target, doubtful)
+    if target_code.likelihood is Likelihood.CERTAIN or target_code.text in shared_codes:
+        return MissingCodes(to_flag, target_code.text, doubtful)
+    if target_code.likelihood is Likelihood.LIKELY:
+        raise _ask_about(target_name, target_code.text)
+    if target_code.likelihood is Likelihood.POSSIBLE:
+        doubtful[target_name] = target_code.text
+    return MissingCodes(to_flag, None, doubtful)
 
 
-def _spread_negative_codes(
-    certain: dict[str, str], columns: list[NumericColumn]
-) -> tuple[dict[str, str], dict[str, str]]:
+def as_number(code: str) -> float | int:
+    """Return a code as the number that a config would write."""
+    number = float(code)
+    return int(number) if number.is_integer() else number
+
+
+def _ask_about(name: str, code: str) -> KnnexpError:
+    as_gap = inline({name: [as_number(code)]})
+    return KnnexpError(
+        f"In the target '{name}', {code} lies apart from the other values. Does it stand for "
+        f"'missing'? If so, set `missing: {as_gap}`, and its rows are left out. If it is a true "
+        f"value, set `missing: {inline({name: []})}`. On the command line, that is "
+        f'--set "dataset.missing={inline({name: []})}".'
+    )
+
+
+def _far_below_others(codes: set[str], columns: list[NumericColumn]) -> dict[str, str]:
     """Take one column's negative code for a code in every column whose values lie far above it.
 
-    Returns the codes of the columns that hold one, and those of the features that do not yet.
+    A feature need not hold it yet, since new rows may.
     """
-    present = dict(certain)
-    elsewhere = {}
-    negative_codes = sorted({code for code in certain.values() if float(code) < 0})
-    for code in negative_codes:
+    code_of_column = {}
+    for code in sorted(code for code in codes if float(code) < 0):
         for column in columns:
             other_values = column.values[column.values != float(code)]
-            if not len(other_values):
+            applies = column.target is not None or len(other_values) < len(column.values)
+            if not applies or not len(other_values):
                 continue
             if float(code) < other_values.min() - np.ptp(other_values):
-                if len(other_values) < len(column.values):
-                    present.setdefault(column.name, code)
-                elif column.target is not None:
-                    elsewhere[column.name] = code
-    return present, elsewhere
-
-
-def _as_finding(codes: dict[str, str], elsewhere: dict[str, str]) -> Finding | None:
-    if not codes:
-        return None
-    text = listing(f"{code} in '{name}'" for name, code in codes.items())
-    return Finding(text, codes=codes, elsewhere=elsewhere)
+                code_of_column[column.name] = code
+    return code_of_column
 
 
 def _numeric_columns(evidence: Evidence) -> Iterator[NumericColumn]:
@@ -93,7 +129,7 @@ def _numeric_columns(evidence: Evidence) -> Iterator[NumericColumn]:
     schema = evidence.table.schema
     target: Array = evidence.target if schema.classes else evidence.target * 1.0
     for column, values in evidence.columns:
-        if column.kind == "number":
+        if column.kind == "number" and not codes_among(column.odd_values):
             is_present = ~np.isnan(values)
             yield NumericColumn(column.name, values[is_present], target[is_present])
     if not schema.classes:
@@ -118,7 +154,8 @@ def _first_value_as_code(column: NumericColumn, distinct: Floats, counts: Array)
     next_value = distinct[1]
     text = f"{candidate:.15g}"
     gap = abs(next_value - candidate)
-    is_outlier = bool(gap > OUTLIER_GAP_RATIO * abs(distinct[-1] - next_value))
+    other_range = abs(distinct[-1] - next_value)
+    is_outlier = bool(gap > OUTLIER_GAP_RATIO * other_range)
     is_only_negative = bool(candidate < 0 <= next_value)
 
     if ALL_NINES.fullmatch(text) and (is_outlier or is_only_negative):
@@ -126,7 +163,9 @@ def _first_value_as_code(column: NumericColumn, distinct: Floats, counts: Array)
         target = column.target
         if candidate >= 0 and target is not None and _target_differs(values == candidate, target):
             return None
-        return Code(text, is_certain=True)
+        # A price of 999 is common, so a high value must lie much further out than a low one.
+        is_far = is_outlier and (candidate < 0 or gap > FAR_GAP_RATIO * other_range)
+        return Code(text, Likelihood.CERTAIN if is_far else Likelihood.LIKELY)
 
     repeats = counts[0] >= max(MIN_REPEATS, MIN_REPEATED_SHARE * len(values))
     if not repeats or len(distinct) < MIN_DISTINCT_VALUES:
@@ -134,15 +173,15 @@ def _first_value_as_code(column: NumericColumn, distinct: Floats, counts: Array)
     is_round = bool(candidate % 100 == 0)
     n_signs = sum([is_only_negative, is_outlier, is_round])
     if candidate < -1 and candidate % 1 == 0 and n_signs >= 2:
-        return Code(text, is_certain=True)
+        return Code(text, Likelihood.LIKELY)
 
     if candidate == 0:  # as in a blood pressure of 0, but not in an amount that is usually 0
         is_rare = len(distinct) >= MIN_DISTINCT_VALUES_FOR_ZERO and 2 * counts[0] < len(values)
-        is_suspect = is_rare and gap > 2 * values[values != 0].std()
-    else:
-        is_usual_code = is_only_negative and candidate in (-1, -9)
-        is_suspect = is_outlier or (is_usual_code and counts[0] > 3 * counts[1])
-    return Code(text, is_certain=False) if is_suspect else None
+        is_apart = is_rare and gap > 2 * values[values != 0].std()
+        return Code(text, Likelihood.ZERO) if is_apart else None
+    is_usual_code = is_only_negative and candidate in (-1, -9)
+    is_suspect = is_outlier or (is_usual_code and counts[0] > 3 * counts[1])
+    return Code(text, Likelihood.POSSIBLE) if is_suspect else None
 
 
 def _target_differs(is_selected: Array, target: Array) -> bool:

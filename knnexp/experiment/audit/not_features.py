@@ -34,7 +34,7 @@ def counters(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _counts_rows(values: Floats) -> bool:
-    """Say whether values go in steps of 1, but for deleted rows, or are such a run shuffled."""
+    """Say whether values go in steps of 1, but for deleted rows."""
     starts_with_whole_numbers = (values[:MIN_ROWS_FOR_PATTERN] % 1 == 0).all()
     if not starts_with_whole_numbers:
         return False
@@ -46,7 +46,7 @@ def _counts_rows(values: Floats) -> bool:
     if np.mean(forward_steps > 0) >= MIN_FORWARD_STEP_SHARE and np.mean(forward_steps == 1) >= 0.5:
         # The hour of the day also goes in steps of 1, but its values repeat.
         return len(np.unique(values)) > len(values) / 2
-    return bool(np.ptp(values) == len(values) - 1 and len(np.unique(values)) == len(values))
+    return False
 
 
 def restatements(evidence: Evidence) -> Iterator[Finding]:
@@ -58,7 +58,7 @@ def restatements(evidence: Evidence) -> Iterator[Finding]:
     columns = [
         (column, values)
         for column, values in evidence.columns
-        if not evidence.is_declared_feature(column)
+        if not evidence.is_declared_feature(column) and column.source is None
     ]
     if table.classes:
         names = _relabellings([(column.name, values) for column, values in columns], target)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from knnexp.data.folds import Fold
+from knnexp.data.folds import Fold, Folds
 from knnexp.data.table import Table
 from knnexp.model.cross_validation import Predict, cross_validate
 from knnexp.model.fitting.searcher import fit_searcher
@@ -25,6 +25,9 @@ PROBE_KS = (1, 3, 10)
 METRIC_BY_KIND = {"dense": "euclidean", "sparse": "cosine", "distances": "precomputed"}
 SIGNIFICANT_STANDARD_ERRORS = 3.0  # the standard errors from which a difference is significant
 MIN_ERROR_INCREASE = 0.01  # as a fraction of the error of always predicting the mean
+MAX_LAG = 3  # rows at most this far apart in order count as following each other
+DRIFT_STANDARD_ERRORS = SIGNIFICANT_STANDARD_ERRORS + 0.5
+MIN_DRIFT_SHARE = 0.02  # of the squared error, that the rows just before explain
 
 
 class Probe:
@@ -51,9 +54,10 @@ class Probe:
         queries = take_rows(self._index.rows, self.asked)
         return self._index.search(queries, k, self.asked, self._jobs, False).rows
 
-    def error_when_left_out(self) -> float:
-        """Compute the mean leave-one-out error, at the best k."""
-        return float(self._errors(self.asked, self.neighbours).mean(axis=0).min())
+    def errors_when_left_out(self) -> Floats:
+        """Compute each sampled row's leave-one-out error, at the best k."""
+        errors = self._errors(self.asked, self.neighbours)
+        return np.asarray(errors[:, errors.mean(axis=0).argmin()])
 
     def errors(self, folds: Iterable[Fold]) -> Floats:
         """Compute each sampled row's error at the best k, or NaN if it is never held out."""
@@ -81,6 +85,25 @@ class Probe:
         errors[positions] = self._errors(nearest.rows, nearest.values)
         best_k_index = np.nansum(errors, axis=0).argmin()
         return np.asarray(errors[:, best_k_index])
+
+    def is_flattered_by_shuffling(self, folds: Folds, error_ratio: float) -> bool:
+        """Compare the error under the folds with that under random folds of the same sizes."""
+        shuffled_assignment = np.random.default_rng(0).permutation(folds.assignment[0])
+        shuffled = Folds(folds.method, "", shuffled_assignment[None], folds.units)
+        return flatters(self.errors(shuffled), self.errors(folds.first_repeat()), error_ratio)
+
+    def drifts(self, time_ranks: Ints) -> bool:
+        """Say whether rows near in time have like residuals, which a model could use to cheat."""
+        tie_breakers = np.random.default_rng(0).random(len(self.asked))
+        time_order = np.lexsort((tie_breakers, time_ranks[self.asked]))
+        residuals = self.residuals()[time_order]
+        preceding = sum(residuals[MAX_LAG - lag : -lag] for lag in range(1, MAX_LAG + 1))
+        products = (residuals[MAX_LAG:] * preceding).sum(axis=1)
+        covariation = products.sum()
+        if covariation <= DRIFT_STANDARD_ERRORS * np.linalg.norm(products):
+            return False
+        threshold = MIN_DRIFT_SHARE * np.square(residuals).sum() * np.square(preceding).sum()
+        return bool(covariation**2 > threshold)
 
     def residuals(self) -> Floats:
         """Compute the target less the neighbours' mean, as sampled rows × outputs."""

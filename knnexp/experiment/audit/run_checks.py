@@ -1,27 +1,29 @@
 """Reads a dataset and checks it: what is plainly wrong is mended, and the rest is reported."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from knnexp.data.duplicates import duplicate_groups
 from knnexp.data.folds import with_test_rows
 from knnexp.data.options import TableOptions
-from knnexp.data.schema import LeftOut
+from knnexp.data.schema import LeftOut, Schema
 from knnexp.data.table import Table
-from knnexp.experiment.audit.dependence import Dependence, find_dependence
+from knnexp.data.validation import Validation
+from knnexp.experiment.audit.choose_split import SplitChooser, Splits
 from knnexp.experiment.audit.finding import Evidence, Finding
 from knnexp.experiment.audit.giveaways import giveaways
-from knnexp.experiment.audit.missing_codes import missing_codes
+from knnexp.experiment.audit.missing_codes import as_number, find_missing_codes
 from knnexp.experiment.audit.not_features import counters, restatements
+from knnexp.experiment.audit.split import Split
 from knnexp.experiment.config.experiment import Experiment
 from knnexp.experiment.config.sources import Source
 from knnexp.experiment.config.yaml_writer import inline
 from knnexp.experiment.datasets import read_table, read_test, with_target
-from knnexp.messages import Notice, counted, joined
+from knnexp.messages import Notice, counted, joined, listing
 from knnexp.utils.arrays import Ints
 
-SHUFFLED_METHODS = ("auto", "kfold", "loo", "holdout")
+SHUFFLED_METHODS = ("kfold", "loo", "holdout")
 
 
 @dataclass
@@ -32,7 +34,10 @@ class CheckedData:
     table: Table
     notices: list[Notice]
     test: Table | None = None
-    dependence: Dependence | None = None  # where `validation: auto` must not shuffle
+    split: Split | None = None  # where `validation: auto` must not shuffle
+    other_splits: list[Split] = field(default_factory=list)
+    # The table with the column that `split` leaves out, which the other splits may use.
+    table_for_other_splits: Table | None = None
     suspect: Finding | None = None  # columns that may give the target away
 
     @property
@@ -42,10 +47,13 @@ class CheckedData:
 
     def leave_out(self, columns: list[str], reason: LeftOut) -> Ints:
         """Drop columns, and return the rows that remain: one with no other feature goes too."""
+        if not columns:
+            return np.arange(len(self.table))
         table = self.table.without_columns(columns)
         table.schema = table.schema.leaving_out(columns, reason)
         rows = np.flatnonzero(~np.isnan(table.features).all(axis=1))
         self.table = table if len(rows) == len(table) else table.take(rows)
+        self.notices = [notice for notice in self.notices if notice.column not in columns]
         return rows
 
 
@@ -58,8 +66,7 @@ def read_and_check(experiment: Experiment, source: Source, jobs: int) -> Checked
         data = _mend_missing_codes(experiment, data)
         _leave_out_non_features(data)
         data.suspect = giveaways(data.evidence, jobs)
-    if validation.method in SHUFFLED_METHODS and validation.splitter is None:
-        _check_split(data, validation.method == "auto", config.seed, jobs)
+    _settle_split(data, validation, config.seed, jobs)
     _report_suspect(data)
     if source.test is not None:  # only now, so that it need not have what was left out
         data.test = read_test(data.source, data.table)
@@ -69,49 +76,55 @@ def read_and_check(experiment: Experiment, source: Source, jobs: int) -> Checked
     return data
 
 
-def _read(experiment: Experiment, source: Source) -> CheckedData:
+def _read(
+    experiment: Experiment, source: Source, missing_codes: dict[str, str] | None = None
+) -> CheckedData:
     config = experiment.config
     row_kinds = {metric.component.row_kinds for metric in experiment.metrics}
-    is_distances = row_kinds == {("distances",)}
     with experiment.document.at(*source.keys, keyed_only=True):
         table = read_table(
-            source, config.seed, config.validation.column, given_distances=is_distances
+            source,
+            config.seed,
+            config.validation,
+            missing_codes=missing_codes,
+            given_distances=row_kinds == {("distances",)},
         )
     return CheckedData(source, table, list(table.notices))
 
 
 def _mend_missing_codes(experiment: Experiment, data: CheckedData) -> CheckedData:
-    """Read the table again, with the `missing` key that its user might have written."""
-    certain, doubtful = missing_codes(data.evidence)
-    if certain:
-        options = data.source.options
-        codes = certain.elsewhere | certain.codes
-        missing = _missing_with_codes(options, data.table.schema.columns, codes)
-        mended_options = options.model_copy(update={"missing": missing})
-        data = _read(experiment, replace(data.source, options=mended_options))
-        undo = inline({name: [] for name in certain.codes})
-        text = f"Took for a gap: {certain.text}. To keep it as a number: `missing: {undo}`."
-        data.notices.append(Notice(text, mended=True))
-    if doubtful:
+    """Read the table again with its codes as missing values, and warn of the doubtful ones."""
+    codes = find_missing_codes(data.evidence)
+    source = data.source
+    schema = data.table.schema
+    if codes.in_target:
+        missing = _missing_with_code(source.options, schema, codes.in_target)
+        source = replace(source, options=source.options.model_copy(update={"missing": missing}))
+    if codes.in_target or codes.to_flag:
+        data = _read(experiment, source, codes.to_flag)
+    if codes.in_target:
         text = (
-            f"A value far from all the others may stand for 'missing': {doubtful.text}. "
+            f"Left out the rows whose '{schema.target}' is {codes.in_target}, which was taken for "
+            f"'missing'. To keep them: `missing: {inline({schema.target: []})}`."
+        )
+        data.notices.append(Notice(text, mended=True))
+    if codes.doubtful:
+        places = listing(f"{code} in '{name}'" for name, code in codes.doubtful.items())
+        text = (
+            f"A value far from all the others may stand for 'missing': {places}. "
             "It is measured as a number."
         )
-        numbers = {
-            name: [float(code) if "." in code else int(code)]
-            for name, code in doubtful.codes.items()
-        }
+        numbers = {name: [as_number(code)] for name, code in codes.doubtful.items()}
         data.notices.append(Notice(text, f"missing: {inline(numbers)}", warning=True))
     return data
 
 
-def _missing_with_codes(
-    options: TableOptions, columns: list[str], codes: dict[str, str]
-) -> dict[str, list[str]]:
-    """Add a code for some columns to the config's `missing`."""
-    given = options.missing
-    by_column = given if isinstance(given, dict) else dict.fromkeys(columns if given else [], given)
-    return by_column | {name: [*by_column.get(name, []), code] for name, code in codes.items()}
+def _missing_with_code(options: TableOptions, schema: Schema, code: str) -> dict[str, list[str]]:
+    """Add a code for the target to the config's `missing`."""
+    by_column = options.missing
+    if isinstance(by_column, list):
+        by_column = dict.fromkeys(schema.columns if by_column else [], by_column)
+    return by_column | {schema.target: [*by_column.get(schema.target, []), code]}
 
 
 def _leave_out_non_features(data: CheckedData) -> None:
@@ -120,7 +133,7 @@ def _leave_out_non_features(data: CheckedData) -> None:
     for reason, check in checks.items():
         findings = list(check(data.evidence))
         names = [name for finding in findings for name in finding.columns]
-        if not 0 < len(names) < len(data.evidence.columns):
+        if not names or not data.table.without_columns(names).schema.weights.any():
             continue
         data.leave_out(names, reason)
         them = "it" if len(names) == 1 else "them"
@@ -131,20 +144,32 @@ def _leave_out_non_features(data: CheckedData) -> None:
         data.notices.append(Notice(text, warning=reason is LeftOut.RESTATES_TARGET, mended=True))
 
 
-def _check_split(data: CheckedData, is_auto: bool, seed: int, jobs: int) -> None:
-    """Where the rows are not independent, choose other folds, or warn of the user's own."""
-    dependence = find_dependence(data.evidence, seed, jobs, thorough=is_auto)
-    if not dependence:
+def _settle_split(data: CheckedData, validation: Validation, seed: int, jobs: int) -> None:
+    """Choose the folds under `auto`, or else warn if the config's own are too easy."""
+    if validation.method in ("time", "shuffle"):  # new rows are then of known subjects
         return
-    if not is_auto:
-        text = f"The folds are shuffled, but {dependence.reason}, so the score is too good."
-        data.notices.append(Notice(text, f"validation: {inline(dependence.key)}", warning=True))
+    chooser = SplitChooser(data.evidence, seed, jobs)
+    if validation.method == "auto" and validation.splitter is None:
+        _use_splits(data, chooser.choose(thorough=True))
         return
-    data.dependence = dependence
-    if dependence.columns:
-        rows = data.leave_out(dependence.columns, LeftOut.SPLITS_FOLDS)
-        dependence.folds.assignment = dependence.folds.assignment[:, rows]
-        dependence.folds.units = dependence.folds.units[rows]
+    if validation.method in SHUFFLED_METHODS:
+        leading = chooser.choose(thorough=False).leading
+        if leading.reason:
+            text = f"The folds are shuffled, but {leading.reason}, so the score may be too good."
+            fix = f"validation: {inline(leading.validation)}"
+            data.notices.append(Notice(text, fix, warning=True))
+    if len(chooser.identifiers) < len(data.table.schema.features):
+        data.leave_out(chooser.identifiers, LeftOut.IDENTIFIER)
+
+
+def _use_splits(data: CheckedData, splits: Splits) -> None:
+    whole_table = data.table
+    rows = data.leave_out(splits.leading.unusable, LeftOut.SPLITS_FOLDS)
+    if splits.leading.method != "shuffle":
+        data.split = splits.leading.take(rows)
+    data.other_splits = [split.take(rows) for split in splits.others]
+    if splits.leading.unusable:
+        data.table_for_other_splits = whole_table.take(rows)
 
 
 def _report_suspect(data: CheckedData) -> None:

@@ -1,20 +1,25 @@
-"""Finds the columns that may tell the time."""
+"""Finds the columns that may tell the time. Only evidence from their values makes a clock."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from knnexp.data.derived.calendar import days_of
+from knnexp.data.splitters import joint_ranks
 from knnexp.experiment.audit.finding import Evidence
+from knnexp.experiment.audit.split import Split
+from knnexp.messages import joined
 from knnexp.utils.arrays import Floats
 
-MIN_UNIX_SECONDS = 3e8  # in 1979
-MAX_UNIX_SECONDS = 4e9  # in 2096
-UNIX_TICKS_PER_SECOND = (1, 1e3, 1e6, 1e9)
-TIME_NAME = re.compile(r"(?i)t|ts|time|timestamp|datetime|date|day|week|period|epoch")
+TIME_NAME = re.compile(r"(?i)time|timestamp|datetime|date|day|week|period|year")
+BIRTH_NAME = re.compile(r"(?i)birth|born|dob|built")  # such a date describes a row, like an age
 WORD_BOUNDARY = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
-MAX_DAYS_IN_MONTH = 31
+MIN_DISTINCT_TIMES = 6
+MIN_DATED_SHARE = 0.9
+MAX_CLOCKS = 3
 
 
 class DatePart(NamedTuple):
@@ -25,78 +30,69 @@ class DatePart(NamedTuple):
 
 
 YEAR = DatePart(r"year|yr|yyyy|jahr|año|ano|année|annee|anno", 2200)
+QUARTER = DatePart(r"quarter|qtr", 4)
 MONTH = DatePart(r"month|mo|mnth|mon|mm|monat|mes|mês|mois|mese", 12)
+WEEK = DatePart(r"week|wk|woche|semana|semaine", 53)
 DAY = DatePart(r"day|dd|tag|día|dia|jour|giorno", 366)
 HOUR = DatePart(r"hour|hr|hh|stunde|hora|heure|ora", 24)
 MINUTE = DatePart(r"minute|min|minuto", 60)
-DATE_PARTS = (YEAR, MONTH, DAY, HOUR, MINUTE)
-# The parts are joined as digits in this base, which exceeds the values of all but the year.
-DATE_PART_BASE = 400.0
+DATE_PARTS = (YEAR, QUARTER, MONTH, WEEK, DAY, HOUR, MINUTE)
 
 
-def find_time_columns(evidence: Evidence) -> Iterator[tuple[list[str], Floats]]:
-    """Yield each possible time: its columns, and a number for every row that rises with it.
-
-    Dates come first, then a date that is spread over several columns, and then plain numbers.
-    """
-    table = evidence.table
-    positions = {column.name: position for position, column in enumerate(table.schema.features)}
-    column_of_part: dict[DatePart, str] = {}
-    numeric_times = []
-    for column, sample in evidence.columns:
-        values = sample[~np.isnan(sample)]
-        if not len(values):
+def find_clocks(evidence: Evidence) -> list[Split]:
+    """List the splits by time that a table allows, those with the best evidence first."""
+    clocks: list[Split] = []
+    for names, parts, is_evident in _possible_times(evidence):
+        is_known = any(set(names) <= set(clock.columns) for clock in clocks)
+        if is_known or BIRTH_NAME.search(names[0]):
             continue
-        if column.kind == "date" and np.ptp(values) > 1:  # more than a time of day
-            yield [column.name], table.features[:, positions[column.name]]
-        elif column.kind == "number":
-            if _is_numeric_time(column.name, values):
-                numeric_times.append(column.name)
-            for part in _matching_date_parts(column.name, values):
-                column_of_part.setdefault(part, column.name)
-
-    if YEAR in column_of_part and MONTH in column_of_part:
-        names = [column_of_part[part] for part in DATE_PARTS if part in column_of_part]
-        digits = table.features[:, [positions[name] for name in names]]
-        digit_values = DATE_PART_BASE ** -np.arange(len(names))
-        yield names, digits @ digit_values
-    for name in numeric_times:
-        yield [name], table.features[:, positions[name]]
+        ranks = joint_ranks(parts)
+        is_dated = np.mean(~np.isnan(parts[0])) >= MIN_DATED_SHARE
+        if is_dated and ranks.max() + 1 >= MIN_DISTINCT_TIMES:
+            reason = f"the rows change with the time ({joined(map(repr, names))})"
+            clocks.append(Split("time", names, ranks, may_lead=is_evident, reason=reason))
+        if len(clocks) == MAX_CLOCKS:
+            break
+    return clocks
 
 
-def _is_numeric_time(name: str, values: Floats) -> bool:
-    """Say whether one numeric column looks like a whole time, by its values or by its name."""
-    if _are_unix_times(values) or _are_compact_dates(values):
-        return True
-    # With few different values, a "day" may be the day of the month.
-    return bool(TIME_NAME.fullmatch(name)) and len(np.unique(values)) > MAX_DAYS_IN_MONTH
+def _possible_times(evidence: Evidence) -> Iterator[tuple[list[str], list[Floats], bool]]:
+    """Yield each possible time's columns and their values, with whether those show it to be one."""
+    table = evidence.table
+    columns = evidence.columns if table.has_columns else []
+    dates = dict(table.left_out_dates)
+    numbers = {}
+    for column, sample in columns:
+        if days_of(column, sample) is not None:
+            dates[column.name] = table.column(column.name)
+        elif column.kind == "number" and not np.isnan(sample).all():
+            numbers[column.name] = sample[~np.isnan(sample)]
+    for name, days in dates.items():
+        if np.fmax.reduce(days) - np.fmin.reduce(days) > 1:  # more than a time of day
+            yield [name], [days], True
+    for names in _dates_in_parts(numbers):
+        yield names, [table.column(name) for name in names], True
+    for name in numbers:
+        if TIME_NAME.fullmatch(name):
+            yield [name], [table.column(name)], False
 
 
-def _matching_date_parts(name: str, values: Floats) -> Iterator[DatePart]:
-    """Yield the parts of a date that suit both a word of a column's name and its values."""
-    words = [word.lower() for word in WORD_BOUNDARY.split(name)]
-    lowest = values.min()
-    highest = values.max()
-    for part in DATE_PARTS:
-        is_in_range = 0 <= lowest <= highest <= part.max_value
-        if is_in_range and any(re.fullmatch(part.name_pattern, word) for word in words):
-            yield part
+def _dates_in_parts(numbers: dict[str, Floats]) -> Iterator[list[str]]:
+    """Yield the parts of each date that has several columns, from the year down.
+
+    Parts belong together if the rest of their names is the same, as in Year_Sold and Mo_Sold.
+    """
+    parts_by_stem: dict[tuple[str, ...], dict[DatePart, str]] = defaultdict(dict)
+    for name, values in numbers.items():
+        words = [word.lower() for word in WORD_BOUNDARY.split(name) if word]
+        for part in DATE_PARTS:
+            stem = tuple(word for word in words if not re.fullmatch(part.name_pattern, word))
+            if len(stem) < len(words) and _fits(part, values):
+                parts_by_stem[stem].setdefault(part, name)
+    for name_of_part in parts_by_stem.values():
+        if YEAR in name_of_part and name_of_part.keys() & {QUARTER, MONTH, WEEK}:
+            yield [name_of_part[part] for part in DATE_PARTS if part in name_of_part]
 
 
-def _are_unix_times(values: Floats) -> bool:
-    lowest = values.min()
-    highest = values.max()
-    return any(
-        MIN_UNIX_SECONDS * ticks < lowest and highest < MAX_UNIX_SECONDS * ticks
-        for ticks in UNIX_TICKS_PER_SECOND
-    )
-
-
-def _are_compact_dates(values: Floats) -> bool:
-    """Say whether all the values are dates written like 20230101."""
-    if not 19e6 < values.min() <= values.max() < 22e6:
-        return False
-    month = values // 100 % 100
-    day = values % 100
-    is_date = (month >= 1) & (month <= 12) & (day >= 1) & (day <= MAX_DAYS_IN_MONTH)
-    return bool(is_date.all())
+def _fits(part: DatePart, values: Floats) -> bool:
+    return bool(0 <= values.min() <= values.max() <= part.max_value and not (values % 1).any())

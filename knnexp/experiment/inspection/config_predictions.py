@@ -1,5 +1,6 @@
 """The model's answers for the rows under the config's `predict:`."""
 
+from knnexp.data.column_names import name_key
 from knnexp.data.schema import Schema
 from knnexp.data.table import Queries
 from knnexp.experiment.sweep.fold_fitter import FoldFitter
@@ -49,7 +50,9 @@ def predict_config_rows(
 
 def _cells(schema: Schema, queries: Queries, number: int) -> dict[str, str]:
     """Return a query's first few features, as they were written."""
-    not_features = {schema.id, *schema.left_out}
+    used = {name_key(column.name) for column in schema.inputs}
     cells = queries.frame.iloc[number].dropna()
-    features = [(str(name), str(cell)) for name, cell in cells.items() if name not in not_features]
+    features = [
+        (str(name), str(cell)) for name, cell in cells.items() if name_key(str(name)) in used
+    ]
     return dict(features[:MAX_CELLS])

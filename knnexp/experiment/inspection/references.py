@@ -143,7 +143,7 @@ def _compare(
     our_lots = scores_by_lot(ours.outcomes, scorer, np.array([our_score]))[0]
     their_lots = scores_by_lot(theirs.outcomes, scorer, np.array([their_score]))[0]
     estimates = Estimate(Basis.ROWS, our_lots), Estimate(Basis.ROWS, their_lots)
-    gap = paired_gap(*estimates, plan_splits(plan, reason=None))
+    gap = paired_gap(*estimates, plan_splits(plan))
     lead: Literal["theirs", "ours", "neither"] = "neither"
     if gap and scorer.sign * gap.mean > 0:
         lead = "theirs" if gap.p_value() < LEVEL else "neither"

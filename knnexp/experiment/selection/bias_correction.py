@@ -64,9 +64,11 @@ def correct(
     optimism = float((chosen - repeated).mean()) * shrinkage
     if optimism > tolerance(np.append(chosen, merit)):
         merit -= optimism
-    end_merits = merit + (np.percentile(repeated, [2.5, 97.5]) - repeated.mean()) * shrinkage
     corrected = float(scorer.sign * merit)
-    low, high = _span([corrected, *scorer.sign * end_merits], scorer)
+    to_scale, from_scale = _interval_scale(scorer, np.append(scorer.sign * repeated, corrected))
+    drawn = to_scale(scorer.sign * repeated)
+    offsets = (np.percentile(drawn, [2.5, 97.5]) - drawn.mean()) * shrinkage
+    low, high = _span([corrected, *from_scale(to_scale(corrected) + offsets)], scorer)
     if scorer.choice.component.is_rate:
         # Resampling rows that are all right finds no doubt. The exact binomial bound does.
         low = min(low, 0.025 ** (outcomes.coverage / n_units))
@@ -88,10 +90,23 @@ def allow_for_drift(
     variance_factor = 1 / n_folds
     if method == "time":  # new data is one more period, with a level of its own
         variance_factor += 1
-    half_width = stdtrit(n_folds - 1, 0.975) * nan_std(fold_scores) * np.sqrt(variance_factor)
-    ends = [*correction.interval, corrected - half_width, corrected + half_width]
+    to_scale, from_scale = _interval_scale(scorer, np.append(fold_scores, corrected))
+    standard_error = nan_std(to_scale(fold_scores)) * np.sqrt(variance_factor)
+    offsets = stdtrit(n_folds - 1, [0.025, 0.975]) * standard_error
+    ends = [*correction.interval, *from_scale(to_scale(corrected) + offsets)]
     note = f"{correction.note} The interval allows for how much the {n_folds} folds differ."
     return Correction(corrected, _span(ends, scorer), note)
+
+
+def _interval_scale(scorer: Scorer, scores: Floats) -> tuple[np.ufunc, np.ufunc]:
+    """Return the map to the scale on which a score's interval is taken, and the map back.
+
+    An error cannot fall below 0 but can always double, so its scale is the logarithm.
+    """
+    is_error = scorer.sign < 0 and scorer.choice.component.limits == (0, np.inf)
+    if is_error and scores.min() > 0:
+        return np.log, np.exp
+    return np.positive, np.positive
 
 
 def _span(ends: list[float], scorer: Scorer) -> tuple[float, float]:

@@ -132,7 +132,7 @@ def read_queries(rows: Any, table: Table, options: TableOptions) -> Queries:
         return array_queries(rows, table)
     if is_array(rows):
         rows = pd.DataFrame(load_array(rows))
-        names = [column.name for column in table.schema.features]
+        names = [column.name for column in table.schema.inputs]
         if rows.shape[1] != len(names):
             raise KnnexpError(f"New rows need the columns {listing(names)}.")
         rows.columns = pd.Index(names)

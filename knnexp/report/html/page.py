@@ -8,6 +8,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from knnexp.experiment.config.paths import with_paths_changed
 from knnexp.experiment.config.yaml_writer import to_yaml
 from knnexp.messages import counted, listing
 from knnexp.report import palette, text, wording
@@ -39,6 +40,7 @@ FILTERS = (
     text.shortened,
     text.span,
     text.told_apart,
+    text.without_folders,
     svg.chart_svg,
     svg.css_colour,
     svg.legend_sample_svg,
@@ -59,7 +61,7 @@ GLOBALS = (
 
 def report_html(result: RunResult) -> str:
     """Render the page of a run."""
-    config = to_yaml(result.manifest.config)
+    config = to_yaml(with_paths_changed(result.manifest.config, lambda path: path.name))
     return _render("report.html", result=result, by_metric=compare_metrics(result), config=config)
 
 

@@ -36,6 +36,10 @@ def print_summary(result: RunResult, console: Console) -> None:
 def _print_in_full(console: Console, summary: Summary) -> None:
     _print_expectation(console, summary)
 
+    heading(console, "From which columns")
+    for row in summary.columns():
+        labelled(console, row.label, row.text)
+
     heading(console, "Which model")
     for row in summary.model():
         labelled(console, row.label, row.text)
@@ -61,6 +65,15 @@ def _print_expectation(console: Console, summary: Summary) -> None:
     say(console, (headline.claim, "bold green"), qualifier)
     for row in summary.expectation():
         labelled(console, row.label, row.text)
+    if kinds := summary.kinds_of_row():
+        _print_kinds_of_row(console, kinds, f"expect {summary.dataset.score.title}")
+
+
+def _print_kinds_of_row(console: Console, kinds: list[tuple[str, str, str]], title: str) -> None:
+    width = max(len(description) for description, _, _ in kinds) + 2
+    say(console, ("If new rows are".ljust(width + 2) + title, "bold"))
+    for description, score, flag in kinds:
+        say(console, description.ljust(width), score.ljust(len(title) + 2), flag, indent=2)
 
 
 def _print_doubts(console: Console, summary: Summary, prefix: str = "") -> None:

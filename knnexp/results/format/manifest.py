@@ -1,11 +1,12 @@
 """What `run.json` holds. Its keys are a lasting promise: add to them, and never change one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from knnexp.data.schema import Schema
 from knnexp.data.table import Table
@@ -111,6 +112,13 @@ class Blend(Figures):
     members: list[Member]  # the heaviest first
     scores: dict[str, float | None]  # every validation score
 
+    @model_validator(mode="after")
+    def _check_weights(self) -> Self:
+        weights = [member.weight for member in self.members]
+        if not math.isclose(sum(weights), 1) or min(weights) <= 0:
+            raise ValueError("the weights of a blend's members must be above 0, and add up to 1")
+        return self
+
     @property
     def label(self) -> str:
         """Describe the blend in words."""
@@ -148,6 +156,14 @@ class OtherFigure(Stored):
     value: float
     interval: tuple[float, float] | None = None
     terms: str  # as in "without 'casual'"
+
+
+class OtherSplit(Stored):
+    """Records the score to expect for another kind of new row than the headline's."""
+
+    method: str  # group, time or shuffle
+    column: str | None
+    value: float
 
 
 class Reference(Stored):
@@ -190,6 +206,7 @@ class Splits(Stored):
     leave_one_out: bool
     train_size: float  # the mean over the folds
     held_out_size: float
+    column: str | None = None  # that the folds go by
     reason: str | None = None  # why `auto` did not shuffle the rows
 
     @property
@@ -226,9 +243,22 @@ class DatasetInfo(Stored):
     providers: dict[Part, dict[str, str]] = {}  # the plugin of each swept component, by its label
     test_fingerprint: str | None = None  # of the test table's labels
     shuffled: OtherFigure | None = None  # on shuffled folds, where `auto` chose others
+    other_splits: list[OtherSplit] = []
     cautious: OtherFigure | None = None  # without the columns that may give the target away
     references: dict[str, float] = {}  # other models' validation scores
     reference_tests: list[Reference] = []
+
+    @model_validator(mode="after")
+    def _match_shuffled_with_other_splits(self) -> Self:
+        """Fill in either key from the other, since 0.2.0 stored only `shuffled`."""
+        if self.shuffled and not self.other_splits:
+            self.other_splits = [
+                OtherSplit(method="shuffle", column=None, value=self.shuffled.value)
+            ]
+        for split in self.other_splits:
+            if split.method == "shuffle" and not self.shuffled:
+                self.shuffled = OtherFigure(value=split.value, terms="on shuffled folds")
+        return self
 
     def score(self, name: str | None = None) -> ScoreInfo:
         """Describe a score, by default the first.

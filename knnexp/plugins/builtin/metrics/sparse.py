@@ -95,11 +95,13 @@ def manhattan(rows: Rows) -> Measure:
 
 def euclidean(rows: Rows) -> Measure:
     """Return a function that measures the Euclidean distances from queries to these rows."""
-    differences = Differences(rows, _stored_values, squares=True)
+    # In units of a power of two near the largest value, no square overflows or underflows.
+    _, exponent = np.frexp(np.abs(rows.data).max(initial=0))
+    differences = Differences(rows, lambda sparse: np.ldexp(sparse.data, -exponent), squares=True)
 
     def measure(queries: Rows) -> Floats:
         totals, _ = differences(queries)
-        return np.sqrt(totals, out=totals)
+        return np.ldexp(np.sqrt(totals, out=totals), exponent, out=totals)
 
     return measure
 

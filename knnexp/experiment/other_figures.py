@@ -1,0 +1,66 @@
+"""The scores that stand beside the headline: for other kinds of new row, and without suspects."""
+
+from dataclasses import replace
+
+from knnexp.experiment.audit.split import Split
+from knnexp.experiment.prepare import PreparedDataset
+from knnexp.experiment.selection.select_model import select_model
+from knnexp.experiment.sweep.plan import Plan
+from knnexp.experiment.workers import Workers
+from knnexp.messages import KnnexpError, joined
+from knnexp.model.setting import Model
+from knnexp.results.format.manifest import OtherFigure, OtherSplit
+
+MAX_QUICK_K = 50
+
+
+def score_other_splits(
+    prepared: PreparedDataset, model: Model, workers: Workers
+) -> list[OtherSplit]:
+    """Estimate the score under each split that the audit found plausible, beside the run's own."""
+    lines = []
+    for split in prepared.data.other_splits:
+        try:
+            fitter, sweep = workers.sweep(prepared.name, _quick_plan(prepared, split, model))
+            expected = select_model(fitter, sweep, "best").used.expected
+        except KnnexpError:  # the score may be undefined on those folds, which costs only a line
+            continue
+        lines.append(OtherSplit(method=split.method, column=split.column, value=expected))
+    return lines
+
+
+def _quick_plan(prepared: PreparedDataset, split: Split, model: Model) -> Plan:
+    """Plan a small sweep under another split, with the parts that the model's first setting has.
+
+    Other folds may favour another k or another vote, so those are chosen again.
+    """
+    plan = prepared.plan
+    table = (prepared.data.table_for_other_splits or plan.table).without_columns(split.unusable)
+    folds = split.folds(table, plan.seed).first_repeat()
+    leading = model.settings[0]
+    votes = [vote for vote in plan.votes if vote == leading.vote or not vote.component.decide]
+    ks = [k for k in plan.ks if k <= MAX_QUICK_K or not plan.auto_k]
+    return replace(
+        plan,
+        table=table,
+        folds=folds,
+        scalers=[leading.scaler],
+        metrics=[leading.metric],
+        samplers=[leading.sampler],
+        votes=votes,
+        ks=sorted({min(k, folds.smallest_train) for k in [*ks, leading.k]}),
+        train_rows=0,
+        blends=False,
+    )
+
+
+def score_without_suspects(prepared: PreparedDataset, workers: Workers) -> OtherFigure | None:
+    """Run the sweep again without the columns that may give the target away, if there are any."""
+    if not prepared.data.suspect:
+        return None
+    columns = prepared.data.suspect.columns
+    table = prepared.plan.table.without_columns(columns)
+    fitter, sweep = workers.sweep(prepared.name, replace(prepared.plan, table=table, train_rows=0))
+    used = select_model(fitter, sweep, prepared.select).used
+    terms = joined(map(repr, columns))
+    return OtherFigure(value=used.expected, interval=used.correction.interval, terms=terms)
