@@ -11,6 +11,7 @@ from knnexp.data.options import TableOptions
 from knnexp.data.read.loading import load_features, load_queries
 from knnexp.data.table import Table
 from knnexp.data.validation import Validation
+from knnexp.model.serving.predictor import read_queries
 from knnexp.utils.arrays import Array, RowKind, Rows, is_sparse
 
 NUMERIC_DTYPE_KINDS = "fiub"  # float, signed and unsigned integer, and boolean
@@ -96,14 +97,19 @@ def new_rows(
         matrix = rows if isinstance(rows, np.ndarray) else rows.to_numpy(np.float64)
         return np.ascontiguousarray(matrix, np.float64)
     frame = pd.DataFrame(rows)
+    if not table.schema.columns:  # the training rows were an array of numbers
+        return load_queries(frame.set_axis(columns, axis=1), table.schema, options).features
     if not needs_matching:
         frame = frame.set_axis(columns, axis=1)
-    return load_queries(frame, table.schema, options).features
+    return read_queries(frame, table, options).features
 
 
 def _uses_all_columns_as_numbers(table: Table, columns: list[str]) -> bool:
     """Say whether every training column became a feature, as a number with no unit."""
     features = table.schema.features
-    if any(column.odd_values for column in features) or len(features) != len(columns):
+    if len(features) != len(columns):
         return False
-    return all(column.kind == "number" and not column.unit for column in features)
+    return all(
+        column.kind == "number" and not (column.unit or column.odd_values or column.source)
+        for column in features
+    )

@@ -71,6 +71,12 @@ def row_hashes(rows: Rows) -> Hashes:
     return hashes
 
 
+def content_hashes(rows: Rows) -> Hashes:
+    """Hash each row, in a way that does not depend on the order of the columns."""
+    hashes, _ = _hashes(rows, by_content=True)
+    return hashes
+
+
 def _hashes(rows: Rows, *, by_content: bool) -> tuple[Hashes, Hashes]:
     """Return a hash of each row, and a hash of each column.
 

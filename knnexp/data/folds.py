@@ -396,6 +396,7 @@ def with_test_rows(table: Table, test: Table) -> Table:
         notices=table.notices,
         lines=_stacked(table.lines, test.lines),
         positions=_stacked(table.positions, np.zeros(len(test), np.int64)),
+        texts={name: _stacked(texts, test.texts[name]) for name, texts in table.texts.items()},
         of_distances=table.of_distances,
     )
 

@@ -107,12 +107,14 @@ class Column(Extensible):
     # A derived column is not in the file. It is a part of its source: see `data/derived/`.
     source: str | None = None
     part: str | None = None
+    guessed_class: int | None = None  # whose share a text's guess is; None in a regression
 
 
 class Schema(Extensible):
     """How a table was read."""
 
     features: list[Column]
+    texts: list[Column] = []  # free text beside other columns; its guesses are among the features
     target: str
     task: Task
     classes: list[str] = []  # as spelled; the lowest label first
@@ -120,6 +122,7 @@ class Schema(Extensible):
     left_out: dict[str, str] = {}  # by column, the reason in words, which are only for showing
     left_out_reasons: dict[str, LeftOut] = {}  # by column, the reason for code to test
     columns: list[str] = []  # every column of the file, in order
+    keeps_sign: bool = False  # a regression answers with no sign that no training row has
     rules: int = FIRST_RULES  # the edition of the reader that wrote this; only `_migrate` asks
     file_rules: FileRules = FileRules()
     # These two are for the target and the column that splits the folds, which have no `Column`.
@@ -128,8 +131,10 @@ class Schema(Extensible):
 
     @property
     def inputs(self) -> list[Column]:
-        """The columns that new rows must have: the features that are not derived."""
-        return [column for column in self.features if column.source is None]
+        """The columns that new rows must have: the features that are not derived, and the texts."""
+        columns = [column for column in self.features if column.source is None]
+        names = {column.name for column in columns}  # a text that often repeats is a category too
+        return columns + [column for column in self.texts if column.name not in names]
 
     @property
     def categorical(self) -> Mask:

@@ -1,10 +1,13 @@
 """A typed table: the rows that the engine sees, with their targets and names."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from knnexp.data.derived.text_guesses import GUESS, TextGuesser
 from knnexp.data.schema import Column, Kind, Schema
 from knnexp.messages import Notice
 from knnexp.utils.arrays import Array, Floats, Ints, RowKind, Rows, is_sparse, take_rows
@@ -19,7 +22,9 @@ class Table:
     """Labelled rows, ready for an experiment."""
 
     schema: Schema
-    features: Rows  # rows × columns, C order; NaN is a missing value, in a categorical column too
+    # Rows × columns, in C order. NaN is a missing value, in a categorical column too. In place of
+    # a text's guess it has a hash of that text: a model gets its rows from `features_for`.
+    features: Rows
     target: Array  # class numbers (int64), or a regression's values (float64)
     names: Array  # the id column's text, or else line numbers (int64)
     split: Floats | None = None  # the column that validation names: values in order, or codes
@@ -31,6 +36,8 @@ class Table:
     # and any other column is codes, which are equal for equal cells. NaN is a missing value.
     left_out_codes: dict[str, Floats] = field(default_factory=dict)
     left_out_dates: dict[str, Floats] = field(default_factory=dict)
+    texts: dict[str, Array] = field(default_factory=dict)  # by column; see `Schema.texts`
+    shown: dict[str, Array] = field(default_factory=dict)  # the cells of the columns under `show`
     of_distances: bool = False  # a row holds its distances to every row of the source
 
     @classmethod
@@ -48,6 +55,7 @@ class Table:
             target="y",
             task="classification" if classes else "regression",
             classes=classes or [],
+            keeps_sign=True,
         )
         positions = np.arange(len(target))
         return cls(schema, features, target, names=positions, positions=positions)
@@ -106,6 +114,8 @@ class Table:
             split=take_if_present(self.split),
             lines=take_if_present(self.lines),
             positions=take_if_present(self.positions),
+            texts={name: texts[rows] for name, texts in self.texts.items()},
+            shown={name: cells[rows] for name, cells in self.shown.items()},
             left_out_codes={name: codes[rows] for name, codes in self.left_out_codes.items()},
             left_out_dates={name: days[rows] for name, days in self.left_out_dates.items()},
         )
@@ -119,15 +129,73 @@ class Table:
         """Make a table without the features of these names, or any derived from them."""
         if not names:
             return self
-        columns = self.schema.features
-        remaining = [
-            number
-            for number, column in enumerate(columns)
-            if column.name not in names and column.source not in names
+        return self._only(lambda column: column.name not in names and column.source not in names)
+
+    def only_weighted_columns(self) -> Self:
+        """Make a table without the features whose weight is 0."""
+        return self if self.schema.weights.all() else self._only(lambda column: column.weight > 0)
+
+    def _only(self, is_kept: Callable[[Column], bool]) -> Self:
+        schema = self.schema
+        places = [place for place, column in enumerate(schema.features) if is_kept(column)]
+        columns = [schema.features[place] for place in places]
+        texts = list(filter(is_kept, schema.texts))
+        return replace(
+            self,
+            schema=schema.model_copy(update={"features": columns, "texts": texts}),
+            features=self.features.take(places, axis=1),
+            texts={column.name: self.texts[column.name] for column in texts},
+        )
+
+    def with_columns(self, columns: list[Column], values: list[Floats]) -> Self:
+        """Make a table with these features after its own."""
+        schema = self.schema.model_copy(update={"features": [*self.schema.features, *columns]})
+        return replace(self, schema=schema, features=np.column_stack([self.features, *values]))
+
+    def features_for(self, train: Ints | None) -> Rows:
+        """Return every row's features as a model sees them that trains on these rows, or on all.
+
+        Only the guesses from free text depend on that, since they are learnt from the target.
+        """
+        if not self.texts:
+            return self.features
+        features = self.features.copy()
+        rows = np.arange(len(self)) if train is None else train
+        for name, guesser in self._text_guessers.items():
+            features[:, self._places_of_guesses(name)] = guesser.guesses(rows)
+        return features
+
+    def features_of_new(self, features: Rows, texts: dict[str, Array]) -> Rows:
+        """Return new rows' features, with the guesses from their texts filled in."""
+        if not self.texts:
+            return features
+        features = features.copy()
+        for name, guesser in self._text_guessers.items():
+            features[:, self._places_of_guesses(name)] = guesser.guess_new(texts[name])
+        return features
+
+    @cached_property
+    def as_seen(self) -> Self:
+        """The table as a model of all its rows sees it, for showing and for rough checks."""
+        if not self.texts:
+            return self
+        schema = self.schema.model_copy(update={"texts": []})
+        return replace(self, schema=schema, features=self.features_for(None), texts={})
+
+    @cached_property
+    def _text_guessers(self) -> dict[str, TextGuesser]:
+        guessers = {}
+        for name, texts in self.texts.items():
+            columns = [self.schema.features[place] for place in self._places_of_guesses(name)]
+            guessers[name] = TextGuesser(texts, self.features, self.target, columns)
+        return guessers
+
+    def _places_of_guesses(self, text_name: str) -> list[int]:
+        return [
+            place
+            for place, column in enumerate(self.schema.features)
+            if column.source == text_name and column.part == GUESS
         ]
-        remaining_columns = [columns[number] for number in remaining]
-        schema = self.schema.model_copy(update={"features": remaining_columns})
-        return replace(self, schema=schema, features=self.features.take(remaining, axis=1))
 
     def forget_left_out_cells(self) -> None:
         """Drop the notices that quote a left-out column, so that no stored file has its cells."""
@@ -165,6 +233,7 @@ class Queries:
     features: Rows  # an unseen category has a code that no training row has
     names: Array
     notices: list[Notice] = field(default_factory=list)
+    texts: dict[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.names)

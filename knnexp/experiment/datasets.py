@@ -47,7 +47,7 @@ def read_table(
     seed: int,
     validation: Validation | None,
     *,
-    missing_codes: Mapping[str, str] | None = None,
+    missing_codes: Mapping[str, list[str]] | None = None,
     given_distances: bool = False,
     schema: Schema | None = None,
 ) -> Table:

@@ -30,8 +30,9 @@ def score_on_test_table(fitter: FoldFitter, model: Model, test: Table) -> TestSc
     """Fit a model on the training table, and score it on a test table."""
     plan = fitter.plan
     rows = np.arange(len(test))
+    features = plan.table.features_of_new(test.features, test.texts)
     with naming_rows(test, plan.table):
-        predictions = fitter.fit(model, None).predict(test.features)
+        predictions = fitter.fit(model, None).predict(features)
     predictions = replace(predictions, truth=test.target, rows=rows)
     scorers = plan.scores
     if n_unseen := test.classes - plan.table.classes:  # labels that only the test table has

@@ -25,12 +25,14 @@ from knnexp.experiment.workers import Workers
 from knnexp.messages import KnnexpError, Notice, listing, suggestion
 from knnexp.model.scoring.costs import costs_at
 from knnexp.model.serving.model_file import has_model_checksum, read_model, write_model
+from knnexp.model.serving.new_score import Expectation
 from knnexp.model.serving.plain_data import from_plain, to_plain
 from knnexp.model.serving.predictor import Predictor, read_queries, typed_labels
 from knnexp.model.setting import PARTS, Model, Part, Setting
-from knnexp.plugins.builtin import builtin
+from knnexp.plugins.builtin import builtin, load_builtins
+from knnexp.plugins.builtin.metrics.tfidf import spec_as_released
 from knnexp.plugins.choice import Choice
-from knnexp.plugins.components import Sampler
+from knnexp.plugins.components import Sampler, Score
 from knnexp.plugins.registry import BUILTIN, Registry
 from knnexp.results.format.manifest import StoredSetting
 from knnexp.results.held_out_rows import HeldOutRows
@@ -99,7 +101,10 @@ def predictor_from_run(
         if part not in stored.specs:  # the first release had no samplers
             return builtin(Sampler, "none")
         provider = stored.providers[part]
-        choice = find_stored_component(registry, PARTS[part], stored.specs[part], provider)
+        spec = stored.specs[part]
+        if provider == BUILTIN and result.manifest.version == "0.2.0":
+            spec = spec_as_released(spec)
+        choice = find_stored_component(registry, PARTS[part], spec, provider)
         notices.extend(_plugin_change_notices(choice, result.manifest.plugins.get(provider)))
         notices.extend(_nca_change_notices(choice, result.manifest.version, info.rows))
         return choice
@@ -121,7 +126,9 @@ def predictor_from_run(
         jobs=jobs,
         labels=typed_labels(table.schema, data),
         fold_of_row=dataset.fold_of_row,
-        held_out_errors=None if changes else _held_out_errors(dataset),
+        held_out=None if changes else _held_out_predictions(dataset),
+        has_time_folds=info.splits.method == "time",
+        expected=None if changes else _expectation(dataset),
         leading_columns=[column.name for column in importance.columns] if importance else [],
         notices=list(dict.fromkeys(notices)),
     )
@@ -168,14 +175,21 @@ def _model_of(
     return Model(settings, weights, origin.ties, origin.seed, costs)
 
 
-def _held_out_errors(dataset: DatasetResult) -> tuple[Ints, Floats] | None:
-    """Return the rows that a regression held out in its first repeat, and their errors' sizes."""
+def _expectation(dataset: DatasetResult) -> Expectation | None:
+    """Return the run's headline, if its score is one that `predict` can work out by itself."""
+    name = dataset.recommended.score
+    if (Score.kind, name) not in load_builtins() or dataset.info.costs:
+        return None
+    return Expectation(name, dataset.recommended.model.expected, dataset.info.positive)
+
+
+def _held_out_predictions(dataset: DatasetResult) -> tuple[Ints, Floats] | None:
+    """Return the rows that a regression held out in its first repeat, and their predictions."""
     if dataset.info.table.classes or dataset.info.splits.method == "test":
         return None
     outcomes = dataset.outcomes()
     in_first_repeat = outcomes.repeats == outcomes.repeats.min()
-    errors = np.abs(outcomes.value[0] - outcomes.truth)
-    return outcomes.rows[in_first_repeat], errors[in_first_repeat]
+    return outcomes.rows[in_first_repeat], outcomes.value[0][in_first_repeat]
 
 
 def _nca_change_notices(choice: Choice[Any], run_version: str, n_rows: int) -> list[Notice]:
@@ -227,6 +241,7 @@ def predictor_from_config(
             workers.jobs,
             labels=typed_labels(data.table.schema, data.source.table),
             fold_of_row=fold_of_row,
+            has_time_folds=data.split is not None and data.split.method == "time",
             notices=data.notices,
         )
     prepared = prepare(experiment, [source], workers.jobs)
@@ -294,5 +309,5 @@ def predictor_from_file(
     if not changes:
         return predictor
     setting = replace(predictor.model.settings[0], **changes)
-    # The stored errors are those of the exported model, and do not describe this one.
-    return replace(predictor, model=predictor.model.single(setting), held_out_errors=None)
+    # The stored predictions are those of the exported model, and do not describe this one.
+    return replace(predictor, model=predictor.model.single(setting), held_out=None, expected=None)

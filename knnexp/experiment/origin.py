@@ -136,7 +136,8 @@ def _read_as_stored(info: DatasetInfo, origin: Origin, data: Data) -> Table:
     )
     # The stored classes may end with those of a test table that was the validation set.
     class_count = table.target.max() + 1 if table.classes else 0
-    table.schema = table.schema.model_copy(update={"classes": table.schema.classes[:class_count]})
+    changes = {"classes": table.schema.classes[:class_count], "keeps_sign": info.table.keeps_sign}
+    table.schema = table.schema.model_copy(update=changes)
     return table
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from knnexp.data.folds import TINY_ROWS, Folds, make_folds
 from knnexp.data.table import Queries, Table
+from knnexp.experiment.audit.date_parts import dates_with_parts
 from knnexp.experiment.audit.doubts import spanning_copies, swamping
 from knnexp.experiment.audit.run_checks import CheckedData, read_and_check
 from knnexp.experiment.config.experiment import Experiment
@@ -45,6 +46,7 @@ class PreparedDataset:
     select: Select
     queries: Queries | None  # the rows under the config's `predict:`
     notices: list[Notice]
+    unsettled_keys: list[str]  # whose defaults do more than a list of the same names would
 
     @property
     def name(self) -> str:
@@ -92,7 +94,7 @@ def _plan_dataset(experiment: Experiment, data: CheckedData) -> PreparedDataset:
         costs = cost_matrix(table, config.costs)
         scores = scorers(table, experiment.scores, positive, costs, names_a_class)
     defaulted_keys = [key for key in TUNED_KEYS if not getattr(experiment, key)]
-    is_tuned = len(defaulted_keys) == len(TUNED_KEYS)
+    is_tuned = experiment.is_tuned
     grid = _grid(experiment, table, folds, is_tuned)
     tuning_scorer = None
     if costs is None and "votes" in defaulted_keys:  # a vote that is named is counted as it is
@@ -131,7 +133,10 @@ def _plan_dataset(experiment: Experiment, data: CheckedData) -> PreparedDataset:
     if defaulted_keys:
         lists = [f"{key} [{listing(part.label for part in grid[key])}]" for key in defaulted_keys]
         notices.append(Notice(f"Chosen to suit the table: {'; '.join(lists)}."))
-    return PreparedDataset(data, plan, select, queries, list(dict.fromkeys(notices)))
+    needs_defaults = dates_with_parts(table) or (costs is not None and config.costs is None)
+    unsettled_keys = defaulted_keys if needs_defaults else []
+    notices = list(dict.fromkeys(notices))
+    return PreparedDataset(data, plan, select, queries, notices, unsettled_keys)
 
 
 def _split(experiment: Experiment, data: CheckedData, scores: list[Scorer]) -> tuple[Table, Folds]:

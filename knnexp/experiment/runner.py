@@ -89,10 +89,11 @@ def _resolved_config(experiment: Experiment, datasets: Sequence[PreparedDataset]
 def settled_keys(prepared: PreparedDataset) -> dict[str, Any]:
     """Return the config keys whose defaults depend on the table."""
     plan = prepared.plan
-    return {
+    keys = {
         "metrics": written(plan.metrics),
         "scalers": written(plan.scalers),
         "votes": written(plan.votes),
         "scores": written([scorer.choice for scorer in plan.scores]),
         "select": prepared.select,
     }
+    return {key: setting for key, setting in keys.items() if key not in prepared.unsettled_keys}

@@ -21,7 +21,7 @@ def score_doubts(
     model: Figures, scorer: Scorer, baseline: float | None, test_lots: Floats | None
 ) -> Iterator[Notice]:
     """Warn of a model that is no better than the baseline, and of a test score far from it."""
-    expected = model.validation if model.corrected is None else model.corrected
+    expected = model.expected
     if baseline is not None and not _beats(baseline, expected, model.se or 0.0, scorer):
         text = (
             f"The model is not clearly better than guessing without the columns: its "

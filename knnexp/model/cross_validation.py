@@ -39,7 +39,7 @@ def cross_validate(
     def predict_fold(number: int) -> Predictions:
         fold = folds[number]
         predict = model(fold)
-        predictions = predict(take_rows(table.features, fold.held_out))
+        predictions = predict(take_rows(table.features_for(fold.train), fold.held_out))
         return replace(
             predictions.compacted(),
             truth=table.target[fold.held_out],

@@ -22,6 +22,7 @@ from knnexp.model.fitting.searcher import (
 from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.costs import expected_savings
 from knnexp.model.setting import Model, Setting, Space, check_compatible
+from knnexp.model.voting.deciding import Ballot
 from knnexp.model.voting.neighbourhood import Neighbourhood, block_size, depth_for
 from knnexp.utils.arrays import Array, Floats, Ints, Mask, Rows, take_rows
 from knnexp.utils.blas import one_blas_thread
@@ -39,6 +40,7 @@ class Voters(NamedTuple):
     distances: Floats  # by the leading setting
     shares: Floats  # of the vote; a local fit may give a row a negative one
     unlisted: int  # further rows of a large tie group
+    adjusted: Floats | None  # the values that they gave, if a vote corrects them
 
     def largest_shares(self, count: int) -> Ints:
         """Return the places of the voters with the most say, in their order."""
@@ -180,20 +182,23 @@ class FittedModel:
             for number, voter_lists in enumerate(zip(*by_setting, strict=True))
         ]
 
-    def _merge_voters(self, query: Rows, voter_lists: Sequence[tuple[Ints, Floats, int]]) -> Voters:
+    def _merge_voters(self, query: Rows, voter_lists: Sequence[Ballot]) -> Voters:
         """Merge the settings' voters into one list, in which a row of the table stands once."""
         parts = []
-        for (_, space), weight, (places, shares, _) in zip(
+        for (_, space), weight, ballot in zip(
             self._spaces, self.model.weights, voter_lists, strict=True
         ):
+            places = ballot.rows
             searcher = self.searchers[space]
             targets = searcher.index.targets
             voter_targets = (targets.columns if searcher.classes else targets.amounts)[places]
             table_rows = searcher.rows[places]
             is_leading = searcher is self.leading
             leading_places = places if is_leading else self._leading_places[table_rows]
-            parts.append((table_rows, voter_targets, leading_places, weight * shares))
-        rows, voter_targets, leading_places, shares = map(np.concatenate, zip(*parts, strict=True))
+            given = voter_targets if ballot.adjusted is None else ballot.adjusted
+            parts.append((table_rows, voter_targets, leading_places, weight * ballot.shares, given))
+        columns = map(np.concatenate, zip(*parts, strict=True))
+        rows, voter_targets, leading_places, shares, given = columns
         # Rows that a sampler made up all differ.
         row_keys = np.where(rows >= 0, rows, -1 - np.arange(len(rows)))
         _, firsts, voter_numbers = np.unique(row_keys, return_index=True, return_inverse=True)
@@ -205,9 +210,13 @@ class FittedModel:
         order = np.argsort(distances[firsts] if len(voter_lists) > 1 else firsts, kind="stable")
         listed = firsts[order]
         total_shares = np.asarray(np.bincount(voter_numbers, shares)[order], np.float64)
-        unlisted = max(count for _, _, count in voter_lists)
+        unlisted = max(ballot.unlisted for ballot in voter_lists)
+        adjusted = None
+        if any(ballot.adjusted is not None for ballot in voter_lists):
+            totals = np.bincount(voter_numbers, shares * given)[order]
+            adjusted = np.divide(totals, total_shares, out=given[listed], where=total_shares != 0)
         return Voters(
-            rows[listed], voter_targets[listed], distances[listed], total_shares, unlisted
+            rows[listed], voter_targets[listed], distances[listed], total_shares, unlisted, adjusted
         )
 
     @cached_property

@@ -122,6 +122,12 @@ class Predictions:
         divisor = 2 if self.n_classes == 2 else 1
         return np.asarray(squares.clip(min=0) / divisor)
 
+    def squared_error(self) -> float:
+        """Return the summed squared error of the shares, or of values in a unit of their size."""
+        if self.n_classes:
+            return float(self.squared_share_errors().sum())
+        return float(self.totals["squared_error"].item())
+
     @cached_property
     def winners(self) -> "csr_array":
         """Rows × classes: the winner has 1, and each of m tied classes has 1/m."""

@@ -282,6 +282,9 @@ class Vote(Component):
             `indices`, the neighbours' places among those training rows, and for `query_row`. `fit`
             may ask for `nearest(k)`, which lists each training row's nearest others.
         returns_weights: `decide` returns a weight for each place instead, which may be negative.
+        adjust: Returns what each neighbour says in place of its own target, as queries × places ×
+            classes, or × 1 in a regression. It asks for names as `decide` does, and needs
+            `returns_weights`.
         each_class: The neighbours are the k nearest rows of every class.
         most_tied: The most tied rows past the k-th that come with `membership`. They are picked
             by their content.
@@ -295,13 +298,15 @@ class Vote(Component):
     decide: Callable[..., Array] | None = None
     fit: Fit | None = None
     returns_weights: bool = False
+    adjust: Callable[..., Array] | None = None
     each_class: bool = False
     most_tied: int | None = None
     auto_k: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_functions("weights", "decide", "fit")
+        self._require_functions("weights", "decide", "fit", "adjust")
+        self._require(self.returns_weights or not self.adjust, "`adjust` needs `returns_weights`")
         self._require(self.decide or not self.fit, "`fit` goes with `decide`")
         self._require(bool(self.weights) != bool(self.decide), "give either `weights` or `decide`")
         self._refuse_option(BALANCED)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from knnexp.data.derived.calendar import CALENDAR_PARTS
 from knnexp.data.derived.flags import FLAG
 from knnexp.data.schema import Column, LeftOut, Schema
-from knnexp.messages import counted
+from knnexp.messages import counted, joined
 from knnexp.report.text import shortened
 
 MAX_NAME_LENGTH = 30
@@ -40,7 +41,7 @@ def columns_as_read(schema: Schema, width: int | None) -> Iterator[tuple[str, st
     for kind, label in KIND_LABELS.items():
         remarks = {
             column.name: _remark(column, derived.get(column.name, []))
-            for column in schema.inputs
+            for column in [*schema.inputs, *schema.texts]
             if column.kind == kind
         }
         if remarks:
@@ -58,6 +59,9 @@ def _remark(column: Column, derived: list[Column]) -> str:
         if flag.part == FLAG:
             odd_values = ", ".join(shortened(text, 12) for text in flag.categories[1:4])
             return f"{odd_values} read as missing, and flagged"
+    parts = [str(part.part).split()[0] for part in derived if part.part in CALENDAR_PARTS]
+    if parts:
+        return joined(dict.fromkeys([*parts, "elapsed time"] if column.weight else parts))
     if len(column.categories) > MAX_USUAL_CATEGORIES:
         return counted(len(column.categories), "value")
     if column.kind == "category" and all(text.isdigit() for text in column.categories):

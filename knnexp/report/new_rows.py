@@ -23,8 +23,7 @@ def kinds_of_new_row(dataset: DatasetResult) -> list[KindOfRow]:
     info = dataset.info
     if not info.other_splits:
         return []
-    model = dataset.recommended.model
-    expected = model.validation if model.corrected is None else model.corrected
+    expected = dataset.recommended.model.expected
     kinds = [KindOfRow(describe_rows(info.splits.method, info.splits.column), expected, HEADLINE)]
     for split in info.other_splits:
         flag = f"--{split.method} {quoted(split.column)}" if split.column else f"--{split.method}"

@@ -3,7 +3,9 @@
 import numpy as np
 
 from knnexp.data.column_names import Names
-from knnexp.data.derived.flags import flag_column
+from knnexp.data.derived.calendar import calendar_values
+from knnexp.data.derived.flags import FLAG, flag_column
+from knnexp.data.derived.text_guesses import GUESS, text_stand_ins
 from knnexp.data.read.cells import Cells, map_in_threads
 from knnexp.data.read.columns import ColumnReader
 from knnexp.data.read.roles import Roles
@@ -75,19 +77,31 @@ def _no_features_error(cells: Cells, roles: Roles) -> KnnexpError:
 
 def read_known_features(
     cells: Cells, schema: Schema, other_names: list[str]
-) -> tuple[ColumnReader, Array]:
-    """Read the features as a schema describes them. The reader can read `other_names` too."""
+) -> tuple[ColumnReader, Array, dict[str, Array]]:
+    """Read the features and the texts as a schema describes them.
+
+    The reader that is returned with them can read `other_names` too.
+    """
     name_in_table = _locate_features(cells, schema)
     reader = ColumnReader(cells, [*name_in_table.values(), *other_names])
-    inputs = {column.name: column for column in schema.inputs}
-    values = {name: reader.read(column, name_in_table[name]) for name, column in inputs.items()}
-    for column in schema.features:
-        if column.source is None:
-            continue
-        _, *odd_values = column.categories
+    texts = {
+        column.name: reader.read(column, name_in_table[column.name]) for column in schema.texts
+    }
+    column_of_name = {column.name: column for column in schema.features}
+    values: dict[str, Array] = {}
+    for column in schema.features:  # a derived column comes after its source
         source = column.source
-        values[column.name] = reader.read_flags(inputs[source], name_in_table[source], odd_values)
-    return reader, _stack_columns([values[column.name] for column in schema.features])
+        if source is None:
+            values[column.name] = reader.read(column, name_in_table[column.name])
+        elif column.part == GUESS:
+            values[column.name] = text_stand_ins(texts[source])
+        elif column.part == FLAG:
+            _, *odd_values = column.categories
+            flags = reader.read_flags(column_of_name[source], name_in_table[source], odd_values)
+            values[column.name] = flags
+        else:
+            values[column.name] = calendar_values(column, column_of_name[source], values[source])
+    return reader, _stack_columns([values[column.name] for column in schema.features]), texts
 
 
 def _locate_features(cells: Cells, schema: Schema) -> dict[str, str]:

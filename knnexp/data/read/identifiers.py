@@ -1,6 +1,7 @@
 """Columns that name things or hold free text, and so measure nothing."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from knnexp.data.column_names import name_key
 from knnexp.data.read.cells import matches
 from knnexp.data.read.columns import ColumnReader
 from knnexp.data.read.missing_values import MISSING_AMONG_NUMBERS, MISSING_AMONG_WORDS
+from knnexp.utils.words import words_of
 
 WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 ROW_NUMBER_NAME = re.compile(r"index|idx|#|row(names?|num|number|no)?|s[lr]?\.?no\.?")
@@ -22,6 +24,8 @@ SUBJECT_NAME = re.compile(
     r"(?i)(^|[\W_])(person|patient|subject|participant|speaker|specimen|individual|animal|donor"
     r"|user|customer|client|student|household|session|writer|author|respondent)[\W_\d]*(name)?$"
 )
+PERSONAL_NAME = re.compile(r"(?i)name|nombre|mail|address|phone|url")
+MIN_DISTINCT_TEXTS = 50
 MIN_ROWS = 10  # in fewer rows, categories need not repeat
 MIN_DISTINCT_SHARE = 0.9
 MIN_WORDS_OF_PROSE = 4
@@ -104,6 +108,22 @@ def is_prose(reader: ColumnReader, name: str) -> bool:
     column, present = reader.texts(name, MISSING_AMONG_WORDS)
     is_varied = 2 * present.sum() > column.counts[present].sum()
     return bool(is_varied and wordiness(reader, name).words >= MIN_WORDS_OF_PROSE)
+
+
+def has_telling_words(reader: ColumnReader, name: str) -> bool:
+    """Tell whether a column is free text: many different cells, made of words that recur."""
+    if not _is_undeclared_text(reader, name) or PERSONAL_NAME.search(name) or names_subjects(name):
+        return False
+    column, present = reader.texts(name, MISSING_AMONG_WORDS)
+    if present.sum() < MIN_DISTINCT_TEXTS:
+        return False
+    texts = sorted(column.texts.filter(present).to_pylist())
+    sample = texts[:: len(texts) // MAX_SAMPLED_TEXTS + 1]
+    are_phrases = [" " in text or not text.isascii() for text in sample]
+    word_sets = [{word for word in words_of(text) if not word.isdigit()} for text in sample]
+    n_texts_with = Counter(word for words in word_sets for word in words)
+    share_a_word = [any(n_texts_with[word] > 1 for word in words) for words in word_sets]
+    return bool(np.mean(are_phrases) > 0.5 and np.mean(share_a_word) > 0.5)
 
 
 def _is_undeclared_text(reader: ColumnReader, name: str) -> bool:

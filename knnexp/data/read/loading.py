@@ -1,6 +1,6 @@
 """From a source to a typed table, a test table, or rows to predict."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from knnexp.data.column_names import Names
+from knnexp.data.derived.text_guesses import guess_columns, text_stand_ins
 from knnexp.data.options import TableOptions
 from knnexp.data.read.cells import Cells, trimmed
 from knnexp.data.read.columns import ColumnReader
@@ -28,7 +29,7 @@ from knnexp.data.schema import PRESENT_RULES, Column, LeftOut, Schema
 from knnexp.data.table import Queries, Table
 from knnexp.data.validation import Validation
 from knnexp.messages import KnnexpError, listing
-from knnexp.utils.arrays import Array, Mask
+from knnexp.utils.arrays import Array, Ints, Mask
 
 
 def column_names(source: TableSource, options: TableOptions) -> list[str]:
@@ -40,27 +41,45 @@ def load_table(
     source: TableSource,
     options: TableOptions,
     validation: Validation | None = None,
-    missing_codes: Mapping[str, str] | None = None,
+    missing_codes: Mapping[str, list[str]] | None = None,
 ) -> Table:
     """Read a training table, and infer whatever the options do not say.
 
-    `missing_codes` has, for some features, a number to read as missing and to flag.
+    `missing_codes` has, for some features, the numbers to read as missing and to flag.
     """
     all_cells, target, roles, reader = _open_labelled(source, options, validation)
-    for name, code in (missing_codes or {}).items():
-        reader.cells.missing_codes.setdefault(name, []).append(code)
+    for name, codes in (missing_codes or {}).items():
+        reader.cells.missing_codes.setdefault(name, []).extend(codes)
     leave_out_evident(reader, roles)
     columns, features = infer_features(reader, roles, keeps_empty=False)
-    rows = _rows_with_features(reader.cells, features)
+    text_columns = [
+        Column(name=name, kind="text", weight=reader.options.weights.get(name, 1.0))
+        for name in roles.texts_beside
+    ]
+    texts = {column.name: reader.read(column, column.name) for column in text_columns}
+    rows = _rows_with_features(reader.cells, features, texts.values())
     schema = _schema_without_target(columns, roles, reader.cells)
+    schema.texts = text_columns
     schema.target = target
     schema.task, schema.classes, labels = read_target(reader, target, rows)
     table = _build_table(reader, schema, features, labels, rows, all_cells, roles.split)
+    table.texts = {name: column_texts[rows] for name, column_texts in texts.items()}
+    table = _with_guess_columns(table)
     add_left_out_columns(table, reader, rows)
     table.forget_left_out_cells()
     # Arrow would keep the memory of the cells for itself.
     del all_cells, reader
     pa.default_memory_pool().release_unused()
+    return table
+
+
+def _with_guess_columns(table: Table) -> Table:
+    for text in table.schema.texts:
+        texts = table.texts[text.name]
+        columns = guess_columns(text, texts, table.target, table.schema)
+        for column in columns:
+            column.gaps = int(np.count_nonzero(texts == ""))
+        table = table.with_columns(columns, [text_stand_ins(texts)] * len(columns))
     return table
 
 
@@ -138,9 +157,29 @@ def load_queries(source: TableSource, schema: Schema, options: TableOptions) -> 
         schema=schema,
     )
     cells = _open(source, request, required=False)
-    _, features = read_known_features(cells, schema, [])
+    _, features, texts = read_known_features(cells, schema, [])
     frame = source if isinstance(source, pd.DataFrame) else _frame_as_written(cells)
-    return Queries(frame, features, _row_names(cells, schema), cells.notices)
+    return Queries(frame, features, _row_names(cells, schema), cells.notices, texts)
+
+
+def load_known_targets(
+    frame: pd.DataFrame, schema: Schema, options: TableOptions
+) -> tuple[Ints, Array] | None:
+    """Find the rows to predict that have a target, and return their places with those targets.
+
+    An unseen class gets a number after the known ones. Returns None if there is no such column.
+    """
+    name = Names(map(str, frame.columns), "The table").get(schema.target)
+    if name is None:
+        return None
+    column = frame.iloc[:, list(map(str, frame.columns)).index(name)].to_frame(name)
+    request = Request(options.model_copy(update={"task": schema.task}), schema=schema)
+    cells = drop_unlabelled(_open(column, request, required=False), name, schema.classes)
+    if not len(cells):
+        return None
+    rows = np.ones(len(cells), np.bool_)
+    _, _, target = read_target(ColumnReader(cells, [name]), name, rows, schema)
+    return cells.lines - 1, target
 
 
 def _declare_text_as_categories(cells: Cells) -> None:
@@ -222,6 +261,7 @@ def _schema_without_target(columns: list[Column], roles: Roles, cells: Cells) ->
         left_out={name: reason.words for name, reason in roles.left_out.items()},
         left_out_reasons=roles.left_out,
         columns=list(cells.columns),
+        keeps_sign=True,
         rules=PRESENT_RULES,
     )
 
@@ -238,11 +278,13 @@ def _read_by_schema(all_cells: Cells, schema: Schema, target: str) -> Table:
     """Read labelled rows as a schema says: a test table, or the training table once more."""
     cells = drop_unlabelled(all_cells, target, schema.classes)
     _check_has_rows(cells, f" with a '{target}'")
-    reader, features = read_known_features(cells, schema, [target])
+    reader, features, texts = read_known_features(cells, schema, [target])
     rows = _rows_with_features(cells, features)
     _, classes, labels = read_target(reader, target, rows, schema)
     schema = schema.model_copy(update={"classes": classes})
-    return _build_table(reader, schema, features, labels, rows, all_cells, split=[])
+    table = _build_table(reader, schema, features, labels, rows, all_cells, split=[])
+    table.texts = {name: column_texts[rows] for name, column_texts in texts.items()}
+    return table
 
 
 def _build_table(
@@ -280,9 +322,11 @@ def _check_has_rows(cells: Cells, condition: str = "") -> None:
         raise KnnexpError(f"{cells.source} has column names but no rows{condition}.")
 
 
-def _rows_with_features(cells: Cells, features: Array) -> Mask:
+def _rows_with_features(cells: Cells, features: Array, texts: Iterable[Array] = ()) -> Mask:
     """Find the rows that have some feature, and add a notice about the others."""
     empty = empty_rows(features)
+    for column_texts in texts:
+        empty &= column_texts == ""
     remaining = cells.drop(empty, "with no feature at all")
     _check_has_rows(remaining, " with a feature")
     return ~empty

@@ -10,6 +10,7 @@ from knnexp.data.options import TableOptions
 from knnexp.data.read.cells import Cells, is_filled, matches
 from knnexp.data.read.columns import ColumnReader
 from knnexp.data.read.identifiers import (
+    has_telling_words,
     is_identifier,
     is_prose,
     is_row_index,
@@ -34,6 +35,7 @@ class Roles:
     features: list[str]
     left_out: dict[str, LeftOut]
     text: str | None  # the only feature, if it is free text
+    texts_beside: list[str] = field(default_factory=list)  # free text beside other features
     guessed: list[str] = field(default_factory=list)  # left out, though the config did not ask
 
     def leave_out(self, name: str, reason: LeftOut) -> None:
@@ -153,10 +155,23 @@ def leave_out_evident(reader: ColumnReader, roles: Roles) -> None:
                 roles.leave_out(name, LeftOut.IDENTIFIER)
         text = f"'{roles.text}' is the only feature left, so it is used as free text."
         cells.notices.append(Notice(f"{cells.source}: {text} If not, list it under `categorical`."))
+    if not roles.text:
+        _find_texts_beside(reader, roles)
     for name in unique_texts:
-        if name != roles.text:
+        if name != roles.text and name not in roles.texts_beside:
             roles.leave_out(name, LeftOut.NEVER_REPEATS)
     roles.features = [name for name in roles.features if name not in roles.left_out]
+
+
+def _find_texts_beside(reader: ColumnReader, roles: Roles) -> None:
+    """Find free text among the features. One whose cells often repeat stays a category too."""
+    usable = [name for name in roles.features if name not in roles.left_out]
+    roles.texts_beside = [name for name in usable if has_telling_words(reader, name)]
+    for name in roles.texts_beside:
+        is_last_feature = len(usable) == 1
+        if not often_repeats(reader, name) and not is_last_feature:
+            roles.features.remove(name)
+            usable.remove(name)
 
 
 def _leave_out_notes_and_identifiers(reader: ColumnReader, roles: Roles) -> list[str]:

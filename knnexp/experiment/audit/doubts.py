@@ -36,6 +36,8 @@ def swamping(evidence: Evidence) -> Iterator[Notice]:
     variances = np.array(
         [_weighted_variance(column, values) for column, values in evidence.columns]
     )
+    if len(variances) < 2:
+        return
     widest = int(variances.argmax())
     other_variances = np.delete(variances, widest)
     if not other_variances.any():

@@ -46,10 +46,10 @@ class Evidence:
 
     @cached_property
     def columns(self) -> list[tuple[Column, Floats]]:
-        """The columns that count in the distance, each with its values in the same sample."""
+        """The file's columns that have a weight, each with its values in the same sample."""
         sample = np.array(self.table.features[self._sampled_rows].T, np.float64, order="C")
         pairs = zip(self.table.schema.features, sample, strict=True)
-        return [(column, values) for column, values in pairs if column.weight]
+        return [(column, values) for column, values in pairs if column.weight and not column.source]
 
     def is_declared_feature(self, column: Column) -> bool:
         """Say whether the config names a column as a feature, which no guess overrules."""

@@ -28,7 +28,8 @@ def counters(evidence: Evidence) -> Iterator[Finding]:
             return
         columns = columns[:1]
     for position, column in enumerate(columns):
-        is_candidate = column.kind == "number" and not evidence.is_declared_feature(column)
+        is_number = column.kind == "number" and column.source is None
+        is_candidate = is_number and not evidence.is_declared_feature(column)
         if is_candidate and _counts_rows(table.features[:, position]):
             yield Finding("it counts the rows", [column.name])
 
@@ -58,7 +59,7 @@ def restatements(evidence: Evidence) -> Iterator[Finding]:
     columns = [
         (column, values)
         for column, values in evidence.columns
-        if not evidence.is_declared_feature(column) and column.source is None
+        if not evidence.is_declared_feature(column)
     ]
     if table.classes:
         names = _relabellings([(column.name, values) for column, values in columns], target)

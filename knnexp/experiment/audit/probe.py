@@ -37,6 +37,7 @@ class Probe:
     """
 
     def __init__(self, table: Table, jobs: int) -> None:
+        table = table.as_seen
         self.table = table
         self._jobs = jobs
         scaler = builtin(Scaler, "standard")

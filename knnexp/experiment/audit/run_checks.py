@@ -4,18 +4,25 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from knnexp.data.column_names import Names
 from knnexp.data.duplicates import duplicate_groups
-from knnexp.data.folds import with_test_rows
+from knnexp.data.folds import TINY_ROWS, default_folds, make_folds, with_test_rows
 from knnexp.data.options import TableOptions
 from knnexp.data.schema import LeftOut, Schema
 from knnexp.data.table import Table
 from knnexp.data.validation import Validation
 from knnexp.experiment.audit.choose_split import SplitChooser, Splits
+from knnexp.experiment.audit.date_parts import (
+    unhelpful_elapsed_times,
+    with_calendar_parts,
+    without_elapsed_time,
+)
 from knnexp.experiment.audit.finding import Evidence, Finding
 from knnexp.experiment.audit.giveaways import giveaways
 from knnexp.experiment.audit.missing_codes import as_number, find_missing_codes
 from knnexp.experiment.audit.not_features import counters, restatements
 from knnexp.experiment.audit.split import Split
+from knnexp.experiment.audit.wild_cells import find_wild_cells
 from knnexp.experiment.config.experiment import Experiment
 from knnexp.experiment.config.sources import Source
 from knnexp.experiment.config.yaml_writer import inline
@@ -67,6 +74,8 @@ def read_and_check(experiment: Experiment, source: Source, jobs: int) -> Checked
         _leave_out_non_features(data)
         data.suspect = giveaways(data.evidence, jobs)
     _settle_split(data, validation, config.seed, jobs)
+    if experiment.is_tuned and data.table.has_columns and len(data.table) > TINY_ROWS:
+        _add_calendar_parts(data, validation, config.seed, jobs)
     _report_suspect(data)
     if source.test is not None:  # only now, so that it need not have what was left out
         data.test = read_test(data.source, data.table)
@@ -77,7 +86,7 @@ def read_and_check(experiment: Experiment, source: Source, jobs: int) -> Checked
 
 
 def _read(
-    experiment: Experiment, source: Source, missing_codes: dict[str, str] | None = None
+    experiment: Experiment, source: Source, missing_codes: dict[str, list[str]] | None = None
 ) -> CheckedData:
     config = experiment.config
     row_kinds = {metric.component.row_kinds for metric in experiment.metrics}
@@ -100,8 +109,13 @@ def _mend_missing_codes(experiment: Experiment, data: CheckedData) -> CheckedDat
     if codes.in_target:
         missing = _missing_with_code(source.options, schema, codes.in_target)
         source = replace(source, options=source.options.model_copy(update={"missing": missing}))
-    if codes.in_target or codes.to_flag:
-        data = _read(experiment, source, codes.to_flag)
+    wild_cells = find_wild_cells(data.evidence, codes.to_flag)
+    to_flag = {name: [code] for name, code in codes.to_flag.items()}
+    for name, cells in wild_cells.by_column.items():
+        to_flag.setdefault(name, []).extend(cells)
+    if codes.in_target or to_flag:
+        data = _read(experiment, source, to_flag)
+    data.notices += wild_cells.notices
     if codes.in_target:
         text = (
             f"Left out the rows whose '{schema.target}' is {codes.in_target}, which was taken for "
@@ -172,11 +186,34 @@ def _use_splits(data: CheckedData, splits: Splits) -> None:
         data.table_for_other_splits = whole_table.take(rows)
 
 
+def _add_calendar_parts(data: CheckedData, validation: Validation, seed: int, jobs: int) -> None:
+    clock_columns = [name for split in data.other_splits for name in split.columns]
+    if data.split:
+        clock_columns += data.split.columns
+    elif validation.method == "time":
+        clock_columns += [Names(data.table.schema.columns, "").get(str(validation.column)) or ""]
+    table = with_calendar_parts(data.table, clock_columns)
+    if table is data.table:
+        return
+    if data.split:
+        folds = data.split.folds(table, seed)
+    elif validation.column:
+        _, folds = make_folds(table, validation, seed)
+    else:
+        folds = default_folds(table, seed)
+    dates = unhelpful_elapsed_times(table, folds, jobs)
+    data.table = without_elapsed_time(table, dates)
+    if data.table_for_other_splits:
+        data.table_for_other_splits = with_calendar_parts(
+            data.table_for_other_splits, clock_columns
+        )
+
+
 def _report_suspect(data: CheckedData) -> None:
     """Warn of columns that may give the target away, if they and others are still features."""
     if not data.suspect:
         return
-    features = {column.name for column in data.table.schema.features}
+    features = {column.name for column in data.table.schema.inputs}
     if features > set(data.suspect.columns):
         ignored = inline([*data.source.options.ignore, *data.suspect.columns])
         data.notices.append(Notice(data.suspect.text, f"ignore: {ignored}", warning=True))

@@ -39,6 +39,11 @@ class Experiment:
     predict: Data | None
 
     @property
+    def is_tuned(self) -> bool:
+        """Whether the config leaves the scalers, the metrics and the votes all to knnexp."""
+        return not (self.scalers or self.metrics or self.votes)
+
+    @property
     def inputs(self) -> list[Path]:
         """The files that the experiment reads."""
         candidates = [self.document.path, self.predict, *self.plugins]

@@ -52,7 +52,7 @@ def importance(inspected: InspectedModel) -> Importance:
 
             return predict
 
-        predictions = cross_validate(shuffling_model, table, folds)
+        predictions = cross_validate(shuffling_model, plan.table, folds)
         outcomes = outcomes_of([predictions], [scorer], plan.folds, all_rows)
         return np.asarray(linearised(outcomes, scorer)[0])
 

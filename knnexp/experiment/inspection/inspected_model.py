@@ -28,7 +28,7 @@ class InspectedModel:
 
     @property
     def table(self) -> Table:
-        return self.plan.table
+        return self.plan.table.as_seen
 
     @cached_property
     def training_rows(self) -> Ints:

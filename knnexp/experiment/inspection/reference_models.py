@@ -14,6 +14,7 @@ from knnexp.data.folds import Fold
 from knnexp.data.table import Table
 from knnexp.model.cross_validation import Learner, Predict, cross_validate
 from knnexp.model.predictions import Predictions
+from knnexp.plugins.builtin.metrics.tfidf import vectorizer_options
 from knnexp.utils.arrays import Rows
 
 MAX_CATEGORIES = 255  # of a column, which is the most that boosting takes
@@ -32,10 +33,7 @@ def make_pipeline(name: str, table: Table, seed: int, tokenisations: Tokenisatio
     estimator = _make_estimator(name, table, seed)
     if table.kind == "text":
         to_texts = preprocessing.FunctionTransformer(np.ravel)
-        vectorizers = [
-            TfidfVectorizer(analyzer=options["analyzer"], ngram_range=(1, options["ngrams"]))
-            for options in tokenisations
-        ]
+        vectorizers = [TfidfVectorizer(**vectorizer_options(**one)) for one in tokenisations]
         return pipeline.make_pipeline(to_texts, pipeline.make_union(*vectorizers), estimator)
     if table.kind == "sparse":
         return estimator
@@ -79,7 +77,10 @@ def reference_learner(name: str, table: Table, seed: int, tokenisations: Tokenis
         target = table.target[fold.train]
         seen_classes = np.unique(target)
         if len(seen_classes) > 1 or not table.classes:
-            pipeline.fit(table.features[fold.train], target)
+            rows = table.features_for(fold.train)[fold.train]
+            if table.has_columns:  # boosting cannot bin a column that has no value
+                rows[:, np.isnan(rows).all(axis=0)] = 0
+            pipeline.fit(rows, target)
 
         def predict(features: Rows) -> Predictions:
             if not table.classes:

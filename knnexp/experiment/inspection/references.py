@@ -22,7 +22,7 @@ from knnexp.messages import Notice
 from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.costs import balanced_costs
 from knnexp.model.scoring.evaluation import evaluate
-from knnexp.plugins.builtin.metrics.sparse import TFIDF
+from knnexp.plugins.builtin.metrics.tfidf import TFIDF
 from knnexp.results.compare.expected import Basis, Estimate, scores_by_lot
 from knnexp.results.compare.significance import LEVEL, paired_gap
 from knnexp.results.format.manifest import Reference
@@ -70,9 +70,8 @@ def fitting_references(
         yield dict
         return
     folds = [plan.folds[number] for number in range(max(n_folds.values()))]
-    table = Table(plan.table.schema, plan.table.features, plan.table.target, np.empty(0))
-    if unused := [column.name for column in table.schema.features if not column.weight]:
-        table = table.without_columns(unused)
+    table = plan.table.only_weighted_columns()
+    table = Table(table.schema, table.features, table.target, np.empty(0), texts=table.texts)
     job = (table, folds, n_folds, plan.seed, _tokenisations(plan))
     threads = max(jobs // 2, 1)
     process = start_module(reference_models.__name__, threads, stdin=PIPE, stdout=PIPE, stderr=PIPE)
@@ -150,19 +149,12 @@ def _compare(
     elif gap and gap.p_value(allowance=abs(optimism)) < LEVEL:
         # Only kNN was tuned to this score. A score such as recall can be won by a quirk, so its
         # answers must be nearer the truth as well.
-        is_nearer = _squared_error(our_repeats) < _squared_error(their_repeats)
+        our_error = Predictions.concatenate(our_repeats).squared_error()
+        is_nearer = our_error < Predictions.concatenate(their_repeats).squared_error()
         lead = "ours" if is_nearer else "neither"
     return Reference(
         name=name, score=their_score, ours=our_score - optimism, folds=n_folds, lead=lead
     )
-
-
-def _squared_error(repeats: list[Predictions]) -> float:
-    """Return the summed squared error of the shares, or of a regression's values."""
-    predictions = Predictions.concatenate(repeats)
-    if predictions.n_classes:
-        return float(predictions.squared_share_errors().sum())
-    return float(predictions.totals["squared_error"].item())
 
 
 def _tokenisations(plan: Plan) -> list[dict[str, Any]]:

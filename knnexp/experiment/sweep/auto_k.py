@@ -38,7 +38,7 @@ def largest_useful_k(plan: Plan, root: int, jobs: int) -> int:
     vote = _trial_vote(plan)
     by_content = bool(vote.component.decide)
     searcher = fit_searcher(table, train, space, plan.seed, by_content=by_content, jobs=jobs)
-    queries = take_rows(table.features, held_out)
+    queries = take_rows(table.features_for(train), held_out)
     target = table.target[held_out]
     truth = Truth(target, np.empty((0, len(target)))) if table.classes else None
 

@@ -15,7 +15,7 @@ from knnexp.model.voting.neighbourhood import Neighbourhood, block_size, depth_f
 from knnexp.model.voting.voter import uses_class_counts
 from knnexp.plugins.choice import Choice
 from knnexp.plugins.components import Vote
-from knnexp.utils.arrays import Array, Floats, Ints, take_rows
+from knnexp.utils.arrays import Array, Floats, Ints, Rows, take_rows
 from knnexp.utils.threads import block_slices
 
 MAX_DOUBLE_SHARES = 20_000_000  # in one search; more are kept in single precision
@@ -68,8 +68,11 @@ class BatchScorer:
         is_small = shares_in_a_search(plan) < MAX_DOUBLE_SHARES
         self._share_type = np.float64 if is_small else np.float32
 
-    def score(self, searcher: Searcher, batch: Batch) -> TaskResult:
-        """Score a batch, a block at a time. A `PairError` has its query as a row of the table."""
+    def score(self, searcher: Searcher, features: Rows, batch: Batch) -> TaskResult:
+        """Score a batch, a block at a time. A `PairError` has its query as a row of the table.
+
+        `features` are those of the whole table, as the searcher's fold sees them.
+        """
         values_per_query = searcher.classes
         if self._wants_shares:
             values_per_query += searcher.classes * len(self._plan.ks)
@@ -81,7 +84,9 @@ class BatchScorer:
             for part in self._uniform_parts(batch)
             for block in block_slices(len(part.rows), size)
         ]
-        return TaskResult.over_rows([self._score_block(searcher, block) for block in blocks])
+        return TaskResult.over_rows(
+            [self._score_block(self._search(searcher, features, block), block) for block in blocks]
+        )
 
     def _uniform_parts(self, batch: Batch) -> list[Batch]:
         """Split a batch into rows that the same votes answer, under the same class counts."""
@@ -93,10 +98,9 @@ class BatchScorer:
             return [batch]
         return [batch.take(np.flatnonzero(part_of_row == part)) for part in np.unique(part_of_row)]
 
-    def _score_block(self, searcher: Searcher, batch: Batch) -> TaskResult:
+    def _score_block(self, neighbourhood: Neighbourhood, batch: Batch) -> TaskResult:
         plan = self._plan
         table = self._table
-        neighbourhood = self._search(searcher, batch)
         target = table.target[batch.rows]
         is_held_out = batch.weights[HELD_OUT] > 0
         kept_places = np.flatnonzero(is_held_out & plan.kept[batch.rows])
@@ -119,10 +123,10 @@ class BatchScorer:
             scored.answers | row_fields,
         )
 
-    def _search(self, searcher: Searcher, batch: Batch) -> Neighbourhood:
+    def _search(self, searcher: Searcher, features: Rows, batch: Batch) -> Neighbourhood:
         table = self._table
         with queries_numbered(batch.rows):
-            queries = take_rows(table.features, batch.rows)
+            queries = take_rows(features, batch.rows)
             neighbourhood = Neighbourhood(
                 searcher, queries, self._depth, self._plan.ties, batch.skip
             )

@@ -14,6 +14,7 @@ from knnexp.data.folds import TINY_ROWS, Folds
 from knnexp.data.table import Table
 from knnexp.experiment.sweep.plan import VERY_WIDE_COLUMNS
 from knnexp.plugins.builtin.metrics.encoding import MAX_ONE_HOT_COLUMNS
+from knnexp.utils.words import words_of
 
 MAX_LEARNING_ROWS = 250_000  # that all the folds together learn from
 LEARNING_ROWS_PER_FOLD = 2000  # a fold learns from no more than these
@@ -76,7 +77,7 @@ def tuned_grid(table: Table, folds: Folds, k: Sequence[int] | Literal["auto"]) -
 
 def _text_metrics(table: Table) -> list[str]:
     texts = table.features[:MAX_TEXTS_TO_SAMPLE, 0]
-    median_words = np.median([len(text.split()) for text in texts])
+    median_words = np.median([len(words_of(text)) for text in texts])
     if median_words >= MIN_WORDS_PER_TEXT:
         return ["tfidf"]
     return ["tfidf(analyzer=char_wb, ngrams=3)", "levenshtein"]

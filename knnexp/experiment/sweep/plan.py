@@ -254,6 +254,8 @@ class Plan:
         metric = space.metric
         if metric.component.fit or (scaler and scaler.component.fit) or space.sampler:
             return True
+        if self.table.texts or any(vote.component.fit for vote in self.votes):
+            return True
         if any(vote.component.decide for vote in self.votes):
             return True
         if self.table.kind != "dense":

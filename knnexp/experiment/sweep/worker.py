@@ -34,14 +34,15 @@ class Worker:
             if plan.folds.leave_one_out and not plan.refits(plan.searches[task.search]):
                 searcher = self._searcher(task, fold=None, train=None)
                 for batch in leave_one_out_batches(plan, task.folds, searcher):
-                    batch_results.append(self._scorer.score(searcher, batch))
+                    batch_results.append(self._scorer.score(searcher, plan.table.features, batch))
             else:
                 for number in task.folds:
                     check_stop()
                     fold = plan.folds[number]
                     searcher = self._searcher(task, number, fold.train)
                     batch = fold_batch(plan, task, number, fold)
-                    batch_results.append(self._scorer.score(searcher, batch))
+                    features = plan.table.features_for(fold.train)
+                    batch_results.append(self._scorer.score(searcher, features, batch))
         return TaskResult.over_rows(batch_results)
 
     def _searcher(self, task: SweepTask, fold: int | None, train: Ints | None) -> Searcher:

@@ -120,7 +120,7 @@ def fit_searcher(
     With `by_content`, tied rows are listed in an order drawn from their content.
     """
     training = Training(
-        rows=table.features,
+        rows=table.features_for(rows),
         target=table.target,
         classes=table.classes,
         categorical=table.schema.categorical,
@@ -143,7 +143,17 @@ def fit_searcher(
         if scaler:
             scaler = replace(scaler, recall=partial(recall, fit_key("scaler", space, by_content)))
         metric = replace(metric, recall=partial(recall, fit_key("metric", space, by_content)))
-    return Searcher(training, scaler, metric, jobs, space.sampler, rows, dense=table.has_columns)
+    searcher = Searcher(training, scaler, metric, jobs, space.sampler, rows, table.has_columns)
+    if table.schema.keeps_sign:
+        searcher.answer_limits = sign_limits(table.target[rows])
+    return searcher
+
+
+def sign_limits(targets: Floats) -> tuple[float, float]:
+    """Return the limits within which an answer has no sign that none of these targets has."""
+    lowest = float(targets.min())
+    highest = float(targets.max())
+    return lowest / 2 if lowest >= 0 else -np.inf, highest / 2 if highest <= 0 else np.inf
 
 
 class Searcher:
@@ -152,7 +162,10 @@ class Searcher:
     Attributes:
         rows: For each row of the index, its number in the table, or `SYNTHETIC_ROW`.
         preprocessor: What fills and scales the rows. None unless they are dense.
+        answer_limits: The lowest and the highest value that a regression may answer.
     """
+
+    answer_limits = (-np.inf, np.inf)
 
     def __init__(
         self,

@@ -58,7 +58,7 @@ class Explanation:
 
 def explain(predictor: Predictor, queries: Queries, count: int) -> Iterator[Explanation]:
     """Explain the predictions for the first `count` rows of `queries`."""
-    table = predictor.table
+    table = predictor.table.as_seen
     schema = table.schema
     fitted = predictor.fitted
     rows = queries.features[:count]
@@ -143,7 +143,7 @@ def _leading_columns(predictor: Predictor, rows: Rows, voters_by_row: list[Voter
     These are the most important ones, if importance was measured. Otherwise they are those in
     which the rows are closest to their neighbours, compared with training rows in general.
     """
-    table = predictor.table
+    table = predictor.table.as_seen
     if table.kind == "text":
         return [0]
     if table.kind != "dense":
@@ -177,7 +177,7 @@ def _distance_shares(
 
     The dict is empty unless the metric combines one term for each of the table's features.
     """
-    table = predictor.table
+    table = predictor.table.as_seen
     searcher = predictor.fitted.leading
     index = searcher.index
     neighbour_rows = voters.rows[voters.largest_shares(max_neighbours)]

@@ -8,7 +8,7 @@ from knnexp.messages import Notice, counted, joined
 from knnexp.model.cross_validation import Predict, cross_validate
 from knnexp.model.fitted_model import FittedModel
 from knnexp.model.predictions import Predictions
-from knnexp.utils.arrays import Array, Mask, Rows
+from knnexp.utils.arrays import Array, Mask, Rows, is_sparse
 
 USUAL_QUANTILE = 0.99
 MEASURED_ROWS = 500
@@ -51,9 +51,16 @@ def usual_distance(fitted: FittedModel, fold_of_row: Array | None) -> float:
 
     if not folds:
         return 0.0
-    distances = cross_validate(nearest_row_finder, fitted.table, folds).nearest_distance
+    distances = cross_validate(nearest_row_finder, fitted.table.as_seen, folds).nearest_distance
     distances = np.append(0.0, distances[np.isfinite(distances)])
     return float(np.quantile(distances, USUAL_QUANTILE, method="higher"))
+
+
+def texts_with_no_known_word(fitted: FittedModel, rows: Rows) -> Mask:
+    """Mark the texts that have no term in common with the training texts."""
+    if fitted.table.has_texts and is_sparse(terms := fitted.leading.transform(rows)):
+        return np.asarray(np.diff(terms.indptr) == 0)
+    return np.zeros(rows.shape[0], dtype=np.bool_)
 
 
 def rows_with_odd_values(table: Table, rows: Rows) -> tuple[Mask, list[Notice]]:
@@ -64,7 +71,7 @@ def rows_with_odd_values(table: Table, rows: Rows) -> tuple[Mask, list[Notice]]:
     if table.kind != "dense":
         return np.zeros(rows.shape[0], dtype=np.bool_), []
     columns = table.schema.features
-    is_used = table.schema.weights > 0
+    is_used = np.array([column.weight > 0 and column.source is None for column in columns])
     low = np.fmin.reduce(table.features, axis=0)
     high = np.fmax.reduce(table.features, axis=0)
     has_range = is_used & ~table.schema.categorical & (high > low)

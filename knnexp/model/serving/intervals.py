@@ -1,99 +1,82 @@
-"""Conformal bounds for a predicted value, from the model's held-out errors.
+"""Bounds for a predicted value, from the model's errors on held-out rows with like predictions.
 
-A second kNN predicts the size of the error from its neighbours' errors, so bounds are wider where
-rows disagree with their neighbours. The held-out errors, each over the size that was expected of
-it, then say how many such sizes hold the asked share of rows.
+Errors often grow with the prediction, and are often lopsided. So a query's bounds are quantiles of
+the signed errors of the twelfth of the held-out rows whose predictions are nearest to its own.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from knnexp.data.folds import TINY_ROWS, Fold
-from knnexp.data.table import Table
 from knnexp.messages import KnnexpError
-from knnexp.model.cross_validation import Predict, cross_validate
-from knnexp.model.fitted_model import FittedModel
-from knnexp.model.setting import Model, Setting
-from knnexp.plugins.builtin import builtin
-from knnexp.plugins.components import Metric, Sampler, Vote
-from knnexp.utils.arrays import Floats, Ints, Rows
+from knnexp.utils.arrays import Floats, Ints
 
-MOST_ROWS = 20_000
-MIN_K = 15
-MAX_K = 200
-ROWS_PER_NEIGHBOUR = 10
-MAX_COLUMNS_FOR_LEARNED_WEIGHTS = 1000
-FLOOR_SHARE = 0.1  # of the mean error, so that no bound shrinks to nothing
-N_FOLDS = 2
+WINDOW_SHARE = 1 / 12
+MIN_WINDOW_ROWS = 60
+MAX_WINDOWS = 200
+MIN_FOLDS_FOR_TREND = 3
+MIN_TREND_CORRELATION = 0.8
+ROUNDING = 1e-9
 
 
-@dataclass
+@dataclass(frozen=True)
 class Intervals:
-    """Computes prediction intervals that widen where the model's errors are larger.
+    """Holds held-out predictions in ascending order, each with its truth less the prediction."""
 
-    Each half of the rows gets its expected errors from a model of the other half.
-    """
-
-    halves: list[FittedModel]
-    floor: float
-    ratios: Floats  # of each held-out error to its expected size, sorted
+    predictions: Floats
+    errors: Floats
 
     @classmethod
-    def fit(cls, fitted: FittedModel, rows: Ints, errors: Floats) -> "Intervals":
-        """Calibrate the intervals on the absolute held-out `errors` of the table's `rows`."""
-        sample = np.random.default_rng(0).permutation(len(rows))[:MOST_ROWS]
-        table = replace(fitted.table.take(rows[sample]), target=errors[sample])
-        if len(table) < 2 * N_FOLDS:
-            raise KnnexpError("An interval needs more held-out rows.")
-        floor = FLOOR_SHARE * float(table.target.mean())
-        fold_of_row = np.arange(len(table)) % N_FOLDS
-        model = _error_model(fitted.model, table)
-        folds = [
-            Fold(np.flatnonzero(fold_of_row != number), np.flatnonzero(fold_of_row == number), 0)
-            for number in range(N_FOLDS)
-        ]
-        halves = []
+    def fit(cls, predictions: Floats, truth: Floats, periods: Ints | None) -> "Intervals":
+        """Sort the held-out results. Under time folds, `periods` has each row's fold."""
+        errors = truth - predictions
+        if periods is not None:
+            errors = errors * _drift_factors(errors, periods)
+        tie_breakers = np.random.default_rng(0).random(len(errors))
+        order = np.lexsort((tie_breakers, predictions))
+        return cls(predictions[order], errors[order])
 
-        def fit_half(fold: Fold) -> Predict:
-            halves.append(FittedModel.fit(table, fold.train, model, fitted.jobs))
-            return halves[-1].predict
+    def bounds(self, predictions: Floats, level: float) -> tuple[Floats, Floats]:
+        """Return the low and high bounds that hold the share `level` of such rows."""
+        n_rows = len(self.errors)
+        tail = (1 - level) / 2
+        size = max(round(WINDOW_SHARE * n_rows), MIN_WINDOW_ROWS, math.ceil(1 / tail))
+        if size > n_rows:
+            half_width = self._symmetric_half_width(level)
+            return predictions - half_width, predictions + half_width
+        starts = np.unique(np.linspace(0, n_rows - size, MAX_WINDOWS).round().astype(np.int64))
+        windows = np.lib.stride_tricks.sliding_window_view(self.errors, size)[starts]
+        # By this method a quantile of n errors leaves, on average, that share of new ones below it.
+        lows, highs = np.quantile(windows, [tail, 1 - tail], axis=1, method="weibull")
+        first = np.searchsorted(self.predictions, predictions, "left")
+        last = np.searchsorted(self.predictions, predictions, "right")
+        wanted_start = (first + last - size) / 2
+        low = np.interp(wanted_start, starts, lows).clip(max=0)
+        high = np.interp(wanted_start, starts, highs).clip(min=0)
+        return predictions + low, predictions + high
 
-        predictions = cross_validate(fit_half, table, folds)
-        expected = predictions.values + floor
-        ratios = predictions.truth / np.where(expected > 0, expected, 1.0)
-        return cls(halves, floor, np.sort(ratios))
-
-    def half_widths(self, rows: Rows, level: float) -> Floats:
-        """Compute half the width of each row's interval, for a coverage of `level`."""
-        count = len(self.ratios)
-        rank = math.ceil((count + 1) * level - 1e-9)
-        if rank > count:
-            needed = math.ceil(level / (1 - level) - 1e-9)
+    def _symmetric_half_width(self, level: float) -> float:
+        """Take the errors' sizes together, where there are too few to tell the two sides apart."""
+        n_rows = len(self.errors)
+        rank = math.ceil((n_rows + 1) * level - ROUNDING)
+        if rank > n_rows:
+            needed = math.ceil(level / (1 - level) - ROUNDING)
             raise KnnexpError(
-                f"An interval of {level:g} needs {needed} held-out rows, not {count}."
+                f"An interval of {level:g} needs {needed} held-out rows, not {n_rows}."
             )
-        expected = np.mean([half.predict(rows).values for half in self.halves], axis=0)
-        return np.asarray(self.ratios[rank - 1] * (expected + self.floor))
+        return float(np.sort(np.abs(self.errors))[rank - 1])
 
 
-def _error_model(model: Model, table: Table) -> Model:
-    """Choose the kNN that predicts the size of the error."""
-    leading = model.settings[0]
-    n_train = len(table) // N_FOLDS
-    # The noise may depend on a column that the model itself has no use for.
-    learns_weights = (
-        table.kind == "dense"
-        and n_train > TINY_ROWS
-        and table.features.shape[1] <= MAX_COLUMNS_FOR_LEARNED_WEIGHTS
-    )
-    k = int(np.clip(n_train // ROWS_PER_NEIGHBOUR, MIN_K, MAX_K))
-    setting = Setting(
-        leading.scaler,
-        builtin(Metric, "learned_weights") if learns_weights else leading.metric,
-        builtin(Vote, "majority"),
-        builtin(Sampler, "none"),
-        min(k, n_train),
-    )
-    return Model((setting,), seed=model.seed)
+def _drift_factors(errors: Floats, periods: Ints) -> Floats:
+    """If the errors grow from fold to fold, scale each to the size expected in the next."""
+    _, period_of_row = np.unique(periods, return_inverse=True)
+    sizes = np.bincount(period_of_row, np.abs(errors)) / np.bincount(period_of_row)
+    steps = np.arange(len(sizes))
+    if len(sizes) < MIN_FOLDS_FOR_TREND or not sizes.min() > 0 or np.ptp(sizes) == 0:
+        return np.ones(len(errors))
+    if np.corrcoef(steps, sizes)[0, 1] < MIN_TREND_CORRELATION:
+        return np.ones(len(errors))
+    slope, intercept = np.polyfit(steps, sizes, 1)
+    next_size = max(intercept + slope * len(sizes), sizes[-1])
+    return np.asarray(next_size / sizes[period_of_row])

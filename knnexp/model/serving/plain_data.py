@@ -14,13 +14,15 @@ from knnexp.data.schema import Schema
 from knnexp.data.table import Table
 from knnexp.messages import KnnexpError
 from knnexp.model.fitting.searcher import fit_key
+from knnexp.model.serving.new_score import Expectation
 from knnexp.model.serving.predictor import Predictor
 from knnexp.model.setting import PARTS, Model, Setting
+from knnexp.plugins.builtin.metrics.tfidf import spec_as_released
 from knnexp.plugins.choice import Choice
 from knnexp.plugins.components import Component
 from knnexp.utils.arrays import is_sparse
 
-FORMAT = 1
+FORMAT = 2  # 1 has no derived columns and no held-out predictions, and its tfidf has other words
 Plain = dict[str, Any]
 ChooseAgain = Callable[[type[Component], Plain], Choice[Any]]  # from what `describe` gave
 
@@ -42,6 +44,8 @@ def to_plain(predictor: Predictor, describe: Callable[[Choice[Any]], Plain]) -> 
         "features": rows,
         "target": table.target,
         "names": table.names,
+        "texts": table.texts,
+        "shown": table.shown,
         "positions": table.positions,
         "of_distances": table.of_distances,
         "settings": [_plain_setting(setting, describe) for setting in model.settings],
@@ -52,7 +56,9 @@ def to_plain(predictor: Predictor, describe: Callable[[Choice[Any]], Plain]) -> 
         "labels": list(predictor.labels),
         "leading_columns": list(predictor.leading_columns),
         "fold_of_row": predictor.fold_of_row,
-        "held_out_errors": predictor.held_out_errors,
+        "held_out": predictor.held_out,
+        "has_time_folds": predictor.has_time_folds,
+        "expected": predictor.expected and tuple(predictor.expected),
         "learnt": [_learnt(predictor, setting) for setting in model.settings],
     }
 
@@ -101,6 +107,9 @@ def from_plain(plain: Plain, choose: ChooseAgain, jobs: int) -> Predictor:
             "Upgrade knnexp to open it."
         )
     table = _restore_table(plain)
+    if plain["format"] == 1 and table.has_texts:
+        for stored in plain["settings"]:
+            stored["metric"]["spec"] = spec_as_released(stored["metric"]["spec"])
     settings = tuple(_restore_setting(stored, choose) for stored in plain["settings"])
     model = Model(
         settings,
@@ -116,7 +125,9 @@ def from_plain(plain: Plain, choose: ChooseAgain, jobs: int) -> Predictor:
         jobs=jobs,
         labels=plain["labels"],
         fold_of_row=plain["fold_of_row"],
-        held_out_errors=plain["held_out_errors"],
+        held_out=plain.get("held_out"),
+        has_time_folds=plain.get("has_time_folds", False),
+        expected=Expectation(*plain["expected"]) if plain.get("expected") else None,
         leading_columns=plain["leading_columns"],
     )
     for setting, stored, learnt in zip(settings, plain["settings"], plain["learnt"], strict=True):
@@ -142,6 +153,8 @@ def _restore_table(plain: Plain) -> Table:
         target=plain["target"],
         names=plain["names"],
         positions=plain["positions"],
+        texts=plain.get("texts", {}),
+        shown=plain.get("shown", {}),
         of_distances=plain["of_distances"],
     )
 

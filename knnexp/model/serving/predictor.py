@@ -18,8 +18,14 @@ from knnexp.messages import KnnexpError, Notice, counted, listing
 from knnexp.model.cross_validation import cross_validate
 from knnexp.model.fitted_model import FittedModel, knn_learner
 from knnexp.model.fitting.searcher import SharedCache, naming_rows
-from knnexp.model.serving.familiarity import merge_folds, rows_with_odd_values, usual_distance
-from knnexp.model.serving.intervals import MOST_ROWS, Intervals
+from knnexp.model.serving.familiarity import (
+    merge_folds,
+    rows_with_odd_values,
+    texts_with_no_known_word,
+    usual_distance,
+)
+from knnexp.model.serving.intervals import Intervals
+from knnexp.model.serving.new_score import Expectation, score_notices
 from knnexp.model.serving.prediction_table import PredictionTable
 from knnexp.model.serving.row_names import PLAIN_INTEGER, row_name
 from knnexp.model.setting import Model
@@ -27,6 +33,8 @@ from knnexp.model.setting_words import model_words
 from knnexp.utils.arrays import TIE_TOLERANCE, Array, Floats, Ints
 
 ERROR_FOLDS = 5
+MAX_ROWS_PER_ERROR_FOLD = 4000
+MAX_SHARE_TILT = 1.25  # of a class's share after sampling to its share of the table
 # A warning about unfamiliar rows needs both this share of the rows and this many.
 MIN_UNFAMILIAR_SHARE = 0.2
 MIN_UNFAMILIAR_ROWS = 5
@@ -42,7 +50,9 @@ class Predictor:
     jobs: int = 1
     labels: Sequence[Any] = ()  # the classes as pandas holds them; by default, their text
     fold_of_row: Array | None = None
-    held_out_errors: tuple[Ints, Floats] | None = None  # a regression's rows, and the errors' sizes
+    held_out: tuple[Ints, Floats] | None = None  # a regression's rows, and their predictions
+    has_time_folds: bool = False
+    expected: Expectation | None = None
     leading_columns: Sequence[str] = ()  # by their importance, where it is known
     notices: list[Notice] = field(default_factory=list)
     fits: SharedCache = field(default_factory=lambda: SharedCache(16))
@@ -63,13 +73,20 @@ class Predictor:
 
     def predict(self, queries: Queries, interval: float | None = None) -> PredictionTable:
         """Predict new rows. With `interval`, add bounds that hold that share of such rows."""
-        half_widths = None if interval is None else self._half_widths(queries, interval)
+        if interval is not None:
+            self._check_level(interval)
         with naming_rows(queries, self.table):
             predictions = self.fitted.predict(queries.features)
         bounds = None
-        if half_widths is not None:
-            bounds = (predictions.values - half_widths, predictions.values + half_widths)
-        is_odd, notices = rows_with_odd_values(self.table, queries.features)
+        if interval is not None:
+            limits = self.fitted.leading.answer_limits
+            low, high = self._intervals.bounds(predictions.values, interval)
+            bounds = (low.clip(*limits), high.clip(*limits))
+        is_odd, notices = rows_with_odd_values(self.table.as_seen, queries.features)
+        is_odd |= texts_with_no_known_word(self.fitted, queries.features)
+        notices += self._share_notices()
+        schema = self.table.schema
+        notices += score_notices(queries, predictions, schema, self.options, self.expected)
         is_far = predictions.nearest_distance > self._usual_distance * (1 + TIE_TOLERANCE)
         blank_names = queries.names[~predictions.answered]
         if len(blank_names):
@@ -96,32 +113,54 @@ class Predictor:
     def _usual_distance(self) -> float:
         return usual_distance(self.fitted, self.fold_of_row)
 
-    def _half_widths(self, queries: Queries, level: float) -> Floats:
+    def _share_notices(self) -> list[Notice]:
+        """Warn if the model tilts the classes' shares on purpose."""
+        if not self.table.classes:
+            return []
+        tilted = any(setting.vote.balanced for setting in self.model.settings)
+        true_shares = np.bincount(self.table.target, minlength=self.table.classes) / len(self.table)
+        for searcher in self.fitted.searchers.values():
+            sampled_shares = searcher.class_counts / searcher.size
+            tilted |= bool((sampled_shares > MAX_SHARE_TILT * true_shares).any())
+        if not tilted:
+            return []
+        text = (
+            "The shares are not probabilities: the model makes the rare classes count for more "
+            "than they do in the table, so their shares are too high."
+        )
+        return [Notice(text, warning=True)]
+
+    def _check_level(self, level: float) -> None:
         if self.table.classes:
             raise KnnexpError("An interval is for a regression. For classes, see the shares.")
         if not 0 < level < 1:
             raise KnnexpError(
                 f"The interval is a share between 0 and 1, such as 0.9, not {level!r}."
             )
-        return self._intervals.half_widths(queries.features, level)
 
     @cached_property
     def _intervals(self) -> Intervals:
-        rows, errors = self.held_out_errors or self._cross_validated_errors()
-        return Intervals.fit(self.fitted, rows, errors)
+        rows, predictions = self.held_out or self._cross_validate()
+        periods = None
+        if self.has_time_folds and self.fold_of_row is not None:
+            periods = self.fold_of_row[rows]
+        return Intervals.fit(predictions, self.table.target[rows], periods)
 
-    def _cross_validated_errors(self) -> tuple[Ints, Floats]:
-        """Measure held-out errors, for a model whose errors the run did not keep."""
+    def _cross_validate(self) -> tuple[Ints, Floats]:
+        """Predict held-out rows, for a model whose predictions the run did not keep."""
         random = np.random.default_rng(0)
-        fold_of_row = merge_folds(ERROR_FOLDS, self.fold_of_row, len(self.table))
+        fold_of_row = self.fold_of_row
+        if fold_of_row is None or not self.has_time_folds:
+            fold_of_row = merge_folds(ERROR_FOLDS, fold_of_row, len(self.table))
         folds = []
         for number in np.unique(fold_of_row[fold_of_row >= 0]):
             held_out = random.permutation(np.flatnonzero(fold_of_row == number))
-            train = np.flatnonzero(fold_of_row != number)
-            folds.append(Fold(train, held_out[: MOST_ROWS // ERROR_FOLDS], 0))
+            trains = fold_of_row < number if self.has_time_folds else fold_of_row != number
+            train = np.flatnonzero(trains)
+            folds.append(Fold(train, held_out[:MAX_ROWS_PER_ERROR_FOLD], 0))
         learner = knn_learner(self.model, self.table, self.jobs)
         predictions = cross_validate(learner, self.table, folds)
-        return predictions.rows, np.abs(predictions.values - predictions.truth)
+        return predictions.rows, predictions.values
 
 
 def read_queries(rows: Any, table: Table, options: TableOptions) -> Queries:
@@ -136,7 +175,9 @@ def read_queries(rows: Any, table: Table, options: TableOptions) -> Queries:
         if rows.shape[1] != len(names):
             raise KnnexpError(f"New rows need the columns {listing(names)}.")
         rows.columns = pd.Index(names)
-    return load_queries(rows, table.schema, options)
+    queries = load_queries(rows, table.schema, options)
+    queries.features = table.features_of_new(queries.features, queries.texts)
+    return queries
 
 
 def typed_labels(schema: Schema, training: object) -> list[Any]:

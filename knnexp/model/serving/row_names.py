@@ -24,14 +24,14 @@ def row_name(name: object) -> str:
     return name if isinstance(name, str) else f"row {name}"
 
 
-def _format_number(number: float) -> str:
+def format_number(number: float) -> str:
     """Format a number to six significant digits, or in full if its whole part is longer."""
     return f"{number:.0f}" if 1e5 <= abs(number) < 1e15 else f"{number:.6g}"
 
 
 def target_name(schema: Schema, target: float) -> str:
     """Write an encoded target as its class label, or for regression as a number."""
-    return schema.classes[int(target)] if schema.classes else _format_number(target)
+    return schema.classes[int(target)] if schema.classes else format_number(target)
 
 
 def cell_text(column: Column, cell: float | str) -> str:
@@ -45,7 +45,7 @@ def cell_text(column: Column, cell: float | str) -> str:
     if column.kind == "date":
         moment = np.datetime64(round(cell * MINUTES_PER_DAY), "m")
         return str(moment).removesuffix("T00:00").replace("T", " ")
-    return _format_number(cell)
+    return format_number(cell)
 
 
 def named_neighbours(
@@ -53,12 +53,13 @@ def named_neighbours(
 ) -> list[Neighbour]:
     """Describe the `most` neighbours with the largest votes, with their cells in `columns`."""
     schema = table.schema
+    features = table.as_seen.features
     neighbours = []
     for voter in voters.largest_shares(most):
         row = voters.rows[voter]
         if row >= 0:
             name = row_name(table.names[row])
-            cells = [cell_text(schema.features[j], table.features[row, j]) for j in columns]
+            cells = [cell_text(schema.features[j], features[row, j]) for j in columns]
         else:  # a synthetic row from a sampler, which is not in the table
             name = "(made up)"
             cells = [""] * len(columns)
@@ -68,6 +69,7 @@ def named_neighbours(
             distance=finite_or_none(voters.distances[voter]),
             share=float(voters.shares[voter]),
             cells=cells,
+            adjusted=None if voters.adjusted is None else float(voters.adjusted[voter]),
         )
         neighbours.append(neighbour)
     return neighbours

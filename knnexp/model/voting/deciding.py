@@ -34,6 +34,15 @@ class Places(NamedTuple):
     membership: Floats  # 1 within k, a fraction for a tied row, and 0 for padding
 
 
+class Ballot(NamedTuple):
+    """The rows that voted on one query under one setting."""
+
+    rows: Ints  # in the searcher
+    shares: Floats
+    unlisted: int = 0  # further rows of a large tie group
+    adjusted: Floats | None = None  # the values that they gave, if not their own
+
+
 class ColumnValues(NamedTuple):
     """The training rows and the queries, for a vote that asks for their columns."""
 
@@ -69,7 +78,10 @@ class Decider:
         """Return each class's support, queries × classes; or in regression, queries × 1 values."""
         totals = np.empty((len(self.neighbours.rows), max(self.searcher.classes, 1)))
         for queries, places, decision in self._decisions(vote, k):
-            if vote.component.returns_weights:
+            if vote.component.adjust:
+                shares = decision / decision.sum(axis=1, keepdims=True)
+                decision = (shares[:, None] @ self._adjusted(vote, queries, places, k))[:, 0]
+            elif vote.component.returns_weights:
                 decision = self._weighted_totals(places.rows, decision)
             if self.searcher.classes:
                 decision = decision.clip(min=0)
@@ -79,12 +91,15 @@ class Decider:
                         places.rows[undecided], places.membership[undecided]
                     )
             totals[queries] = decision
-        return totals
+        return totals if self.searcher.classes else totals.clip(*self.searcher.answer_limits)
 
-    def voting_rows(self, vote: Choice[Vote], k: int) -> list[tuple[Ints, Floats]]:
+    def voting_rows(self, vote: Choice[Vote], k: int) -> list[Ballot]:
         """List, for each query, the rows that voted and their shares of the vote."""
-        voters_by_query: dict[int, tuple[Ints, Floats]] = {}
+        voters_by_query: dict[int, Ballot] = {}
         for queries, places, decision in self._decisions(vote, k):
+            adjusted = None
+            if vote.component.adjust and not self.searcher.classes:
+                adjusted = self._adjusted(vote, queries, places, k)[:, :, 0]
             weights = decision if vote.component.returns_weights else places.membership
             if self.searcher.classes:
                 labels = self.searcher.index.targets.columns[places.rows]
@@ -97,7 +112,8 @@ class Decider:
                 voted = is_member[position]
                 total_weight = weights[position].sum() or 1.0
                 shares = weights[position][voted] / total_weight
-                voters_by_query[query] = (places.rows[position][voted], shares)
+                values = None if adjusted is None else adjusted[position][voted]
+                voters_by_query[query] = Ballot(places.rows[position][voted], shares, 0, values)
         return [voters_by_query[query] for query in range(len(voters_by_query))]
 
     def _weighted_totals(self, rows: Ints, weights: Floats) -> Floats:
@@ -134,22 +150,45 @@ class Decider:
         asks_for_rows = asks(vote.decide, "neighbours")
         if asks_for_rows or asks(vote.decide, "between"):
             n_values += n_places
+        if vote.adjust:
+            n_values += self.searcher.classes
         if asks_for_rows:
             n_values += self.prepared_queries.shape[1]
         return n_values
 
     def _decide(self, vote: Choice[Vote], queries: Ints, places: Places, k: int) -> Floats:
-        decide = vote.component.decide
-        assert decide
+        assert vote.component.decide
+        returned = self._call(vote, vote.component.decide, queries, places, k)
+        return _checked_decision(vote, returned, places, self.searcher.classes)
+
+    def _adjusted(self, vote: Choice[Vote], queries: Ints, places: Places, k: int) -> Floats:
+        """Get what each neighbour says, as queries × places × outputs."""
+        assert vote.component.adjust
+        returned = self._call(vote, vote.component.adjust, queries, places, k)
+        shape = (*places.rows.shape, self.searcher.classes or 1)
+        if np.shape(returned) != shape or not np.isfinite(np.sum(returned)):
+            raise KnnexpError(
+                f"In the {vote.title}, `adjust` must return finite numbers of the shape {shape}."
+            )
+        return np.asarray(returned, dtype=np.float64)
+
+    def _call(
+        self,
+        vote: Choice[Vote],
+        function: Callable[..., Any],
+        queries: Ints,
+        places: Places,
+        k: int,
+    ) -> Any:
+        """Call one of a vote's functions with the arguments that it asks for."""
         makers = self._argument_makers(queries, places, k)
         # Only what the vote asks for is computed. The other names are for an error to list.
         offered: dict[str, Any] = dict.fromkeys(makers)
-        for name in asked_names(decide):
+        for name in asked_names(function):
             if name in makers:
                 offered[name] = makers[name]()
         with np.errstate(all="ignore"):
-            returned = vote.call(decide, **offered | self.searcher.fitted_vote(vote))
-        return _checked_decision(vote, returned, places, self.searcher.classes)
+            return vote.call(function, **offered | self.searcher.fitted_vote(vote))
 
     def _blocks(
         self, pools: list[Pool], queries: Ints, n_extra: int, n_places: int, values_per_place: int

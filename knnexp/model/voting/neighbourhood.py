@@ -7,11 +7,11 @@ import numpy as np
 
 from knnexp.engine.count_votes import Answers, NeighbourLabels, Truth
 from knnexp.model.fitting.searcher import Searcher
-from knnexp.model.voting.deciding import Decider
+from knnexp.model.voting.deciding import Ballot, Decider
 from knnexp.model.voting.voter import Voter
 from knnexp.plugins.choice import Choice
 from knnexp.plugins.components import Vote
-from knnexp.utils.arrays import Floats, Ints, Rows, TieRule
+from knnexp.utils.arrays import Ints, Rows, TieRule
 
 _MAX_VALUES_PER_BLOCK = 1 << 21  # in any one array
 _MIN_QUERIES_PER_BLOCK = 16
@@ -90,14 +90,14 @@ class Neighbourhood:
             self.voter.count_totals(totals, self.labels, vote.balanced, k_position, truth, answers)
         return answers
 
-    def voting_rows(self, vote: Choice[Vote], k: int) -> list[tuple[Ints, Floats, int]]:
+    def voting_rows(self, vote: Choice[Vote], k: int) -> list[Ballot]:
         """List, for each query, rows that voted, their shares, and how many more tied rows did."""
         k = min(k, self._max_k)
         if vote.component.decide:
-            return [(rows, shares, 0) for rows, shares in self._decider.voting_rows(vote, k)]
+            return self._decider.voting_rows(vote, k)
         return [self._weighted_voters(query, vote, k) for query in range(len(self.found.rows))]
 
-    def _weighted_voters(self, query: int, vote: Choice[Vote], k: int) -> tuple[Ints, Floats, int]:
+    def _weighted_voters(self, query: int, vote: Choice[Vote], k: int) -> Ballot:
         """Make one query's entry of `voting_rows`, for a vote by weights."""
         distances = self.found.distances[query]
         shares = self.voter.shares_by_place(self.labels, query, vote, k)
@@ -109,9 +109,9 @@ class Neighbourhood:
                 n_tied_and_listed = np.count_nonzero(distances == distances[-1])
                 n_unlisted = int(self.found.tail_sizes[query] - n_tied_and_listed)
         n_listed = int(np.count_nonzero(distances[:n_listed] < np.inf))
-        return self.found.rows[query, :n_listed], shares[:n_listed], n_unlisted
+        return Ballot(self.found.rows[query, :n_listed], shares[:n_listed], n_unlisted)
 
 
 def _may_name_any_class(vote: Vote) -> bool:
     """Say whether a vote can support a class that none of the nearest rows has."""
-    return bool(vote.decide) and (vote.each_class or not vote.returns_weights)
+    return bool(vote.decide) and (vote.each_class or bool(vote.adjust) or not vote.returns_weights)

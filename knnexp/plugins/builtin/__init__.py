@@ -7,7 +7,7 @@ from typing import Any
 
 from knnexp.plugins.builtin import datasets, metrics, principal_axes, samplers, scores
 from knnexp.plugins.builtin.scalers import columnwise, supervised
-from knnexp.plugins.builtin.votes import by_distance, local_fits
+from knnexp.plugins.builtin.votes import adjusted, by_distance, local_fits
 from knnexp.plugins.choice import C, Choice, make_choice
 from knnexp.plugins.components import Dataset, Metric, Sampler, Scaler, Score, Vote
 from knnexp.plugins.discovery import installed_providers, loose_providers
@@ -53,7 +53,7 @@ def knnexp_scalers() -> list[Scaler]:
 @hookimpl
 def knnexp_votes() -> list[Vote]:
     """Offer the built-in votes."""
-    return [*by_distance.VOTES, *local_fits.VOTES]
+    return [*by_distance.VOTES, *local_fits.VOTES, adjusted.ADJUSTED]
 
 
 @hookimpl

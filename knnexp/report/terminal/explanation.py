@@ -9,12 +9,14 @@ from knnexp.model.serving.explain import Explanation, Stretch
 from knnexp.report import wording
 from knnexp.report.terminal.printing import labelled, print_table, say
 from knnexp.report.text import NO_VALUE, percent, shortened
+from knnexp.utils.number_format import figure
 
-MAX_HEADER_LENGTH = 20
+MAX_HEADER_LENGTH = 24
 MAX_CELL_LENGTH = 20
 MAX_LONE_CELL_LENGTH = 60  # where there is only one feature
 FIXED_COLUMNS_WIDTH = 42  # the neighbour, its label, its distance and its vote
 DISTANCE_PART_WIDTH = 8
+VALUATION_WIDTH = 38
 
 
 def print_explanation(row: Explanation, console: Console) -> None:
@@ -27,7 +29,10 @@ def print_explanation(row: Explanation, console: Console) -> None:
     tie = " (a tied vote)" if row.tied else ""
     say(console, name, (shortened(row.answer), "bold green"), f"{tie}, with {row.model}")
 
-    features = _features_that_fit(row, console.width - FIXED_COLUMNS_WIDTH)
+    room = console.width - FIXED_COLUMNS_WIDTH
+    if any(neighbour.adjusted is not None for neighbour in row.neighbours):
+        room -= VALUATION_WIDTH
+    features = _features_that_fit(row, room)
     _print_neighbours(console, row, features)
     _print_notes(console, row, shows_features=bool(features))
     console.print()
@@ -71,6 +76,8 @@ def _print_neighbours(console: Console, row: Explanation, features: dict[str, li
         distance = _format_distance(neighbour.distance)
         vote = percent(neighbour.share)
         lines.append([shortened(neighbour.name), shortened(neighbour.label), distance, vote])
+    if any(neighbour.adjusted is not None for neighbour in row.neighbours):
+        features = _valuation(row) | features
     for cells in features.values():
         for line, cell in zip(lines, cells, strict=True):
             line.append(cell)
@@ -85,12 +92,28 @@ def _print_neighbours(console: Console, row: Explanation, features: dict[str, li
         say(console, f"and {more_rows}, with less say or at the last distance", indent=2)
 
 
+def _valuation(row: Explanation) -> dict[str, list[str]]:
+    """Show each neighbour as a valuer would: what its differences are worth, and the result."""
+    differences = [""]
+    results = [""]
+    for neighbour in row.neighbours:
+        assert neighbour.adjusted is not None
+        difference = neighbour.adjusted - float(neighbour.label)
+        differences.append(
+            ("+" if difference >= 0 else "") + figure(difference, neighbour.adjusted)
+        )
+        results.append(figure(neighbour.adjusted))
+    return {"differences are worth": differences, "adjusted value": results}
+
+
 def _print_notes(console: Console, row: Explanation, shows_features: bool) -> None:
     notes = []
     if shows_features and row.parts:
         notes.append("In brackets, a column's part of the distance.")
     if any(neighbour.share < 0 for neighbour in row.neighbours):
         notes.append("A local fit may count a row against its label.")
+    if any(neighbour.adjusted is not None for neighbour in row.neighbours):
+        notes.append("The answer is the mean of the adjusted values, weighted by the vote.")
     if notes:
         say(console, (" ".join(notes), "dim"), indent=2)
 

@@ -105,6 +105,11 @@ class Figures(Stored):
     test: float | None
     test_scores: dict[str, float | None] = {}  # every score on `dataset.test`
 
+    @property
+    def expected(self) -> float:
+        """The score to expect on new data: the corrected one, if there is one."""
+        return self.validation if self.corrected is None else self.corrected
+
 
 class Blend(Figures):
     """Records a weighted blend of settings, and how it did."""

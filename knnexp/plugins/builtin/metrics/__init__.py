@@ -4,9 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from knnexp.plugins.builtin.metrics import angles, mixed, norms, ratios
+from knnexp.plugins.builtin.metrics.forest_proximity import FOREST_PROXIMITY
 from knnexp.plugins.builtin.metrics.learned_axes import LEARNED_AXES
+from knnexp.plugins.builtin.metrics.learned_effects import LEARNED_EFFECTS
 from knnexp.plugins.builtin.metrics.learned_weights import LEARNED_WEIGHTS
-from knnexp.plugins.builtin.metrics.sparse import SPARSE_FORMS, TFIDF
+from knnexp.plugins.builtin.metrics.sparse import SPARSE_FORMS
+from knnexp.plugins.builtin.metrics.tfidf import TFIDF
 from knnexp.plugins.components import Metric
 from knnexp.utils.arrays import Array, Floats, Ints
 
@@ -38,6 +41,8 @@ METRICS = [
     *map(_add_sparse_form, _DENSE_METRICS),
     LEARNED_WEIGHTS,
     LEARNED_AXES,
+    LEARNED_EFFECTS,
+    FOREST_PROXIMITY,
     TFIDF,
     Metric(
         "levenshtein",

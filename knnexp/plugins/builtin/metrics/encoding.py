@@ -20,6 +20,7 @@ from knnexp.utils.arrays import Array, Floats
 
 KNOT_COUNT = 129  # the quantiles of a column, between which its ranks are interpolated
 MAX_ONE_HOT_COLUMNS = 256  # the most one-hot columns in all; rarer categories are all zeros
+MAX_STANDARD_SCORE = 1e100  # so that a wild cell in a new row does not overflow a square
 MAX_SAMPLE_CELLS = 2_000_000  # unless that leaves the sample too few rows
 
 
@@ -46,7 +47,7 @@ def encoded_sample(training: Training, min_rows: int, max_rows: int) -> EncodedS
     numeric_columns = order.columns[~is_categorical]
     categorical_columns = order.columns[is_categorical]
     encoding = _fit_numbers(rows.take(numeric_columns, axis=1))
-    encoding |= _fit_levels(rows, categorical_columns)
+    encoding |= fit_levels(rows, categorical_columns, MAX_ONE_HOT_COLUMNS)
     encoding["numbers"] = numeric_columns
 
     source_columns = np.concatenate([numeric_columns, encoding["level_columns"]])
@@ -63,6 +64,7 @@ def encode(rows: Floats, encoding: dict[str, Any]) -> Floats:
     from knnexp.engine.interpolation import interpolate  # numba is slow to import
 
     numbers = rescale(rows.take(encoding["numbers"], axis=1), **encoding["scaling"])
+    np.clip(numbers, -MAX_STANDARD_SCORE, MAX_STANDARD_SCORE, out=numbers)
     numbers += interpolate(numbers, encoding["knots"], encoding["ranks"])
     numbers /= 2
     one_hot = rows.take(encoding["level_columns"], axis=1) == encoding["levels"]
@@ -97,7 +99,7 @@ def _fit_numbers(numbers: Floats) -> dict[str, Any]:
     return {"scaling": scaling, "knots": knots, "ranks": ranks}
 
 
-def _fit_levels(rows: Floats, categorical_columns: Array) -> dict[str, Array]:
+def fit_levels(rows: Floats, categorical_columns: Array, max_levels: int) -> dict[str, Array]:
     """Choose the categories that get a one-hot column: the common ones that not every row has."""
     tallies = [np.empty((0, 3))]  # a line for each category: its column, its code and its count
     for column in categorical_columns:
@@ -105,8 +107,8 @@ def _fit_levels(rows: Floats, categorical_columns: Array) -> dict[str, Array]:
         tallies.append(np.column_stack([np.full(len(levels), column), levels, counts]))
     columns, levels, counts = np.concatenate(tallies).T
     too_rare_count = 1
-    if len(counts) > MAX_ONE_HOT_COLUMNS:
-        too_rare_count = np.sort(counts)[-MAX_ONE_HOT_COLUMNS - 1]
+    if len(counts) > max_levels:
+        too_rare_count = np.sort(counts)[-max_levels - 1]
     is_useful = (counts > too_rare_count) & (counts < len(rows))
     return {"level_columns": columns[is_useful].astype(np.int64), "levels": levels[is_useful]}
 

@@ -1,15 +1,11 @@
-"""Four metrics on sparse rows, which are never made dense, and tf-idf, which makes such rows."""
+"""Four metrics on sparse rows, which are never made dense."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from knnexp.messages import KnnexpError
 from knnexp.plugins.builtin.metrics.angles import ROUNDING_NOISE
-from knnexp.plugins.components import Metric, Options, Training
-from knnexp.utils.arrays import Array, Floats, Rows
+from knnexp.utils.arrays import Floats, Rows
 
 Measure = Callable[[Rows], Floats]
 
@@ -141,46 +137,3 @@ SPARSE_FORMS = {
     "cosine": cosine,
     "jaccard": jaccard,
 }
-
-
-class TfidfOptions(Options):
-    """The options of the `tfidf` metric."""
-
-    analyzer: str = Field("word", pattern="^(word|char|char_wb)$", description="Or char, char_wb.")
-    ngrams: int = Field(1, ge=1, le=8, description="The longest run of words or characters.")
-
-
-def fit_tfidf(training: Training, analyzer: str, ngrams: int) -> dict[str, Any]:
-    """Learn the training texts' terms, and the inverse document frequency of each."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    vectorizer = TfidfVectorizer(analyzer=analyzer, ngram_range=(1, ngrams))
-    try:
-        vectorizer.fit(training.rows[:, 0])
-    except ValueError:
-        raise KnnexpError("The texts hold no words. Try 'tfidf(analyzer=char)'.") from None
-    vocabulary = {term: int(column) for term, column in vectorizer.vocabulary_.items()}
-    return {"vocabulary": vocabulary, "idf": vectorizer.idf_}
-
-
-def tfidf_rows(
-    texts: Array, vocabulary: dict[str, int], idf: Floats, analyzer: str, ngrams: int
-) -> Rows:
-    """Turn texts into sparse rows of term counts, weighted by inverse document frequency."""
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    counter = CountVectorizer(analyzer=analyzer, ngram_range=(1, ngrams), vocabulary=vocabulary)
-    rows = counter.transform(texts[:, 0]).astype(np.float64)
-    rows.data *= idf[rows.indices]
-    return rows
-
-
-TFIDF = Metric(
-    "tfidf",
-    description="The cosine distance between texts' words, weighted by how rare each is.",
-    options=TfidfOptions,
-    fit=fit_tfidf,
-    prepare=tfidf_rows,
-    pairwise=cosine,
-    takes=("text",),
-)
