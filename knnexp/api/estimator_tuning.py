@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from knnexp.data.column_names import for_column
-from knnexp.data.derived.flags import codes_among
-from knnexp.data.folds import make_folds
+from knnexp.data.derived.flags import FLAG, codes_among
+from knnexp.data.folds import AUTO_FOLDS, group_folds, make_folds
 from knnexp.data.options import TableOptions
 from knnexp.data.table import Table
 from knnexp.experiment.config.document import Document
@@ -25,6 +25,7 @@ from knnexp.plugins.builtin import load_registry
 from knnexp.plugins.components import Score
 from knnexp.plugins.registry import Registry
 from knnexp.results.best_settings import recommend
+from knnexp.utils.arrays import Array
 
 # The keys of a config's `dataset` that an estimator takes too.
 COLUMN_KEYS = (
@@ -64,7 +65,7 @@ class CheckedParameters:
         self.row_kinds = self._settings[0].metric.component.row_kinds
 
     def choose_model(
-        self, table: Table, jobs: int
+        self, table: Table, groups: Array | None, jobs: int
     ) -> tuple[Model, pd.DataFrame | None, list[Notice]]:
         """Return the model, and the validation curve and notices if k had to be tuned."""
         config = self.config
@@ -73,7 +74,7 @@ class CheckedParameters:
         curve = None
         notices: list[Notice] = []
         if self._needs_tuning(table):
-            k, curve, notices = self._tune_k(table, jobs)
+            k, curve, notices = self._tune_k(table, groups, jobs)
         settings = tuple(
             replace(setting, k=member.get("k", k))
             for setting, member in zip(self._settings, self._members, strict=True)
@@ -95,12 +96,21 @@ class CheckedParameters:
         # With a constant target, every k gives the same answer.
         return bool(table.target.min() < table.target.max())
 
-    def _tune_k(self, table: Table, jobs: int) -> tuple[int, pd.DataFrame, list[Notice]]:
+    def _tune_k(
+        self, table: Table, groups: Array | None, jobs: int
+    ) -> tuple[int, pd.DataFrame, list[Notice]]:
         """Cross-validate the first setting, and return the best k, the curve and the notices."""
         config = self.config
         positive = positive_class(table, None)
         score = scorers(table, self._scores, positive, None)[0]
-        _, folds = make_folds(table, config.validation, config.seed, pools_ranks=score.pools_ranks)
+        validation = config.validation
+        if groups is None:
+            _, folds = make_folds(table, validation, config.seed, pools_ranks=score.pools_ranks)
+        else:
+            codes, distinct = pd.factorize(groups, use_na_sentinel=False)
+            if len(distinct) < 2:
+                raise KnnexpError("`groups` has one value, so it cannot split the rows.")
+            folds = group_folds(table, codes, "group", validation.folds or AUTO_FOLDS, config.seed)
         grid = {f"{part}s": [choice] for part, choice in self._settings[0].parts.items()}
         plan = make_plan(
             table,
@@ -159,6 +169,9 @@ def parameters_of(predictor: Predictor) -> dict[str, Any]:
     """Return the estimator parameters that would fit the same model again, on other rows."""
     model = predictor.model
     members = [_setting_parameters(setting) for setting in model.settings]
+    if any(column.part not in (None, FLAG) for column in predictor.table.schema.features):
+        # Only the tuned search derives columns from dates and texts, so a refit must repeat it.
+        return {"k": "auto", "metric": "auto", "ties": model.ties, "seed": model.seed}
     blend = None
     if len(members) > 1:
         blend = [

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_array, check_consistent_length, colum
 
 from knnexp.api.estimator_pickles import state_from_pickle, state_to_plain
 from knnexp.api.estimator_rows import checked_input, new_rows, training_table
+from knnexp.api.estimator_search import tuned_search
 from knnexp.api.estimator_tuning import CheckedParameters, parameters_of
 from knnexp.data.table import Table
 from knnexp.messages import KnnexpError, listing, warn
@@ -24,6 +25,8 @@ from knnexp.plugins.components import Sampler, Vote
 from knnexp.plugins.registry import Spec
 from knnexp.utils.arrays import Array, Floats, Ints, Mask, Rows, TieRule
 from knnexp.utils.threads import threads_for
+
+UNTUNED_STAND_INS = {"metric": "euclidean", "scaler": "none", "vote": "majority"}
 
 
 class _KNN(BaseEstimator):  # type: ignore[misc]
@@ -52,7 +55,8 @@ class _KNN(BaseEstimator):  # type: ignore[misc]
         Args:
             k: A number; or `"auto"`, a list or a range, from which `fit` chooses in one sweep.
             metric: A name such as `"minkowski(p=3)"`, a mapping with `name`, a `knnexp.Metric`,
-                or a function of two rows.
+                or a function of two rows. With `"auto"`, `fit` does the search of a default run,
+                and chooses the scaler, the vote and a blend too.
             scaler: Likewise, or a scikit-learn transformer. It is fitted on the training rows.
             vote: Likewise.
             sampler: Likewise.
@@ -81,25 +85,60 @@ class _KNN(BaseEstimator):  # type: ignore[misc]
         self.seed = seed
         self.jobs = jobs
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Fit on an array, a sparse matrix or a DataFrame. Text and missing values are allowed."""
-        parameters = CheckedParameters(self.get_params(deep=False))
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit on an array, a sparse matrix or a DataFrame. Text and missing values are allowed.
+
+        The folds that choose the model keep rows with equal `groups` together.
+        """
+        given = self.get_params(deep=False)
+        is_tuned = isinstance(self.metric, str) and self.metric == "auto"
+        parameters = CheckedParameters(given | UNTUNED_STAND_INS if is_tuned else given)
         jobs = threads_for(self.jobs)
         rows = checked_input(X, parameters.row_kinds)
         target = _checked_target(y, rows)
-        table = training_table(
-            rows, parameters.row_kinds, parameters.options, parameters.config.validation
-        )
-        table, labels = self._with_target(table, target[table.positions])
-        model, curve, tuning_notices = parameters.choose_model(table, jobs)
-        notices = [*table.notices, *tuning_notices]
-        predictor = Predictor(table, parameters.options, model, jobs, notices=notices)
+        if groups is not None:
+            groups = column_or_1d(groups)
+            check_consistent_length(rows, groups)
+        curve: pd.DataFrame | None
+        if is_tuned:
+            predictor, labels, curve = self._fit_tuned(given, rows, target, groups, jobs)
+        else:
+            predictor, labels, curve = self._fit_given(parameters, rows, target, groups, jobs)
         feature_names = None
         if isinstance(rows, pd.DataFrame):
             feature_names = [str(name) for name in rows.columns]
         self._set_fitted_state(predictor, feature_names, rows.shape[1], labels, curve)
         warn(self.notices_)
         return self
+
+    def _fit_given(
+        self, parameters: CheckedParameters, rows: Any, target: Array, groups: Any, jobs: int
+    ) -> tuple[Predictor, Array | None, pd.DataFrame | None]:
+        """Fit the parts that the parameters name, and choose k if they give several."""
+        validation = parameters.config.validation
+        table = training_table(rows, parameters.row_kinds, parameters.options, validation)
+        table, labels = self._with_target(table, target[table.positions])
+        row_groups = None if groups is None else groups[table.positions]
+        model, curve, tuning_notices = parameters.choose_model(table, row_groups, jobs)
+        notices = [*table.notices, *tuning_notices]
+        return Predictor(table, parameters.options, model, jobs, notices=notices), labels, curve
+
+    def _fit_tuned(
+        self, parameters: dict[str, Any], rows: Any, target: Array, groups: Any, jobs: int
+    ) -> tuple[Predictor, Array | None, pd.DataFrame]:
+        """Do the search of a default run, which also reads and checks a DataFrame as a run does."""
+        table, labels = self._with_target(Table.from_arrays(target[:, None], target), target)
+        schema = table.schema
+        if labels is not None:
+            target = np.array(schema.classes, dtype=object)[table.target]
+        else:
+            target = table.target
+        predictor, curve = tuned_search(parameters, rows, target, schema.task, groups, jobs)
+        if labels is None:
+            return predictor, None, curve
+        # scikit-learn wants the classes in its own order, and a run sorts them as text.
+        places = np.array([schema.classes.index(name) for name in predictor.table.schema.classes])
+        return predictor.with_class_order(np.argsort(places)), labels[np.sort(places)], curve
 
     def kneighbors(self, X: Any = None, k: int | None = None) -> tuple[Floats, Ints]:
         """Find the distances to each row's nearest training rows, and their positions in `fit`'s X.

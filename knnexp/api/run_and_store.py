@@ -4,9 +4,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from threading import Thread
 
 from knnexp.experiment.config.experiment import Experiment
 from knnexp.experiment.config.paths import relative_path, with_paths_changed
@@ -34,8 +32,6 @@ def run_and_store(
     # Named after the config, so that a run that ends removes no other run's saved work.
     config_hash = fingerprint(experiment.resolved())
     saved_tasks = (out or experiment_folder(experiment.name)) / f".unfinished-{config_hash}"
-    # matplotlib is slow to import, and the sweep's kernels leave Python free for that.
-    Thread(target=import_module, args=["knnexp.report.write"]).start()
     workers = replace(workers, saved=saved_tasks)
     result = run_experiment(experiment, datasets, workers, report=report)
     save(result, folder, partial(_write_extras, result, folder.resolve(), report=report))

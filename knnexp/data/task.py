@@ -35,8 +35,11 @@ def infer_task(values: Floats, target_name: str, has_unit: bool = False) -> Task
     if are_few and (len(unique) <= MAX_SPREAD_OUT_CLASSES or span <= MAX_CLASS_SPAN):
         return "classification"
     is_balanced = counts.min() > 1 and counts.max() <= MAX_CLASS_SIZE_RATIO * counts.min()
-    if unique[0] == 0 and not skip_numbers and is_balanced:  # as a label encoder numbers them
+    counts_from_the_start = unique[0] in (0, 1)
+    if counts_from_the_start and not skip_numbers and is_balanced:
         return "classification"
+    if not are_few and (not counts_from_the_start or counts.max() == 1):
+        return "regression"
     raise KnnexpError(
         f"{target_name} holds {len(unique)} whole numbers from"
         f" {unique[0]:.0f} to {unique[-1]:.0f}, which could be classes or amounts. Set"

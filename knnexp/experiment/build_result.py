@@ -39,13 +39,14 @@ from knnexp.results.format.manifest import (
     Member,
     OtherFigure,
     OtherSplit,
+    PlainSetting,
     Recommendation,
     Reference,
     Splits,
     StoredSetting,
 )
 from knnexp.results.held_out_rows import HeldOutRows
-from knnexp.results.result import SCORE_COLUMNS, DatasetResult, RunResult
+from knnexp.results.result import ROWS_COLUMN, SCORE_COLUMNS, DatasetResult, RunResult
 from knnexp.utils.arrays import Floats, Ints
 from knnexp.utils.number_format import finite_or_none
 from knnexp.utils.version import VERSION
@@ -106,7 +107,7 @@ def dataset_result(
     return DatasetResult(
         info=_info(experiment, prepared, doubts, extras),
         recommended=recommended,
-        scores=scores[SCORE_COLUMNS].reset_index(drop=True),
+        scores=scores[[*SCORE_COLUMNS, ROWS_COLUMN]].reset_index(drop=True),
         fold_scores={
             name: curve.folds for name, curve in sweep.curves.items() if curve.folds is not None
         },
@@ -235,6 +236,14 @@ def _recommendation(
             scores={name: finite_or_none(score) for name, score in evaluation.validation.items()},
             **figures(selection.blend, on_test.get(None)),
         )
+    standard_errors = selection.results["se"].to_numpy()
+    plain = None
+    if selection.plain and selection.plain_setting is not None:
+        plain = PlainSetting(
+            **StoredSetting.keys_of(selection.plain.model.settings[0], plan.table),
+            **figures(selection.plain, on_test.get(selection.plain_setting)),
+            se=finite_or_none(standard_errors[selection.plain_setting]),
+        )
     used_evaluation = selection.used.evaluation
     return Recommendation(
         **StoredSetting.keys_of(selection.single.model.settings[0], plan.table),
@@ -242,8 +251,9 @@ def _recommendation(
         dataset=prepared.name,
         score=main_score,
         select=prepared.select,
-        se=finite_or_none(selection.results["se"].to_numpy()[selection.best_setting]),
+        se=finite_or_none(standard_errors[selection.best_setting]),
         blend=blend,
+        plain=plain,
         threshold=used_evaluation.threshold if used_evaluation else None,
     )
 
@@ -263,7 +273,7 @@ def _score_leaders_on_test(
 ) -> dict[int | None, TestScores]:
     """Score the leading settings on the test table, by their numbers, and the blend under None.
 
-    Each takes a search of its own, so a large tuned run scores only its best single setting.
+    Each takes a search of its own, so a large tuned run scores only its best single settings.
     """
     plan = prepared.plan
     test = prepared.data.test
@@ -272,11 +282,14 @@ def _score_leaders_on_test(
     models: dict[int | None, Model] = {selection.best_setting: selection.single.model}
     if selection.blend:
         models[None] = selection.blend.model
+    others = {selection.plain_setting} - {None}
     if not plan.blends or plan.table.features.size <= MAX_CELLS_TO_TEST_LEADERS:
-        for leader in set(leaders.tolist()) - set(models):
-            models[leader] = plan.model({leader: 1.0})
-            if plan.tunes_threshold:
-                models[leader] = cross_validated(fitter, models[leader])[0]
+        others |= set(leaders.tolist())
+    for number in others - set(models):
+        assert number is not None
+        models[number] = plan.model({number: 1.0})
+        if plan.tunes_threshold:
+            models[number] = cross_validated(fitter, models[number])[0]
     return {key: score_on_test_table(fitter, model, test) for key, model in models.items()}
 
 

@@ -12,6 +12,8 @@ from knnexp.model.setting import Model
 from knnexp.results.format.manifest import OtherFigure, OtherSplit
 
 MAX_QUICK_K = 50
+QUICK_METRICS = ("manhattan", "learned_weights", "learned_effects")
+QUICK_VOTES = ("majority", "adjusted")
 
 
 def score_other_splits(
@@ -22,7 +24,7 @@ def score_other_splits(
     for split in prepared.data.other_splits:
         try:
             fitter, sweep = workers.sweep(prepared.name, _quick_plan(prepared, split, model))
-            expected = select_model(fitter, sweep, "best").used.expected
+            expected = select_model(fitter, sweep, "best", is_tuned=False).used.expected
         except KnnexpError:  # the score may be undefined on those folds, which costs only a line
             continue
         lines.append(OtherSplit(method=split.method, column=split.column, value=expected))
@@ -38,19 +40,26 @@ def _quick_plan(prepared: PreparedDataset, split: Split, model: Model) -> Plan:
     table = (prepared.data.table_for_other_splits or plan.table).without_columns(split.unusable)
     folds = split.folds(table, plan.seed).first_repeat()
     leading = model.settings[0]
+    scalers = [leading.scaler]
+    metrics = [leading.metric]
     votes = [vote for vote in plan.votes if vote == leading.vote or not vote.component.decide]
+    if plan.votes_by_metric:
+        # These can use a subject or a trend that the run's own folds could not.
+        metrics = [metric for metric in plan.metrics if metric.label in QUICK_METRICS]
+        votes = [vote for vote in plan.votes if vote.label in QUICK_VOTES]
     ks = [k for k in plan.ks if k <= MAX_QUICK_K or not plan.auto_k]
     return replace(
         plan,
         table=table,
         folds=folds,
-        scalers=[leading.scaler],
-        metrics=[leading.metric],
+        scalers=scalers,
+        metrics=metrics,
         samplers=[leading.sampler],
         votes=votes,
-        ks=sorted({min(k, folds.smallest_train) for k in [*ks, leading.k]}),
+        ks=sorted({min(k, folds.smallest_train) for k in ks}),
         train_rows=0,
         blends=False,
+        race_rows=None,
     )
 
 
@@ -61,6 +70,6 @@ def score_without_suspects(prepared: PreparedDataset, workers: Workers) -> Other
     columns = prepared.data.suspect.columns
     table = prepared.plan.table.without_columns(columns)
     fitter, sweep = workers.sweep(prepared.name, replace(prepared.plan, table=table, train_rows=0))
-    used = select_model(fitter, sweep, prepared.select).used
+    used = select_model(fitter, sweep, prepared.select, is_tuned=prepared.is_tuned).used
     terms = joined(map(repr, columns))
     return OtherFigure(value=used.expected, interval=used.correction.interval, terms=terms)

@@ -7,7 +7,6 @@ from typing import Any
 
 from knnexp.data.folds import TINY_ROWS, Folds, make_folds
 from knnexp.data.table import Queries, Table
-from knnexp.experiment.audit.date_parts import dates_with_parts
 from knnexp.experiment.audit.doubts import spanning_copies, swamping
 from knnexp.experiment.audit.run_checks import CheckedData, read_and_check
 from knnexp.experiment.config.experiment import Experiment
@@ -19,7 +18,8 @@ from knnexp.experiment.objective import (
     scorers,
     threshold_scorer,
 )
-from knnexp.experiment.sweep.default_grid import plain_grid, tuned_grid
+from knnexp.experiment.sweep.default_grid import Grid, plain_grid, tuned_grid
+from knnexp.experiment.sweep.effort import race_rows
 from knnexp.experiment.sweep.limits import check_fits, check_memory
 from knnexp.experiment.sweep.make_plan import make_plan, with_auto_k
 from knnexp.experiment.sweep.plan import Plan
@@ -44,6 +44,7 @@ class PreparedDataset:
     data: CheckedData
     plan: Plan
     select: Select
+    is_tuned: bool
     queries: Queries | None  # the rows under the config's `predict:`
     notices: list[Notice]
     unsettled_keys: list[str]  # whose defaults do more than a list of the same names would
@@ -95,7 +96,8 @@ def _plan_dataset(experiment: Experiment, data: CheckedData) -> PreparedDataset:
         scores = scorers(table, experiment.scores, positive, costs, names_a_class)
     defaulted_keys = [key for key in TUNED_KEYS if not getattr(experiment, key)]
     is_tuned = experiment.is_tuned
-    grid = _grid(experiment, table, folds, is_tuned)
+    default = tuned_grid(table, folds, config.k) if is_tuned else plain_grid(table)
+    grid = _grid(experiment, default)
     tuning_scorer = None
     if costs is None and "votes" in defaulted_keys:  # a vote that is named is counted as it is
         costs = classwise_costs(table, scores[0])
@@ -119,6 +121,8 @@ def _plan_dataset(experiment: Experiment, data: CheckedData) -> PreparedDataset:
             costs=costs,
             threshold_scorer=tuning_scorer,
             positive=positive,
+            votes_by_metric=default.votes_by_metric,
+            race_rows=race_rows(folds) if default.votes_by_metric and select == "blend" else None,
         )
     notices = list(data.notices)
     queries = None
@@ -133,10 +137,10 @@ def _plan_dataset(experiment: Experiment, data: CheckedData) -> PreparedDataset:
     if defaulted_keys:
         lists = [f"{key} [{listing(part.label for part in grid[key])}]" for key in defaulted_keys]
         notices.append(Notice(f"Chosen to suit the table: {'; '.join(lists)}."))
-    needs_defaults = dates_with_parts(table) or (costs is not None and config.costs is None)
+    needs_defaults = is_tuned or (costs is not None and config.costs is None)
     unsettled_keys = defaulted_keys if needs_defaults else []
     notices = list(dict.fromkeys(notices))
-    return PreparedDataset(data, plan, select, queries, notices, unsettled_keys)
+    return PreparedDataset(data, plan, select, is_tuned, queries, notices, unsettled_keys)
 
 
 def _split(experiment: Experiment, data: CheckedData, scores: list[Scorer]) -> tuple[Table, Folds]:
@@ -150,11 +154,8 @@ def _split(experiment: Experiment, data: CheckedData, scores: list[Scorer]) -> t
     )
 
 
-def _grid(
-    experiment: Experiment, table: Table, folds: Folds, is_tuned: bool
-) -> dict[str, list[Choice[Any]]]:
+def _grid(experiment: Experiment, default: Grid) -> dict[str, list[Choice[Any]]]:
     """Return the components to sweep: the config's own, or else the defaults for this table."""
-    default = tuned_grid(table, folds, experiment.config.k) if is_tuned else plain_grid(table)
     defaults: dict[type[Component], list[str]] = {
         Scaler: default.scalers,
         Metric: default.metrics,

@@ -47,7 +47,7 @@ def _run_dataset(
 
     with fitting_references(plan, reference_folds, workers.jobs) as wait_for_references:
         fitter, sweep = workers.sweep(prepared.name, plan)
-        selection = select_model(fitter, sweep, prepared.select)
+        selection = select_model(fitter, sweep, prepared.select, is_tuned=prepared.is_tuned)
         model = selection.used.model
         held_out = selection.used.held_out or []
         if not held_out and (report or reference_folds):

@@ -9,6 +9,7 @@ import numpy as np
 
 from knnexp.data.folds import Fold
 from knnexp.data.table import Table
+from knnexp.engine.count_votes import Answers
 from knnexp.messages import KnnexpError, Notice
 from knnexp.model.cross_validation import Learner, Predict
 from knnexp.model.fitting.index import DenseIndex
@@ -147,10 +148,22 @@ class FittedModel:
         tied = []
         for block in block_slices(rows.shape[0], block_size(depth, self.table.classes)):
             neighbourhood = Neighbourhood(self.leading, rows[block], depth, self.model.ties)
-            counts = neighbourhood.answers(vote, ks)
+            counts = self._answers_at_each_k(neighbourhood, ks)
             values.append(counts.guess if self.table.classes else counts.value)
             tied.append(counts.tied)
         return np.concatenate(values), np.concatenate(tied)
+
+    def _answers_at_each_k(self, neighbourhood: Neighbourhood, ks: Sequence[int]) -> Answers:
+        vote = self.model.settings[0].vote
+        if self.model.costs is None:
+            return neighbourhood.answers(vote, ks)
+        counts = neighbourhood.answers(vote, ks, cells=neighbourhood.cells([vote]))
+        for position, shares in enumerate(counts.shares.transpose(1, 0, 2)):
+            savings = expected_savings(shares, self.model.costs)
+            neighbourhood.voter.count_totals(
+                savings, neighbourhood.labels, False, position, None, counts
+            )
+        return counts
 
     def kneighbors(self, rows: Rows | None, k: int) -> tuple[Floats, Ints]:
         """Return the distances and table rows of each query's k nearest training rows.

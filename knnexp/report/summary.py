@@ -13,7 +13,7 @@ from knnexp.report import wording
 from knnexp.report.columns import columns_as_read
 from knnexp.report.new_rows import kinds_of_new_row
 from knnexp.report.text import capitalised, number, percent, shortened, span
-from knnexp.results.overfitting import plain_curve
+from knnexp.results.overfitting import lesson_curve
 from knnexp.results.result import DatasetResult, RunResult
 
 WELL_KNOWN_COMPONENTS = ("euclidean", "manhattan", "majority", "standard")
@@ -207,7 +207,7 @@ class Summary:
     @property
     def k_sentence(self) -> str:
         """Say where k overfits and underfits."""
-        curve = plain_curve(self.dataset)
+        curve = lesson_curve(self.dataset)
         recommended = self.dataset.recommended
         sentence = wording.how_k_behaves(self.dataset, curve)
         if recommended.blend or recommended.vote != curve.labels.vote:

@@ -12,6 +12,8 @@ from knnexp.model.setting import PARTS, Part
 from knnexp.results.format.manifest import Select
 from knnexp.utils.arrays import Ints, Mask
 
+PLAIN_METRICS = ["euclidean", "manhattan"]
+
 
 def longest_run(flags: Mask) -> tuple[int, int]:
     """Find the length and the middle of the longest run of True. The later of two equals wins."""
@@ -59,6 +61,19 @@ def recommend(results: pd.DataFrame, score: ScoreInfo, select: Select = "best") 
     within_margin = results[merits >= merits[best] - margin]
     largest_k = within_margin["k"].max()
     return best_setting(within_margin[within_margin["k"] == largest_k], score)
+
+
+def plain_settings(results: pd.DataFrame) -> Ints:
+    """List a tuned run's plain settings: standard scaling, the usual metrics and the majority vote.
+
+    Rows with no columns have no scaler and no learned metric, so any of their metrics is plain.
+    """
+    is_plain = results["vote"] == "majority"
+    if (results["scaler"] == "standard").any():
+        is_plain &= (results["scaler"] == "standard") & results["metric"].isin(PLAIN_METRICS)
+    if (results["sampler"] == "none").any():
+        is_plain &= results["sampler"] == "none"
+    return np.flatnonzero(is_plain)
 
 
 def best_of_each(results: pd.DataFrame, score: ScoreInfo, part: Part) -> dict[str, int]:

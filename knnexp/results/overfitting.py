@@ -16,7 +16,7 @@ import pandas as pd
 from knnexp.model.scoring.ranking import among_best, as_merit, tolerance
 from knnexp.model.scoring.scorer import ScoreInfo
 from knnexp.model.setting import PARTS
-from knnexp.results.best_settings import longest_run
+from knnexp.results.best_settings import best_setting, longest_run, plain_settings
 from knnexp.results.format.manifest import CurveLabels
 from knnexp.results.result import DatasetResult
 from knnexp.utils.arrays import Floats, Ints, Mask
@@ -131,28 +131,23 @@ def curve_of(dataset: DatasetResult, labels: CurveLabels, score: str | None = No
     return next(curve for curve in curves_of(dataset, score) if curve.labels.parts == labels.parts)
 
 
-def plain_curve(dataset: DatasetResult, score: str | None = None) -> KCurve:
-    """Choose the curve that shows best how k behaves.
+def lesson_setting(dataset: DatasetResult) -> int:
+    """Find the number of the setting that answers "which k?".
 
-    It has the majority vote where the sweep does, as other votes pin training at the top. The rest
-    is as recommended, but a blend has no one metric, and gets the usual one.
+    In a tuned run that is the best plain setting, and in any other the recommended one.
     """
     recommended = dataset.recommended
-    return plainest(curves_of(dataset, score), recommended.parts, bool(recommended.blend))
+    if recommended.plain:
+        return dataset.number_of(recommended.plain)
+    results = dataset.results()
+    if recommended.blend and len(plain := plain_settings(results)):  # as 0.2.0 stored it
+        return best_setting(results.iloc[plain], dataset.score)
+    return dataset.chosen
 
 
-def plainest(curves: list[KCurve], best_parts: tuple[str, ...], is_blend: bool) -> KCurve:
-    """Choose as `plain_curve` does, given the labels of the best single setting's parts."""
-    metric = "euclidean" if is_blend else dict(zip(PARTS, best_parts, strict=True))["metric"]
-
-    def mismatches(curve: KCurve) -> tuple[object, ...]:
-        labels = curve.labels
-        vote_name = labels.vote.partition("(")[0]
-        pairs = zip(labels.parts, best_parts, strict=True)
-        part_differs = [label != recommended_label for label, recommended_label in pairs]
-        return labels.metric != metric, vote_name != "majority", part_differs, labels.parts
-
-    return min(curves, key=mismatches)
+def lesson_curve(dataset: DatasetResult, score: str | None = None) -> KCurve:
+    """Return the curve of the setting that answers "which k?"."""
+    return curve_of(dataset, dataset.labels(lesson_setting(dataset)), score)
 
 
 def diagnose(curve: KCurve, like: float | None = None) -> Diagnosis:

@@ -23,6 +23,7 @@ from knnexp.utils.arrays import Array, Floats, Ints, Mask
 SETTING_COLUMNS = [*PARTS, "k"]
 FIGURES = ["train", "validation", "se"]
 SCORE_COLUMNS = ["dataset", "scaler", "metric", "vote", "k", "score", *FIGURES, "sampler"]
+ROWS_COLUMN = "rows"  # the held-out rows behind each figure; earlier releases did not store it
 
 
 @dataclass
@@ -97,9 +98,13 @@ class DatasetResult:
     @cached_property
     def chosen(self) -> int:
         """Find the number of the recommended setting."""
-        wanted = [getattr(self.recommended, column) for column in SETTING_COLUMNS]
-        is_recommended = (self.results()[SETTING_COLUMNS] == wanted).all(axis=1)
-        return int(np.flatnonzero(is_recommended)[0])
+        return self.number_of(self.recommended)
+
+    def number_of(self, labels: SettingLabels) -> int:
+        """Find the number of the setting that has these labels."""
+        wanted = [getattr(labels, column) for column in SETTING_COLUMNS]
+        is_wanted = (self.results()[SETTING_COLUMNS] == wanted).all(axis=1)
+        return int(np.flatnonzero(is_wanted)[0])
 
     def leaderboard(self, score: str | None = None) -> pd.DataFrame:
         """Return `results`, best first, with the columns `recommended` and `like_winner`."""

@@ -21,7 +21,7 @@ DAYS_PER_YEAR = 365.2425
 MIN_DAYS_FOR_HOURS = 2
 MIN_DAYS_FOR_WEEKDAYS = 14
 MAX_STEP_FOR_WEEKDAYS = 3  # days; the weekday of a weekly or monthly date says nothing
-MIN_DAYS_FOR_SEASONS = 400
+MIN_DAYS_FOR_SEASONS = 366
 MAX_STEP_FOR_SEASONS = 200
 
 
@@ -31,7 +31,7 @@ def _hour(days: Floats) -> Floats:
 
 
 def _weekday(days: Floats) -> Floats:
-    return (np.floor(days) + FIRST_WEEKDAY) % 7
+    return np.asarray((np.floor(days) + FIRST_WEEKDAY) % 7)
 
 
 def _season_angle(days: Floats) -> Floats:
@@ -49,6 +49,7 @@ CALENDAR_PARTS: dict[str, Callable[[Floats], Floats]] = {
     "season (sine)": lambda days: np.sin(_season_angle(days)).round(6),
     "season (cosine)": lambda days: np.cos(_season_angle(days)).round(6),
 }
+SEASON_PARTS = ("season (sine)", "season (cosine)")
 
 
 def calendar_columns(source: Column, days: Floats) -> list[Column]:
@@ -62,7 +63,7 @@ def calendar_columns(source: Column, days: Floats) -> list[Column]:
     if span >= MIN_DAYS_FOR_WEEKDAYS and step <= MAX_STEP_FOR_WEEKDAYS:
         parts += ["weekday", "weekend"]
     if span >= MIN_DAYS_FOR_SEASONS and step <= MAX_STEP_FOR_SEASONS:
-        parts += ["season (sine)", "season (cosine)"]
+        parts += SEASON_PARTS
     return [_part_column(source, part) for part in parts]
 
 

@@ -51,9 +51,9 @@ def infer_features(
         raise _no_features_error(cells, roles)
     features = _stack_columns(column_values)
     # Empty rows will be dropped, so their missing values do not count.
-    empty_row_count = int(np.count_nonzero(empty_rows(features)))
-    for column in columns:
-        column.gaps -= empty_row_count
+    missing_in_empty_rows = _is_missing(features[empty_rows(features, columns)]).sum(axis=0)
+    for column, count in zip(columns, missing_in_empty_rows.tolist(), strict=True):
+        column.gaps -= count
     return columns, features
 
 
@@ -124,10 +124,11 @@ def _locate_features(cells: Cells, schema: Schema) -> dict[str, str]:
     return name_in_table
 
 
-def empty_rows(features: Array) -> Mask:
-    """Find the rows in which every feature is missing."""
+def empty_rows(features: Array, columns: list[Column]) -> Mask:
+    """Find the rows in which every feature is missing. A flag of a missing value does not count."""
+    counts = np.array([column.part != FLAG for column in columns])
     empty = _is_missing(features[:, 0])  # the first column rules out most rows cheaply
-    empty[empty] = _is_missing(features[empty]).all(axis=1)
+    empty[empty] = _is_missing(features[empty][:, counts]).all(axis=1)
     return empty
 
 

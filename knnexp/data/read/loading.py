@@ -57,7 +57,7 @@ def load_table(
         for name in roles.texts_beside
     ]
     texts = {column.name: reader.read(column, column.name) for column in text_columns}
-    rows = _rows_with_features(reader.cells, features, texts.values())
+    rows = _rows_with_features(reader.cells, columns, features, texts.values())
     schema = _schema_without_target(columns, roles, reader.cells)
     schema.texts = text_columns
     schema.target = target
@@ -143,7 +143,7 @@ def load_features(
     reader = ColumnReader(cells, _given(*roles.features, *roles.split))
     columns, features = infer_features(reader, roles, keeps_empty=True)
     schema = _schema_without_target(columns, roles, cells)
-    rows = _rows_with_features(cells, features)
+    rows = _rows_with_features(cells, columns, features)
     return _build_table(reader, schema, features, np.zeros(rows.sum()), rows, cells, roles.split)
 
 
@@ -279,7 +279,7 @@ def _read_by_schema(all_cells: Cells, schema: Schema, target: str) -> Table:
     cells = drop_unlabelled(all_cells, target, schema.classes)
     _check_has_rows(cells, f" with a '{target}'")
     reader, features, texts = read_known_features(cells, schema, [target])
-    rows = _rows_with_features(cells, features)
+    rows = _rows_with_features(cells, schema.features, features)
     _, classes, labels = read_target(reader, target, rows, schema)
     schema = schema.model_copy(update={"classes": classes})
     table = _build_table(reader, schema, features, labels, rows, all_cells, split=[])
@@ -322,9 +322,11 @@ def _check_has_rows(cells: Cells, condition: str = "") -> None:
         raise KnnexpError(f"{cells.source} has column names but no rows{condition}.")
 
 
-def _rows_with_features(cells: Cells, features: Array, texts: Iterable[Array] = ()) -> Mask:
+def _rows_with_features(
+    cells: Cells, columns: list[Column], features: Array, texts: Iterable[Array] = ()
+) -> Mask:
     """Find the rows that have some feature, and add a notice about the others."""
-    empty = empty_rows(features)
+    empty = empty_rows(features, columns)
     for column_texts in texts:
         empty &= column_texts == ""
     remaining = cells.drop(empty, "with no feature at all")

@@ -98,6 +98,8 @@ class NumberReader:
             column.decimal = self._decimal_mark(distinct, readings, trained)
             distinct_values = np.where(present, readings.values(column.decimal or "."), np.nan)
             column.unit = _common_unit(distinct, readings, distinct_values, trained)
+            if not trained and _has_bare_zero(readings, distinct_values, column.unit):
+                column.odd_values.append("0")
             values = distinct_values[distinct.index]
         missing = missing_numbers(name, self._cells.options)
         if missing:
@@ -200,6 +202,15 @@ def _odd_words(column: Distinct, unreadable: Mask) -> list[str]:
     spellings = sorted(column.texts.filter(is_word).to_pylist(), reverse=True)
     spelling_of_word = {text.casefold(): text for text in spellings}
     return sorted(spelling_of_word.values()) if len(spelling_of_word) <= MAX_ODD_WORDS else []
+
+
+def _has_bare_zero(readings: Readings, values: Floats, unit: str | None) -> bool:
+    """Tell whether a 0 with no unit stands far below numbers such as 120 bhp, as a filler does."""
+    is_bare = to_mask(pc.equal(readings.units, ""))
+    others = values[np.isfinite(values) & ~is_bare]
+    if not unit or not unit.isalpha() or not (values[is_bare] == 0).any() or not len(others):
+        return False
+    return bool(others.min() > np.ptp(others) / 10)
 
 
 def find_words(column: Distinct, odd_values: list[str]) -> Ints:

@@ -5,6 +5,7 @@ and with folds that respect the column. Of the candidates for which shuffling ma
 good, the most cautious leads.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from knnexp.data.folds import TINY_ROWS
+from knnexp.experiment.audit.date_parts import (
+    dates_with_parts,
+    with_calendar_parts,
+    without_elapsed_time,
+)
 from knnexp.experiment.audit.finding import Evidence
 from knnexp.experiment.audit.probe import Probe
 from knnexp.experiment.audit.similar_runs import find_similar_runs
@@ -129,9 +135,23 @@ class SplitChooser:
         if not self._can_probe:
             return False
         assert clock.keys is not None
-        probe = self._probe_without(clock.columns)
         folds = clock.folds(self.evidence.table, self.seed)
-        return probe.is_flattered_by_shuffling(folds, TIME_ERROR_RATIO) or probe.drifts(clock.keys)
+        return any(
+            probe.is_flattered_by_shuffling(folds, TIME_ERROR_RATIO) or probe.drifts(clock.keys)
+            for probe in self._probes_without_time(clock)
+        )
+
+    def _probes_without_time(self, clock: Split) -> Iterator[Probe]:
+        """Yield a probe without the clock, and then one with only its calendar parts.
+
+        A weekly pattern can hide a drift from the first.
+        """
+        yield self._probe_without(clock.columns)
+        table = self.evidence.table
+        if table.has_columns:
+            with_parts = with_calendar_parts(table, clock.columns)
+            if dates := dates_with_parts(with_parts):
+                yield Probe(without_elapsed_time(with_parts, dates), self.jobs)
 
     def _error_under(self, split: Split) -> float:
         folds = split.folds(self.evidence.table, self.seed).first_repeat()

@@ -15,6 +15,7 @@ from knnexp.messages import KnnexpError
 from knnexp.utils.arrays import Array, Floats
 
 ALL_NINES = re.compile(r"-9{2,}(\.9+)?|9{3,}(\.9+)?")
+LIKE_A_CODE = re.compile(r"-\d+|9*[789]|7+|8+")  # as surveys number "refused" and the like
 # Any other number is suspected only if the column has enough different values, and it repeats.
 MIN_DISTINCT_VALUES = 5
 MIN_REPEATS = 3
@@ -180,7 +181,9 @@ def _first_value_as_code(column: NumericColumn, distinct: Floats, counts: Array)
         is_apart = is_rare and gap > 2 * values[values != 0].std()
         return Code(text, Likelihood.ZERO) if is_apart else None
     is_usual_code = is_only_negative and candidate in (-1, -9)
-    is_suspect = is_outlier or (is_usual_code and counts[0] > 3 * counts[1])
+    is_suspect = (is_outlier and bool(LIKE_A_CODE.fullmatch(text))) or (
+        is_usual_code and counts[0] > 3 * counts[1]
+    )
     return Code(text, Likelihood.POSSIBLE) if is_suspect else None
 
 

@@ -8,14 +8,14 @@ from knnexp.data.column_names import Names
 from knnexp.data.duplicates import duplicate_groups
 from knnexp.data.folds import TINY_ROWS, default_folds, make_folds, with_test_rows
 from knnexp.data.options import TableOptions
+from knnexp.data.read.features import empty_rows
 from knnexp.data.schema import LeftOut, Schema
 from knnexp.data.table import Table
 from knnexp.data.validation import Validation
 from knnexp.experiment.audit.choose_split import SplitChooser, Splits
 from knnexp.experiment.audit.date_parts import (
-    unhelpful_elapsed_times,
     with_calendar_parts,
-    without_elapsed_time,
+    with_helpful_parts,
 )
 from knnexp.experiment.audit.finding import Evidence, Finding
 from knnexp.experiment.audit.giveaways import giveaways
@@ -58,7 +58,7 @@ class CheckedData:
             return np.arange(len(self.table))
         table = self.table.without_columns(columns)
         table.schema = table.schema.leaving_out(columns, reason)
-        rows = np.flatnonzero(~np.isnan(table.features).all(axis=1))
+        rows = np.flatnonzero(~empty_rows(table.features, table.schema.features))
         self.table = table if len(rows) == len(table) else table.take(rows)
         self.notices = [notice for notice in self.notices if notice.column not in columns]
         return rows
@@ -201,8 +201,7 @@ def _add_calendar_parts(data: CheckedData, validation: Validation, seed: int, jo
         _, folds = make_folds(table, validation, seed)
     else:
         folds = default_folds(table, seed)
-    dates = unhelpful_elapsed_times(table, folds, jobs)
-    data.table = without_elapsed_time(table, dates)
+    data.table = with_helpful_parts(table, folds, jobs)
     if data.table_for_other_splits:
         data.table_for_other_splits = with_calendar_parts(
             data.table_for_other_splits, clock_columns

@@ -15,11 +15,11 @@ from knnexp.experiment.selection.select_model import Selection
 from knnexp.messages import KnnexpError
 from knnexp.model.fitted_model import FittedModel
 from knnexp.model.serving.row_names import row_name
-from knnexp.model.setting import PARTS, Model, Setting
+from knnexp.model.setting import Model, Setting
 from knnexp.plugins.builtin import builtin
-from knnexp.plugins.components import Metric, Sampler, Scaler
+from knnexp.plugins.components import Metric, Sampler, Scaler, Vote
 from knnexp.results.format.diagnostics import TIED, VALUE_LEVELS, AskedPoint, Maps, pack_cells
-from knnexp.results.overfitting import KCurve, plainest, split_into_curves
+from knnexp.results.overfitting import KCurve, split_into_curves
 from knnexp.utils.arrays import Array, Floats, Ints, Rows, take_rows
 
 CELLS_PER_SIDE = 120
@@ -48,23 +48,25 @@ class Plane:
 
 
 def decision_maps(inspected: InspectedModel, selection: Selection, queries: Queries | None) -> Maps:
-    """Map the recommended setting's curve, or for a blend or a costly vote the plain one."""
+    """Map the curve that answers "which k?", under the model's own costs or threshold."""
     plan = inspected.plan
     table = inspected.table
     results = selection.results
     scorer = plan.scores[0]
     curves = split_into_curves(results, scorer, inspected.baseline, plan.unscaled_metrics)
-    best = selection.single.model.settings[0]
-    best_parts = tuple(choice.label for choice in best.parts.values())
-    recommended_k = None
-    if not selection.blend and best.vote.component.weights:
-        recommended_k = best.k
-        curve = next(curve for curve in curves if curve.labels.parts == best_parts)
-    else:
-        curve = plainest(curves, best_parts, bool(selection.blend))
-    is_on_curve = (results[list(PARTS)] == list(curve.labels.parts)).all(axis=1)
-    setting = plan.setting(int(is_on_curve.argmax()))
-    fitted = inspected.fitter.fit(Model((setting,), ties=plan.ties, seed=plan.seed), None)
+    setting = (selection.plain or selection.single).model.settings[0]
+    parts = tuple(choice.label for choice in setting.parts.values())
+    curve = next(curve for curve in curves if curve.labels.parts == parts)
+    recommended_k: int | None = setting.k
+    if setting.vote.component.decide:  # too costly for every cell, so the map shows a plain vote
+        setting = replace(setting, vote=builtin(Vote, "majority"))
+        plain_parts = tuple(choice.label for choice in setting.parts.values())
+        curve = next((other for other in curves if other.labels.parts == plain_parts), curve)
+        recommended_k = None
+    costs = inspected.model.costs
+    fitted = inspected.fitter.fit(
+        Model((setting,), ties=plan.ties, seed=plan.seed, costs=costs), None
+    )
     query_rows = (queries.features if queries else table.features[:0])[:MAX_QUERY_ROWS]
     draw = partial(_draw, inspected, fitted, curve, recommended_k, queries)
     fits_a_plane = table.kind == "dense" and table.features.shape[1] <= 2
@@ -187,8 +189,10 @@ def _draw(
             x, y = plane.query_points[row]
             name = row_name(queries.names[row])
             marks.append(AskedPoint(name=name, x=x, y=y, neighbours=neighbours))
+    vote = fitted.model.settings[0].vote.label
+    setting_words = curve.labels.model_copy(update={"vote": vote}).words
     return Maps(
-        note=f"{plane.note} Setting: {curve.labels.words}.",
+        note=f"{plane.note} Setting: {setting_words}.",
         projected=plane.projected,
         x_label=plane.labels[0],
         y_label=plane.labels[1],

@@ -5,7 +5,7 @@ mean answer (Caruana et al. 2004). That needs only the inner products of the set
 They are kept for each lot of rows, so that a bootstrap can repeat the choice at little cost.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from knnexp.experiment.selection.bias_correction import RepeatedChoice
 from knnexp.experiment.selection.bootstrap import Bootstrap
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.model.predictions import Predictions
-from knnexp.model.scoring.costs import costs_at
+from knnexp.model.scoring.costs import costs_at, expected_savings
 from knnexp.model.scoring.out_of_fold import OutOfFold
 from knnexp.model.scoring.totals import power_of_two_scale
 from knnexp.model.setting import MAX_BLEND_MEMBERS
@@ -28,6 +28,7 @@ MIN_DRAWS = 50
 MAX_DRAWS = 200
 MAX_SHARES_IN_ALL_DRAWS = 6_000_000
 MIN_ROWS_FOR_THREADS = 5000
+SHARE_DECIMALS = 7
 EQUAL_ERRORS = 1e-6  # relative; shares are kept in single precision
 
 
@@ -43,6 +44,42 @@ class Blender:
         """Choose the blend, and return each member's weight by the number of its setting."""
         (weights,) = self._greedy_weights(np.ones((1, self._bootstrap.n_lots)))
         return {int(number): float(weights[number]) for number in np.flatnonzero(weights)}
+
+    def squared_error(self, weights: dict[int, float]) -> float:
+        """Return a blend's summed squared error on the kept rows."""
+        entries = np.arange(len(self.outcomes.rows))
+        residuals = self._residuals(np.array(list(weights)), entries)
+        return float(np.square(np.array(list(weights.values())) @ residuals).sum())
+
+    def held_out_predictions(self, weights: dict[int, float]) -> list[Predictions] | None:
+        """Return a blend's predictions for each repeat, if the sweep has kept all that they need.
+
+        It has not if it kept only a sample of the rows, or if a vote is tied, since the nearest
+        row then names the winner.
+        """
+        outcomes = self.outcomes
+        if outcomes.coverage < 1:
+            return None
+        mean = np.tensordot(list(weights.values()), self._outputs[list(weights)], 1)
+        predictions = Predictions(
+            values=mean[:, 0],
+            tied=np.zeros(len(mean), np.bool_),
+            truth=outcomes.truth,
+            rows=outcomes.rows,
+            repeats=outcomes.repeats,
+            ties=self.plan.ties,
+            costs=self.plan.costs,
+        )
+        if outcomes.classes:
+            shares = mean.round(SHARE_DECIMALS)
+            shares /= shares.sum(axis=1, keepdims=True)
+            costs = self.plan.costs
+            merits = shares if costs is None else expected_savings(shares, costs)
+            is_near_top = merits >= merits.max(axis=1, keepdims=True) * (1 - EQUAL_ERRORS)
+            if is_near_top.sum() > len(merits):
+                return None
+            predictions = replace(predictions, values=merits.argmax(axis=1), shares=shares)
+        return predictions.compacted().by_repeat()
 
     def repeat_choice(self, *, blends: bool) -> RepeatedChoice:
         """Choose the blend, or else the cheapest setting, and any threshold again on each draw."""

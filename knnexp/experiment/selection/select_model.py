@@ -18,10 +18,13 @@ from knnexp.experiment.sweep.plan import Plan
 from knnexp.experiment.sweep.result import SweepResult, score_table
 from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.evaluation import Evaluation
+from knnexp.model.scoring.out_of_fold import OutOfFold
 from knnexp.model.setting import Model
-from knnexp.results.best_settings import recommend
+from knnexp.results.best_settings import plain_settings, recommend
 from knnexp.results.format.manifest import Select
-from knnexp.utils.arrays import Floats, Mask
+from knnexp.utils.arrays import TIE_TOLERANCE, Floats, Ints, Mask
+
+MIN_SHARE_GAIN = 0.02  # of the squared error; a blend that was fitted to it gains so much by luck
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,9 @@ class Selection:
     like_winner: Mask  # for each setting, whether it cannot be told from the best
     single: Candidate
     blend: Candidate | None
+    # In a tuned run, the best plain setting. If tuning gains nothing, it is the single one too.
+    plain_setting: int | None = None
+    plain: Candidate | None = None
 
     @property
     def used(self) -> Candidate:
@@ -58,59 +64,115 @@ class Selection:
         return self.blend or self.single
 
 
-def select_model(fitter: FoldFitter, sweep: SweepResult, select: Select) -> Selection:
-    """Choose the best single setting and, under `select: blend`, a blend."""
-    plan = fitter.plan
-    scorer = plan.scores[0]
-    curve = sweep.curves[scorer.name]
-    blender = Blender(plan, sweep.out_of_fold, fitter.jobs)
-    results = score_table(plan, sweep, scorer.name)
-    best = recommend(results, scorer, select)
-    choice, like_winner = repeat_single_choice(
-        results, sweep.out_of_fold, scorer, best, select, plan.seed
-    )
-    if plan.tunes_threshold:
-        choice = blender.repeat_choice(blends=False)
-    validation = float(curve.validation[best])
-    fold_scores = None if curve.folds is None else curve.folds[best]
-    correction = _corrected(plan, sweep, validation, fold_scores, choice)
-    single = Candidate(plan.model({best: 1.0}), validation, correction)
-
+def select_model(
+    fitter: FoldFitter, sweep: SweepResult, select: Select, *, is_tuned: bool
+) -> Selection:
+    """Choose the best single setting, under `select: blend` a blend, and any best plain setting."""
+    chooser = _Chooser(fitter, sweep, select)
+    results = chooser.results
+    best, single, like_winner = chooser.best_among(np.arange(len(results)))
+    weights = {best: 1.0}
     blend = None
-    if select == "blend":
-        blend = _blend_unless_behind(fitter, sweep, blender, validation, curve.se[best])
+    if select == "blend" and (blended := chooser.blend_unless_behind(best)):
+        weights, blend = blended
+
+    plain_setting = None
+    plain = None
+    if is_tuned and len(candidates := plain_settings(results)):
+        plain_setting, plain, _ = chooser.best_among(candidates)
+        if not chooser.gains(blend or single, weights, plain, plain_setting):
+            best, single, blend = plain_setting, plain, None
+
     falls_back = select == "blend" and blend is None
-    if plan.tunes_threshold or falls_back:
+    if fitter.plan.tunes_threshold or falls_back:
         model, evaluation, held_out = cross_validated(fitter, single.model)
         single = replace(single, model=model, evaluation=evaluation, held_out=held_out)
-    return Selection(results, best, like_winner, single, single if falls_back else blend)
+    used_as_blend = single if falls_back else blend
+    return Selection(results, best, like_winner, single, used_as_blend, plain_setting, plain)
 
 
-def _blend_unless_behind(
-    fitter: FoldFitter, sweep: SweepResult, blender: Blender, best_score: float, best_se: float
-) -> Candidate | None:
-    """Build the blend, unless it trails the best single setting by over one standard error.
+class _Chooser:
+    """Makes candidates from one finished sweep."""
 
-    A blend is chosen by squared error, which need not be what the first score rewards.
-    """
-    plan = fitter.plan
-    scorer = plan.scores[0]
-    model, evaluation, held_out = cross_validated(fitter, plan.model(blender.blend()))
-    validation = evaluation.validation[scorer.name]
-    shortfall = scorer.sign * (best_score - validation)
-    if not shortfall <= np.nan_to_num(best_se):
-        return None
-    fold_scores = evaluation.fold_scores.get(scorer.name)
-    choice = blender.repeat_choice(blends=True)
-    correction = _corrected(plan, sweep, validation, fold_scores, choice)
-    return Candidate(model, validation, correction, evaluation, held_out)
+    def __init__(self, fitter: FoldFitter, sweep: SweepResult, select: Select) -> None:
+        self._fitter = fitter
+        self._plan = fitter.plan
+        self._sweep = sweep
+        self._select = select
+        self._scorer = fitter.plan.scores[0]
+        self._curve = sweep.curves[self._scorer.name]
+        self._blender = Blender(fitter.plan, sweep.out_of_fold, fitter.jobs)
+        self.results = score_table(fitter.plan, sweep, self._scorer.name)
+
+    def best_among(self, settings: Ints) -> tuple[int, Candidate, Mask]:
+        """Choose among some settings, and correct the winner's score for that choice.
+
+        Returns its number, it as a candidate, and which of those settings are as good.
+        """
+        plan = self._plan
+        results = self.results.iloc[settings].reset_index(drop=True)
+        outcomes = self._sweep.out_of_fold
+        if len(settings) < len(self.results):
+            outcomes = outcomes.take(settings)
+        place = recommend(results, self._scorer, self._select)
+        choice, like_winner = repeat_single_choice(
+            results, outcomes, self._scorer, place, self._select, plan.seed
+        )
+        if plan.tunes_threshold:
+            choice = Blender(plan, outcomes, self._fitter.jobs).repeat_choice(blends=False)
+        best = int(settings[place])
+        model = plan.model({best: 1.0})
+        if plan.is_raced(model.settings[0].space(plan.table)):
+            outcomes = replace(outcomes, coverage=1.0)  # its score is from the sample alone
+        validation = float(self._curve.validation[best])
+        fold_scores = None if self._curve.folds is None else self._curve.folds[best]
+        correction = _corrected(plan, outcomes, validation, fold_scores, choice)
+        return best, Candidate(model, validation, correction), like_winner
+
+    def blend_unless_behind(self, best: int) -> tuple[dict[int, float], Candidate] | None:
+        """Build the blend, unless it trails the best single setting by over one standard error.
+
+        A blend is chosen by squared error, which need not be what the first score rewards.
+        """
+        plan = self._plan
+        scorer = self._scorer
+        weights = self._blender.blend()
+        known = self._blender.held_out_predictions(weights)
+        model, evaluation, held_out = cross_validated(self._fitter, plan.model(weights), known)
+        validation = evaluation.validation[scorer.name]
+        comparable = validation
+        if plan.is_raced(plan.setting(best).space(plan.table)):
+            on_sample = [repeat.subset(plan.kept[repeat.rows]) for repeat in held_out]
+            comparable = float(np.mean([scorer.of_rows(repeat) for repeat in on_sample]))
+        shortfall = scorer.sign * (self._curve.validation[best] - comparable)
+        if not shortfall <= np.nan_to_num(self._curve.se[best]):
+            return None
+        fold_scores = evaluation.fold_scores.get(scorer.name)
+        choice = self._blender.repeat_choice(blends=True)
+        correction = _corrected(plan, self._sweep.out_of_fold, validation, fold_scores, choice)
+        return weights, Candidate(model, validation, correction, evaluation, held_out)
+
+    def gains(
+        self, tuned: Candidate, weights: dict[int, float], plain: Candidate, plain_setting: int
+    ) -> bool:
+        """Tell whether the tuned model beats the plain one on the first score or squared error."""
+        gain = self._scorer.sign * (tuned.expected - plain.expected)
+        if gain > TIE_TOLERANCE * abs(plain.expected):
+            return True
+        if self._plan.table.classes and not self._plan.keeps_shares:
+            return False
+        plain_error = self._blender.squared_error({plain_setting: 1.0})
+        return self._blender.squared_error(weights) < (1 - MIN_SHARE_GAIN) * plain_error
 
 
 def cross_validated(
-    fitter: FoldFitter, model: Model
+    fitter: FoldFitter, model: Model, held_out: list[Predictions] | None = None
 ) -> tuple[Model, Evaluation, list[Predictions]]:
-    """Evaluate a model. It comes back, as its predictions do, with any threshold built in."""
-    held_out = fitter.held_out_predictions(model, fitter.plan.folds.repeats)
+    """Evaluate a model. It comes back, as its predictions do, with any threshold built in.
+
+    `held_out` are its predictions for each repeat, if those are known already.
+    """
+    held_out = held_out or fitter.held_out_predictions(model, fitter.plan.folds.repeats)
     evaluation = fitter.evaluate(held_out)
     held_out = [repeat.with_costs(evaluation.costs) for repeat in held_out]
     return replace(model, costs=evaluation.costs), evaluation, held_out
@@ -118,14 +180,14 @@ def cross_validated(
 
 def _corrected(
     plan: Plan,
-    sweep: SweepResult,
+    outcomes: OutOfFold,
     validation: float,
     fold_scores: Floats | None,
     choice: RepeatedChoice,
 ) -> Correction:
     """Correct a score for the choice, and widen its interval for any drift."""
     scorer = plan.scores[0]
-    correction = correct(validation, choice, sweep.out_of_fold, scorer)
+    correction = correct(validation, choice, outcomes, scorer)
     if fold_scores is None:
         return correction
     return allow_for_drift(correction, fold_scores, scorer, plan.folds.method)

@@ -21,7 +21,7 @@ SHUFFLED_METHODS = ("kfold", "loo")
 
 def baseline(plan: Plan) -> dict[str, float | None]:
     """Score the constant model by each of the plan's scores."""
-    featureless = replace(plan.table, features=np.empty((len(plan.table), 0)))
+    featureless = replace(plan.table, features=np.empty((len(plan.table), 0)), texts={})
     predictions = {
         wants_shares: _cross_validated(plan, featureless, wants_shares)
         for wants_shares in {scorer.of_shares for scorer in plan.scores}

@@ -11,6 +11,7 @@ from knnexp.experiment.sweep.plan import Plan
 from knnexp.experiment.sweep.task_result import HELD_OUT, TaskResult
 from knnexp.model.fitting.searcher import Searcher, queries_numbered
 from knnexp.model.scoring.totals import error_totals, power_of_two_scale, target_totals
+from knnexp.model.setting import Space
 from knnexp.model.voting.neighbourhood import Neighbourhood, block_size, depth_for
 from knnexp.model.voting.voter import uses_class_counts
 from knnexp.plugins.choice import Choice
@@ -51,11 +52,14 @@ def shares_in_a_search(plan: Plan) -> float:
 
 
 class BatchScorer:
-    """Turns batches of rows into a task's result."""
+    """Turns batches of rows into a task's result, for the settings of one space."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, space: Space) -> None:
         table = plan.table
-        largest_ks = [(vote, ks[-1]) for vote, ks in plan.vote_ks]
+        self._vote_ks = plan.vote_ks(space)
+        self._votes = [vote for vote, _ in self._vote_ks]
+        self._votes_with_train_curve = [v for v in self._votes if plan.has_train_curve(space, v)]
+        largest_ks = [(vote, ks[-1]) for vote, ks in self._vote_ks]
         self._plan = plan
         self._table = table
         self._centre = float(table.target.mean())
@@ -92,7 +96,7 @@ class BatchScorer:
         """Split a batch into rows that the same votes answer, under the same class counts."""
         if batch.skip is not None and self._uses_class_counts:
             part_of_row = self._table.target[batch.skip]  # a left-out row is missing from its class
-        elif not all(map(self._plan.has_train_curve, self._plan.votes)):
+        elif self._votes_with_train_curve != self._votes:
             part_of_row = batch.weights[HELD_OUT]
         else:
             return [batch]
@@ -106,7 +110,7 @@ class BatchScorer:
         kept_places = np.flatnonzero(is_held_out & plan.kept[batch.rows])
         cells = self._share_cells(neighbourhood, kept_places)
         by_vote = []
-        for vote, ks in plan.vote_ks:
+        for vote, ks in self._vote_ks:
             counts = self._count(neighbourhood, batch, vote, ks, cells)
             by_vote.append(self._vote_result(counts, batch.weights, target, kept_places))
         scored = TaskResult.over_settings(by_vote)
@@ -140,7 +144,7 @@ class BatchScorer:
         """Number the shares to compute from 1, as queries × classes. The others are 0."""
         if not self._wants_shares:
             return None
-        cells = neighbourhood.cells(self._plan.votes)
+        cells = neighbourhood.cells(self._votes)
         if self._plan.needs_answers:
             return cells
         kept_cells = np.zeros_like(cells)
@@ -159,7 +163,7 @@ class BatchScorer:
         """Count one vote at each k. A vote with no training curve gives training rows zeros."""
         target = self._table.target[batch.rows]
         truth = Truth(target, batch.weights) if self._table.classes else None
-        if batch.weights[HELD_OUT].any() or self._plan.has_train_curve(vote):
+        if batch.weights[HELD_OUT].any() or vote in self._votes_with_train_curve:
             return neighbourhood.answers(vote, ks, truth, cells, self._wants_share_errors)
         counts = neighbourhood.voter.empty_answers(
             len(target), len(ks), truth, cells, self._wants_share_errors

@@ -25,7 +25,9 @@ def fold_batch(plan: Plan, task: SweepTask, number: int, fold: Fold) -> Batch:
         random = np.random.default_rng([plan.seed, number])
         sample = random.choice(train_rows, min(quota, len(train_rows)), replace=False)
         train_rows = np.sort(sample)
-    batch = Batch.of(fold.held_out, train_rows)
+    space = plan.searches[task.search]
+    held_out = fold.held_out[plan.kept[fold.held_out]] if plan.is_raced(space) else fold.held_out
+    batch = Batch.of(held_out, train_rows if plan.scores_training_rows(space) else None)
     start = len(batch.rows) * task.block // task.blocks
     stop = len(batch.rows) * (task.block + 1) // task.blocks
     return batch.take(slice(start, stop))

@@ -1,10 +1,11 @@
 """What a sweep will do, settled and checked before it starts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
+from itertools import accumulate, product
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -31,6 +32,8 @@ MAX_UNSAMPLED_TRAIN_ROWS = 100_000  # over all the folds
 TRAIN_SAMPLE = 5_000  # the size of a sample, and the most rows that one fold scores unsampled
 MAX_COSTLY_TRAIN_ROWS = 1_000  # on a very wide table; past it, a costly vote gets no curve
 VERY_WIDE_COLUMNS = 4096  # columns: more than embeddings have. Past them, any prediction is costly
+
+MAX_LEARNED_K = 130  # under `k: auto`, for a learned metric of the tuned grid
 
 # How many held-out rows keep their outcome under every setting.
 MAX_KEPT_OUTCOMES = 10_000_000  # the most settings × held-out rows
@@ -87,28 +90,56 @@ class Plan:
     costs: Floats | None = None  # that name the answer: the config's, or a class-wise score's
     threshold_scorer: Scorer | None = None  # chooses the threshold, in place of the costs
     positive: int | None = None
+    # In the tuned grid, the votes that each metric gets. Otherwise every metric gets them all.
+    votes_by_metric: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    race_rows: int | None = None  # the held-out rows that choose among the learned settings
     notices: list[Notice] = field(default_factory=list)
 
-    @cached_property
-    def vote_ks(self) -> list[tuple[Choice[Vote], list[int]]]:
-        """Pair each vote with its values of k. One search serves all these settings."""
-        return [(vote, self._ks_of(vote)) for vote in self.votes]
+    def vote_ks(self, space: Space) -> list[tuple[Choice[Vote], list[int]]]:
+        """Pair each of a space's votes with its values of k. One search serves all of these."""
+        labels = self.votes_by_metric.get(space.metric.label)
+        votes = [vote for vote in self.votes if labels is None or vote.label in labels]
+        return [(vote, self._ks_of(space, vote)) for vote in votes]
 
-    def _ks_of(self, vote: Choice[Vote]) -> list[int]:
-        """Return the plan's values of k, unless the vote has its own for `k: auto`."""
+    def _ks_of(self, space: Space, vote: Choice[Vote]) -> list[int]:
+        """Return the plan's values of k, unless `k: auto` has fewer for this vote or metric."""
         if self.auto_k and vote.component.auto_k:
             return sorted({min(k, self.folds.smallest_train) for k in vote.component.auto_k})
+        if self.auto_k and self.is_learned(space):
+            return [k for k in self.ks if k <= MAX_LEARNED_K]
         return list(self.ks)
+
+    def is_learned(self, space: Space) -> bool:
+        """Tell whether a space is there to win the tuned search, and not to show how k behaves."""
+        return bool(self.votes_by_metric) and space.metric.component.fit is not None
+
+    def is_raced(self, space: Space) -> bool:
+        """Tell whether a space is scored on the `kept` rows alone, which suffice to choose."""
+        return self.race_rows is not None and self.is_learned(space)
+
+    def held_out_rows(self, space: Space) -> int:
+        """Count the rows on which a space's settings are scored."""
+        is_scored = self.kept if self.is_raced(space) else (self.folds.assignment >= 0).any(axis=0)
+        return int(is_scored.sum())
+
+    def settings_of(self, space: Space) -> int:
+        """Count the settings that a space's search serves."""
+        return sum(len(ks) for _, ks in self.vote_ks(space))
 
     @cached_property
     def per_search(self) -> int:
-        """Count the settings that one search serves."""
-        return sum(len(ks) for _, ks in self.vote_ks)
+        """Count the most settings that one search serves."""
+        return max(map(self.settings_of, self.searches))
+
+    @cached_property
+    def _first_settings(self) -> list[int]:
+        """The number of the first setting of each entry of `grid`, and last that of them all."""
+        return [0, *accumulate(map(self.settings_of, self.spaces))]
 
     @property
     def settings(self) -> int:
         """Count all the settings."""
-        return len(self.samplers) * len(self.scalers) * len(self.metrics) * self.per_search
+        return self._first_settings[-1]
 
     @cached_property
     def grid(self) -> list[tuple[Choice[Scaler], Choice[Metric], Choice[Sampler]]]:
@@ -139,10 +170,10 @@ class Plan:
 
     def setting(self, number: int) -> Setting:
         """Return the setting that has this number."""
-        grid_index, position = divmod(number, self.per_search)
-        scaler, metric, sampler = self.grid[grid_index]
-        votes_and_ks = [(vote, k) for vote, ks in self.vote_ks for k in ks]
-        vote, k = votes_and_ks[position]
+        entry = bisect_right(self._first_settings, number) - 1
+        scaler, metric, sampler = self.grid[entry]
+        votes_and_ks = [(vote, k) for vote, ks in self.vote_ks(self.spaces[entry]) for k in ks]
+        vote, k = votes_and_ks[number - self._first_settings[entry]]
         return Setting(scaler, metric, vote, sampler, k)
 
     def model(self, weights: dict[int, float], costs: Floats | None = None) -> Model:
@@ -220,8 +251,14 @@ class Plan:
         """Count the sampled training rows that fall to the folds before this one."""
         return (self.train_sample or 0) * fold // len(self.folds)
 
-    def has_train_curve(self, vote: Choice[Vote]) -> bool:
+    def scores_training_rows(self, space: Space) -> bool:
+        """Tell whether any of a space's settings is scored on training rows."""
+        return self.train_rows != "auto" or not self.is_learned(space)
+
+    def has_train_curve(self, space: Space, vote: Choice[Vote]) -> bool:
         """Tell whether a vote is scored on training rows, which `auto` skips if it is costly."""
+        if not self.scores_training_rows(space):
+            return False
         if self.train_rows != "auto" or not vote.component.auto_k:
             return True
         return self.trained_rows <= MAX_COSTLY_TRAIN_ROWS
@@ -243,6 +280,7 @@ class Plan:
     def _max_kept_rows(self) -> int:
         outcomes_per_row = self.settings * self.folds.repeats
         max_rows = max(MAX_KEPT_OUTCOMES // outcomes_per_row, MIN_KEPT_ROWS)
+        max_rows = min(max_rows, self.race_rows or max_rows)
         if not self.keeps_shares:
             return max_rows
         with_probabilities = MAX_KEPT_PROBABILITIES // (outcomes_per_row * self.table.classes)
@@ -304,6 +342,8 @@ class Plan:
         n_folds = len(self.folds)
         _, held_out_size = self.fold_sizes
         n_blocks = self._block_count(held_out_size + self.trained_rows / n_folds, n_folds)
+        if self.is_raced(self.searches[search]):
+            n_blocks = 1
         return [
             SweepTask(search, range(fold, fold + 1), block, n_blocks)
             for fold, block in product(range(n_folds), range(n_blocks))
@@ -339,7 +379,14 @@ class Plan:
     def fingerprint(self) -> str:
         """Hash all that a task's result depends on."""
         choices = [choice.fingerprint for choice in self.choices()]
-        ks = [ks for _, ks in self.vote_ks]
-        rules = [self.ties, self.train_rows, self.seed, self.keeps_shares, self.needs_answers]
+        ks = [[(vote.label, ks) for vote, ks in self.vote_ks(space)] for space in self.searches]
+        rules: list[object] = [
+            self.ties,
+            self.train_rows,
+            self.seed,
+            self.keeps_shares,
+            self.needs_answers,
+        ]
+        rules.append(self.race_rows)
         data = [self.table.fingerprints(), self.folds.fingerprint, self.folds.method]
         return fingerprint([VERSION, np.__version__, choices, ks, rules, data], self.kept)

@@ -17,6 +17,7 @@ from knnexp.model.scoring.out_of_fold import OutOfFold
 from knnexp.model.scoring.scorer import Scorer
 from knnexp.model.scoring.totals import power_of_two_scale
 from knnexp.model.scoring.uncertainty import standard_error
+from knnexp.model.setting import Space
 from knnexp.utils.arrays import Array, Floats, Mask
 from knnexp.utils.threads import block_slices
 
@@ -41,6 +42,8 @@ class SweepResult:
 
 def summarise(plan: Plan, finished: Sequence[tuple[SweepTask, TaskResult]]) -> SweepResult:
     """Merge the tasks of one search, given in the plan's order, and compute its curves."""
+    space = plan.searches[finished[0][0].search]
+    has_train_score = _has_train_score(plan, space)
     parts_by_fold = defaultdict(list)
     for task, task_result in finished:
         parts_by_fold[0 if plan.folds.leave_one_out else task.folds.start].append(task_result)
@@ -52,18 +55,21 @@ def summarise(plan: Plan, finished: Sequence[tuple[SweepTask, TaskResult]]) -> S
     # With costs, the answers are not those that the engine counted.
     row_scorers = [scorer for scorer in plan.scores if plan.costs is not None or not scorer.streams]
     if row_scorers:
-        curves, outcomes = _curves_from_answers(plan, row_scorers, repeats, outcomes)
+        curves, outcomes = _curves_from_answers(
+            plan, row_scorers, repeats, outcomes, has_train_score
+        )
     for scorer in plan.scores:
         if scorer not in row_scorers:
             curves[scorer.name] = _curve_from_totals(plan, scorer, folds, repeats, outcomes)
     for curve in curves.values():
-        curve.train[~_has_train_score(plan)] = np.nan
+        curve.train[~has_train_score] = np.nan
     return SweepResult(curves, outcomes)
 
 
-def _has_train_score(plan: Plan) -> Mask:
+def _has_train_score(plan: Plan, space: Space) -> Mask:
     """Say for each setting of one search whether training rows were scored."""
-    return np.array([plan.has_train_curve(vote) for vote, ks in plan.vote_ks for _ in ks])
+    vote_ks = plan.vote_ks(space)
+    return np.array([plan.has_train_curve(space, vote) for vote, ks in vote_ks for _ in ks])
 
 
 def _curve_from_totals(
@@ -84,18 +90,22 @@ def _curve_from_totals(
 
 
 def _curves_from_answers(
-    plan: Plan, scorers: list[Scorer], repeats: list[TaskResult], counted: OutOfFold
+    plan: Plan,
+    scorers: list[Scorer],
+    repeats: list[TaskResult],
+    counted: OutOfFold,
+    has_train_score: Mask,
 ) -> tuple[dict[str, Curve], OutOfFold]:
     """Score each setting's predictions in turn, so that only its own shares are spelt out."""
     held_out_answers = [_Answers(plan, repeat, is_held_out=True) for repeat in repeats]
     training_answers = [_Answers(plan, repeat, is_held_out=False) for repeat in repeats]
     evaluations = []
-    train_scores = {scorer.name: np.full(plan.per_search, np.nan) for scorer in scorers}
-    for setting, has_train_score in enumerate(_has_train_score(plan)):
+    train_scores = {scorer.name: np.full(len(has_train_score), np.nan) for scorer in scorers}
+    for setting, is_trained in enumerate(has_train_score):
         held_out = [answers.predictions(setting) for answers in held_out_answers]
         evaluation = evaluate(held_out, scorers, plan.folds, plan.kept, plan.threshold_rule)
         evaluations.append(evaluation)
-        if has_train_score:
+        if is_trained:
             trained = [answers.predictions(setting) for answers in training_answers]
             trained = [replace(repeat, costs=evaluation.costs) for repeat in trained]
             for scorer in scorers:
@@ -195,11 +205,13 @@ def score_table(plan: Plan, sweep: SweepResult, score: str) -> pd.DataFrame:
     """Tabulate one score, with a row for each setting."""
     settings = [
         (scaler.label, metric.label, vote.label, k, sampler.label)
-        for scaler, metric, sampler in plan.grid
-        for vote, ks in plan.vote_ks
+        for (scaler, metric, sampler), space in zip(plan.grid, plan.spaces, strict=True)
+        for vote, ks in plan.vote_ks(space)
         for k in ks
     ]
+    rows_by_space = [plan.held_out_rows(space) for space in plan.spaces]
+    rows = np.repeat(rows_by_space, [plan.settings_of(space) for space in plan.spaces])
     curve = sweep.curves[score]
     return pd.DataFrame(settings, columns=["scaler", "metric", "vote", "k", "sampler"]).assign(
-        score=score, train=curve.train, validation=curve.validation, se=curve.se
+        rows=rows, score=score, train=curve.train, validation=curve.validation, se=curve.se
     )

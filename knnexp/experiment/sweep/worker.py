@@ -22,19 +22,19 @@ class Worker:
     def __init__(self, plan: Plan, jobs: int = 1, fits: SharedCache | None = None) -> None:
         self._plan = plan
         self._jobs = jobs
-        self._scorer = BatchScorer(plan)
         self._searchers = SharedCache(MAX_CACHED_SEARCHERS)
         self._fits = fits or SharedCache(MAX_CACHED_FITS)
 
     def run(self, task: SweepTask) -> TaskResult:
         """Score every vote and k on the task's rows."""
         plan = self._plan
+        scorer = BatchScorer(plan, plan.searches[task.search])
         batch_results = []
         with naming_rows(plan.table, plan.table):
             if plan.folds.leave_one_out and not plan.refits(plan.searches[task.search]):
                 searcher = self._searcher(task, fold=None, train=None)
                 for batch in leave_one_out_batches(plan, task.folds, searcher):
-                    batch_results.append(self._scorer.score(searcher, plan.table.features, batch))
+                    batch_results.append(scorer.score(searcher, plan.table.features, batch))
             else:
                 for number in task.folds:
                     check_stop()
@@ -42,7 +42,7 @@ class Worker:
                     searcher = self._searcher(task, number, fold.train)
                     batch = fold_batch(plan, task, number, fold)
                     features = plan.table.features_for(fold.train)
-                    batch_results.append(self._scorer.score(searcher, features, batch))
+                    batch_results.append(scorer.score(searcher, features, batch))
         return TaskResult.over_rows(batch_results)
 
     def _searcher(self, task: SweepTask, fold: int | None, train: Ints | None) -> Searcher:

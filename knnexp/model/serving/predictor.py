@@ -1,7 +1,7 @@
 """A fitted model, with all that `predict` needs around it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -66,6 +66,19 @@ class Predictor:
     def label(self) -> str:
         """Describe the model in words."""
         return model_words(self.model, self.table)
+
+    def with_class_order(self, order: Ints) -> "Predictor":
+        """Return the same model with its classes renumbered. `order` lists their old numbers."""
+        new_number = np.argsort(order)
+        schema = self.table.schema.model_copy(deep=True)
+        schema.classes = [schema.classes[number] for number in order]
+        for column in schema.features:
+            if column.guessed_class is not None:
+                column.guessed_class = int(new_number[column.guessed_class])
+        table = replace(self.table, schema=schema, target=new_number[self.table.target])
+        costs = self.model.costs
+        model = replace(self.model, costs=None if costs is None else costs[np.ix_(order, order)])
+        return replace(self, table=table, model=model, labels=(), expected=None)
 
     def read(self, rows: Any) -> Queries:
         """Read new rows, typed as the training table was."""

@@ -13,7 +13,7 @@ from knnexp.report.charts.axes import Axis, k_axis, score_axis
 from knnexp.report.charts.marks import STAR, Area, Caption, Chart, Line, Plate, Style, ring
 from knnexp.report.text import capitalised, number, shortened
 from knnexp.results.format.manifest import CurveLabels
-from knnexp.results.overfitting import KCurve, Verdict, curves_of, diagnose, plain_curve
+from knnexp.results.overfitting import KCurve, Verdict, curves_of, diagnose, lesson_curve
 from knnexp.results.result import DatasetResult
 
 # No curve enters these shares of a panel's height, so the labels there can never cover one.
@@ -64,14 +64,18 @@ class Curves:
     @cached_property
     def plain(self) -> CurveLabels:
         """Return the labels of the curve that shows best how k behaves."""
-        return plain_curve(self.dataset, self.score).labels
+        return lesson_curve(self.dataset, self.score).labels
 
     def plate(self, labels: CurveLabels, max_panels: int, title: str = "") -> Plate:
         """Make a panel for each of the best metrics, in the config's order.
 
         The metric of `labels` is always among them, and all have its scaler, vote and sampler.
         """
-        ranked_metrics = list(dict.fromkeys([labels.metric, *self._ranked_labels["metric"]]))
+        ranked_metrics = [
+            metric
+            for metric in dict.fromkeys([labels.metric, *self._ranked_labels["metric"]])
+            if self.has_curve(labels.model_copy(update={"metric": metric}))
+        ]
         best_metrics = ranked_metrics[:max_panels]
         metrics = self.dataset.results()["metric"].unique()
         curves = [self._curve(labels, metric=name) for name in metrics if name in best_metrics]
@@ -83,8 +87,12 @@ class Curves:
             charts=[self._chart(panel, frame) for panel in panels],
             legend=self._legend(main_curve, panels, frame),
             text=[wording.how_k_behaves(self.dataset, main_curve, brief=True)],
-            note=self._note(main_curve, frame, len(panels), len(metrics)),
+            note=self._note(main_curve, frame, len(panels), len(ranked_metrics)),
         )
+
+    def has_curve(self, labels: CurveLabels) -> bool:
+        """Tell whether the sweep has this curve. The tuned grid gives a metric only some votes."""
+        return labels.parts in self._curves_by_parts
 
     @cached_property
     def _curves_by_parts(self) -> dict[tuple[str, ...], KCurve]:

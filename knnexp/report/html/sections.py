@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from knnexp.model.setting import PARTS
 from knnexp.plugins.builtin import load_builtins
 from knnexp.report import wording
 from knnexp.report.charts.curves import Curves
@@ -28,14 +29,17 @@ def curve_choices(dataset: DatasetResult, dataset_count: int) -> Iterator[CurveC
     """Yield the plain curves, and then the best other choices while the page has room."""
     curves_by_score = {score: Curves(dataset, score) for score in dataset.info.scores}
     plain = curves_by_score[dataset.recommended.score].plain
-    ranked = dataset.leaderboard()[["scaler", "vote", "sampler"]].drop_duplicates()
-    combinations = [(plain.scaler, plain.vote, plain.sampler)]
-    combinations += ranked.itertuples(index=False, name=None)
+    ranked = dataset.leaderboard().drop_duplicates(["scaler", "vote", "sampler"])
+    best_metrics = {(plain.scaler, plain.vote, plain.sampler): plain.metric}
+    for scaler, metric, vote, sampler in ranked[list(PARTS)].to_numpy().tolist():
+        best_metrics.setdefault((scaler, vote, sampler), metric)
 
     panels_left = MAX_PANELS_PER_PAGE / dataset_count
     points_left = MAX_POINTS_PER_PAGE / dataset_count
-    for scaler, vote, sampler in dict.fromkeys(combinations):
+    for (scaler, vote, sampler), best_metric in best_metrics.items():
         labels = dataset.info.curve_labels(scaler, plain.metric, vote, sampler)
+        if not curves_by_score[dataset.recommended.score].has_curve(labels):
+            labels = dataset.info.curve_labels(scaler, best_metric, vote, sampler)
         for score, curves in curves_by_score.items():
             plate = curves.plate(labels, MAX_PANELS_PER_CHOICE)
             selected = {"score": score, "scaler": scaler, "vote": vote, "sampler": sampler}

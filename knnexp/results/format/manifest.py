@@ -132,6 +132,10 @@ class Blend(Figures):
         return self.members[0].label
 
 
+class PlainSetting(Figures, StoredSetting):
+    """Records a tuned run's best plain setting, which answers the question of which k."""
+
+
 class Recommendation(Figures, StoredSetting):
     """Records the single setting chosen for a dataset, and any blend that is used in its place."""
 
@@ -139,6 +143,7 @@ class Recommendation(Figures, StoredSetting):
     score: str
     select: Select
     blend: Blend | None = None
+    plain: PlainSetting | None = None  # only in a tuned run
     threshold: float | None = None  # with costs: predict positive from this probability on
 
     @property

@@ -19,7 +19,7 @@ from knnexp.model.serving.row_names import PLAIN_INTEGER
 from knnexp.results.format.diagnostics import Diagnostics
 from knnexp.results.format.manifest import FORMAT, DatasetInfo, Manifest, Recommendation, Stored
 from knnexp.results.held_out_rows import HeldOutRows
-from knnexp.results.result import FIGURES, SCORE_COLUMNS, DatasetResult, RunResult
+from knnexp.results.result import FIGURES, ROWS_COLUMN, SCORE_COLUMNS, DatasetResult, RunResult
 from knnexp.results.store.spreadsheet import as_text, save_csv
 from knnexp.utils.arrays import Array
 from knnexp.utils.hashing import fingerprint
@@ -140,7 +140,10 @@ def _read_scores(folder: Path, manifest: Manifest) -> pd.DataFrame:
         # The arrays go by the order of these rows, so a sorted copy would give wrong answers.
         if _fingerprint(scores) != manifest.scores_fingerprint:
             raise ValueError("its rows were changed, sorted or cut after the run")
-        return scores.assign(sampler=scores.get("sampler", "none"))[SCORE_COLUMNS]
+        known = scores.assign(sampler=scores.get("sampler", "none"))[SCORE_COLUMNS]
+        if ROWS_COLUMN in scores:
+            known[ROWS_COLUMN] = scores[ROWS_COLUMN].astype("int64")
+        return known
 
 
 def _dataset_result(

@@ -7,7 +7,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import knnexp
 from knnexp.results.format.diagnostics import TIED
-from knnexp.results.overfitting import diagnose, plain_curve
+from knnexp.results.overfitting import diagnose, lesson_curve
 
 PLAIN = {"metrics": ["euclidean"], "scalers": ["none"], "votes": ["majority"]}
 KFOLD = {"method": "kfold", "folds": 5}
@@ -40,7 +40,7 @@ def foods():
 
 def test_the_foods_tutorial(foods):
     assert (foods.recommended.k, foods.recommended.validation) == (4, 1)
-    assert diagnose(plain_curve(foods)).underfits_from == 6
+    assert diagnose(lesson_curve(foods)).underfits_from == 6
     (tomato,) = foods.info.predictions
     assert (tomato.name, tomato.value, tomato.tied) == ("tomate", "fruta", False)
     assert tomato.shares == pytest.approx({"fruta": 0.5, "proteina": 0.375, "vegetal": 0.125})
@@ -57,9 +57,9 @@ def test_the_foods_map_names_the_tomatos_neighbours(foods):
     assert (maps.grid(2) == TIED).any()
 
 
-def test_the_plain_curve_has_the_majority_vote():
+def test_the_lesson_curve_has_the_majority_vote():
     dataset = recorded(table().assign(y=lambda t: t["x0"]), votes=["distance", "majority"], k=20)
-    assert (dataset.recommended.vote, plain_curve(dataset).labels.vote) == ("distance", "majority")
+    assert (dataset.recommended.vote, lesson_curve(dataset).labels.vote) == ("distance", "majority")
 
 
 def test_a_map_of_two_columns_is_the_models_own_answer():

@@ -143,7 +143,7 @@ def test_a_default_run_on_an_odd_table_has_all_its_extras_and_answers(columns, t
     assert ("tied" in said) == (target == "one rare row")
 
 
-def test_the_maps_of_a_local_fit_are_those_of_the_plain_curve(noisy):
+def test_the_maps_of_a_local_fit_are_those_of_the_lesson_curve(noisy):
     keys = {"metrics": "euclidean", "scalers": "none", "votes": ["majority", "local_linear"]}
     frame = noisy(60, classes=False).assign(y=lambda t: t.a + t.b + t.c + t.d + t.y / 9)
     dataset = knnexp.run(CONFIG | keys, data=frame, report=True)._result.datasets[0]

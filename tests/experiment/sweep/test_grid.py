@@ -28,7 +28,7 @@ def grid_for(frame, **keys):
 
 
 @pytest.mark.parametrize("shape", [(20, 2), (200, 1), (60, 1001), (60_000, 2)])
-def test_the_plain_curves_are_always_tried(shape):
+def test_the_lesson_curves_are_always_tried(shape):
     scalers, metrics, votes, _ = grid_for(frame_of(*shape))
     assert (scalers[0], metrics[:2], votes[0]) == (
         "standard",
