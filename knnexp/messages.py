@@ -78,6 +78,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}"
 
 
+def duration(seconds: float) -> str:
+    """Write a rough length of time, as in "40 s" and "3 minutes"."""
+    return f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{max(seconds, 1):.0f} s"
+
+
 def joined(words: Iterable[str]) -> str:
     """Join words as in "a, b and c"."""
     *first, last = words

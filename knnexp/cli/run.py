@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from knnexp.cli import options
-from knnexp.messages import KnnexpError
+from knnexp.messages import KnnexpError, duration
 
 
 def run(
@@ -80,6 +80,7 @@ def run(
     # Only now, so that a mistake in the config is reported without waiting for the engine to load.
     from knnexp.api.run_and_store import run_and_store
     from knnexp.experiment.prepare import prepare
+    from knnexp.experiment.sweep.duration import estimated_seconds
     from knnexp.experiment.sweep.limits import describe
     from knnexp.experiment.workers import Workers
     from knnexp.report.terminal.summary import print_summary
@@ -93,6 +94,8 @@ def run(
         prepared = prepare(experiment, experiment.sources, workers.jobs)
         for dataset in prepared:
             terminal.announce(dataset, everything=dry_run)
+            if seconds := estimated_seconds(dataset.plan, workers.jobs):
+                terminal.say(f"{dataset.name}: this will take roughly {duration(seconds)}.")
             if dry_run:
                 all_plans = [other.plan for other in prepared]
                 terminal.write_lines([f"{dataset.name}:", *describe(dataset.plan, all_plans)])

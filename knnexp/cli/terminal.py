@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-from knnexp.messages import Notice, counted
+from knnexp.messages import Notice, counted, duration
 from knnexp.report.text import printable, shortened
 
 if TYPE_CHECKING:
@@ -86,7 +86,8 @@ class Meter:
     """
 
     def __init__(self) -> None:
-        self.last_report_time = time.monotonic()
+        self.start_time = time.monotonic()
+        self.last_report_time = self.start_time
         self.bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
@@ -99,6 +100,8 @@ class Meter:
         self.task = self.bar.add_task("")
 
     def __call__(self, name: str, done: int, total: int) -> None:
+        if done == 0:
+            self.start_time = time.monotonic()
         seconds_waited = time.monotonic() - self.last_report_time
         if _errors.is_terminal:
             label = printable(shortened(name))
@@ -107,8 +110,10 @@ class Meter:
                 self.close()
             elif seconds_waited > BAR_AFTER_SECONDS:
                 self.bar.start()
-        elif seconds_waited > LOG_EVERY_SECONDS:
-            say(f"{name}: {done:,} of {total:,} tasks done.")
+        elif done and seconds_waited > LOG_EVERY_SECONDS:
+            seconds_left = (time.monotonic() - self.start_time) * (total - done) / done
+            left = f"about {duration(seconds_left)} left in the sweep"
+            say(f"{name}: {done:,} of {total:,} tasks done, {left}.")
             self.last_report_time = time.monotonic()
 
     def close(self) -> None:

@@ -16,6 +16,8 @@ from knnexp.utils.hashing import fingerprint
 if TYPE_CHECKING:
     import pandas as pd
 
+LARGE_TABLE_CELLS = 5_000_000
+
 
 @dataclass
 class Table:
@@ -79,6 +81,11 @@ class Table:
         Only then can a column be scaled, inspected or left out.
         """
         return self.kind == "dense"
+
+    @property
+    def is_large(self) -> bool:
+        """Whether a copy of the rows takes so much memory that few should exist at once."""
+        return bool(self.features.size > LARGE_TABLE_CELLS)
 
     @property
     def has_sparse_rows(self) -> bool:

@@ -11,7 +11,7 @@ from knnexp.experiment.sweep.fold_fitter import FoldFitter
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.experiment.sweep.result import SweepResult
 from knnexp.experiment.sweep.worker import MAX_CACHED_FITS
-from knnexp.model.fitting.searcher import SharedCache
+from knnexp.utils.shared_cache import SharedCache
 
 Progress = Callable[[str, int, int], None]  # a dataset's name, its finished tasks, all its tasks
 

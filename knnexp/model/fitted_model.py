@@ -13,13 +13,7 @@ from knnexp.engine.count_votes import Answers
 from knnexp.messages import KnnexpError, Notice
 from knnexp.model.cross_validation import Learner, Predict
 from knnexp.model.fitting.index import DenseIndex
-from knnexp.model.fitting.searcher import (
-    Recall,
-    Searcher,
-    SharedCache,
-    fit_searcher,
-    queries_numbered,
-)
+from knnexp.model.fitting.searcher import Searcher, fit_searcher, queries_numbered
 from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.costs import expected_savings
 from knnexp.model.setting import Model, Setting, Space, check_compatible
@@ -27,6 +21,7 @@ from knnexp.model.voting.deciding import Ballot
 from knnexp.model.voting.neighbourhood import Neighbourhood, block_size, depth_for
 from knnexp.utils.arrays import Array, Floats, Ints, Mask, Rows, take_rows
 from knnexp.utils.blas import one_blas_thread
+from knnexp.utils.shared_cache import Recall, SharedCache
 from knnexp.utils.threads import block_slices, map_parallel
 
 QUERIES_PER_THREAD = 500  # where the votes take longer than the search
@@ -82,15 +77,23 @@ class FittedModel:
                 )
         content_order = model.by_content if by_content is None else by_content
         spaces = list(dict.fromkeys(setting.space(table) for setting in model.settings))
-        recall = recall or SharedCache(2 * len(spaces)).get
+        recall = recall or SharedCache(2 * len(spaces) + 1).get
+        copies = SharedCache(2)
 
         def fit_space(space: Space) -> Searcher:
             return fit_searcher(
-                table, rows, space, model.seed, by_content=content_order, jobs=jobs, recall=recall
+                table,
+                rows,
+                space,
+                model.seed,
+                by_content=content_order,
+                jobs=jobs,
+                recall=recall,
+                copies=copies,
             )
 
         with one_blas_thread():
-            searchers = map_parallel(fit_space, spaces, jobs)
+            searchers = map_parallel(fit_space, spaces, 1 if table.is_large else jobs)
         return cls(table, model, dict(zip(spaces, searchers, strict=True)), jobs)
 
     @cached_property

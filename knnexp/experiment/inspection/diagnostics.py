@@ -59,7 +59,9 @@ def diagnose_model(
         extras.append(Extra("thresholds", "threshold curves", make_curves))
     made = {}
     skipped = []
-    attempts = map_parallel(_attempt, extras, inspected.fitter.jobs)
+    attempts = map_parallel(
+        _attempt, extras, 1 if inspected.table.is_large else inspected.fitter.jobs
+    )
     for extra, (content, failure) in zip(extras, attempts, strict=True):
         made[extra.field] = content
         if failure:

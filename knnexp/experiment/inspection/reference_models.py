@@ -55,7 +55,7 @@ def _make_estimator(name: str, table: Table, seed: int) -> Any:
     from sklearn import ensemble, linear_model
 
     if name == "linear" and table.classes:
-        return linear_model.LogisticRegression(max_iter=1000)
+        return linear_model.LogisticRegression(max_iter=100 if table.is_large else 1000)
     if name == "linear":
         return linear_model.Ridge()
     if name == "forest" and table.classes:

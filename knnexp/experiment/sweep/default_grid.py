@@ -28,6 +28,7 @@ LEARNED_VOTES = {
     "learned_axes": ["kriging", "local_linear"],
     "learned_effects": ["adjusted"],
     "forest_proximity": ["kriging", "adjusted"],
+    "cosine": ["local_linear"],
 }
 
 

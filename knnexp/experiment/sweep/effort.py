@@ -16,6 +16,7 @@ MAX_LOCAL_FIT_WORK = 2e9  # held-out rows × Σ k³, where the config lists its 
 MAX_ADDITIVE_COLUMNS = 200
 MAX_ADDITIVE_CLASSES = 50
 MAX_COLUMNS_TO_WEIGH = 1000
+MIN_FOREST_ROWS = 300
 MAX_FOREST_ROWS = 10_000
 RACE_ROWS = 4000
 MIN_UNITS_PER_RACED_FOLD = 15
@@ -33,7 +34,7 @@ def learns(table: Table, folds: Folds) -> bool:
 
 
 def affordable_metrics(table: Table) -> list[str]:
-    """List the learned metrics to try."""
+    """List the metrics to try beside the plain ones."""
     n_columns = table.features.shape[1]
     metrics = []
     if n_columns <= MAX_COLUMNS_TO_WEIGH:
@@ -42,8 +43,10 @@ def affordable_metrics(table: Table) -> list[str]:
         metrics.append("learned_axes")
     if _affords_additive_model(table):
         metrics.append("learned_effects")
-        if len(table) <= MAX_FOREST_ROWS:
+        if MIN_FOREST_ROWS <= len(table) <= MAX_FOREST_ROWS:
             metrics.append("forest_proximity")
+    elif n_columns <= VERY_WIDE_COLUMNS:
+        metrics.append("cosine")  # which suits pictures and embeddings, and has nothing to learn
     return metrics
 
 

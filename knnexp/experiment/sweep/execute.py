@@ -15,8 +15,8 @@ from knnexp.experiment.sweep.result import SweepResult, assemble, summarise
 from knnexp.experiment.sweep.task_result import TaskResult
 from knnexp.experiment.sweep.worker import Worker
 from knnexp.messages import Notice
-from knnexp.model.fitting.searcher import SharedCache
 from knnexp.utils.blas import one_blas_thread
+from knnexp.utils.shared_cache import SharedCache
 from knnexp.utils.threads import in_threads, log, usable_cores
 
 SLOW_REFITS_FROM = 2000  # rows

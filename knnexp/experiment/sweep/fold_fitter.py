@@ -9,12 +9,13 @@ from knnexp.data.folds import Fold
 from knnexp.experiment.sweep.plan import Plan
 from knnexp.model.cross_validation import Predict, cross_validate
 from knnexp.model.fitted_model import FittedModel
-from knnexp.model.fitting.searcher import SharedCache, naming_rows, queries_numbered
+from knnexp.model.fitting.searcher import naming_rows, queries_numbered
 from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.evaluation import Evaluation, evaluate
 from knnexp.model.setting import Model
 from knnexp.model.voting.voter import uses_class_counts
 from knnexp.utils.arrays import Rows
+from knnexp.utils.shared_cache import SharedCache
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,13 @@ class FoldFitter:
             predictions = self.fit(model, None).predict(table.features, skip=rows)
             return [replace(predictions, truth=table.target, rows=rows)]
         n_folds = repeats * folds.per_repeat
+        folds_at_once = 1 if table.is_large else min(self.jobs, n_folds)
 
         def fit_fold(fold: Fold) -> Predict:
             number = (
                 fold.repeat * folds.per_repeat + folds.assignment[fold.repeat, fold.held_out[0]]
             )
-            fitted = self.fit(model, int(number), math.ceil(self.jobs / n_folds))
+            fitted = self.fit(model, int(number), math.ceil(self.jobs / folds_at_once))
 
             def predict(features: Rows) -> Predictions:
                 with naming_rows(table, table), queries_numbered(fold.held_out):
@@ -58,7 +60,8 @@ class FoldFitter:
 
             return predict
 
-        return cross_validate(fit_fold, table, folds, max_folds=n_folds, jobs=self.jobs).by_repeat()
+        predictions = cross_validate(fit_fold, table, folds, max_folds=n_folds, jobs=folds_at_once)
+        return predictions.by_repeat()
 
     def evaluate(self, repeats: list[Predictions]) -> Evaluation:
         """Score held-out predictions by all of the plan's scores."""

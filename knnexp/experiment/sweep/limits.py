@@ -161,6 +161,14 @@ def check_memory(plans: Sequence[Plan]) -> None:
         )
 
 
+def _tuning_lines(plan: Plan) -> list[str]:
+    """Say which votes each metric of the tuned grid gets, and whether some are raced."""
+    lines = [f"  {metric}: {', '.join(votes)}" for metric, votes in plan.votes_by_metric.items()]
+    if plan.race_rows:
+        lines.append(f"the learned metrics are scored on {int(plan.kept.sum()):,} held-out rows")
+    return lines
+
+
 def describe(plan: Plan, all_plans: Sequence[Plan]) -> list[str]:
     """Describe the plan in lines of text, for a dry run."""
     kinds: dict[str, Sequence[Choice[Any]]] = {
@@ -174,6 +182,7 @@ def describe(plan: Plan, all_plans: Sequence[Plan]) -> list[str]:
         f"{counted(rows, 'row')} × {counted(columns, 'column')}, {plan.table.schema.task}",
         f"validation: {plan.folds.description}",
         *(f"{key}: {', '.join(choice.label for choice in kind)}" for key, kind in kinds.items()),
+        *_tuning_lines(plan),
         f"k: {counted(len(plan.ks), 'value')} from {plan.ks[0]:,} to {plan.ks[-1]:,}",
         f"{counted(plan.settings, 'setting')} in {counted(len(plan.tasks), 'task')}",
         f"estimated memory: {estimated_memory(all_plans) / GIGABYTE:,.1f} GB",

@@ -20,6 +20,7 @@ from knnexp.model.setting import Model, Setting, Space, needs_content_order
 from knnexp.model.voting.voter import uses_class_counts
 from knnexp.plugins.choice import Choice
 from knnexp.plugins.components import Metric, Sampler, Scaler, Vote
+from knnexp.results.best_settings import PLAIN_METRICS
 from knnexp.utils.arrays import Floats, Mask, TieRule
 from knnexp.utils.hashing import fingerprint
 from knnexp.utils.threads import block_slices
@@ -111,7 +112,7 @@ class Plan:
 
     def is_learned(self, space: Space) -> bool:
         """Tell whether a space is there to win the tuned search, and not to show how k behaves."""
-        return bool(self.votes_by_metric) and space.metric.component.fit is not None
+        return bool(self.votes_by_metric) and space.metric.label not in PLAIN_METRICS
 
     def is_raced(self, space: Space) -> bool:
         """Tell whether a space is scored on the `kept` rows alone, which suffice to choose."""

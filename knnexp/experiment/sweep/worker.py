@@ -6,14 +6,13 @@ from knnexp.experiment.sweep.batch_scorer import BatchScorer
 from knnexp.experiment.sweep.batches import fold_batch, leave_one_out_batches
 from knnexp.experiment.sweep.plan import Plan, SweepTask
 from knnexp.experiment.sweep.task_result import TaskResult
-from knnexp.model.fitting.searcher import Searcher, SharedCache, fit_searcher, naming_rows
+from knnexp.model.fitting.searcher import Searcher, fit_searcher, naming_rows
 from knnexp.utils.arrays import Ints
+from knnexp.utils.shared_cache import SharedCache
 from knnexp.utils.threads import check_stop
 
 MAX_CACHED_SEARCHERS = 1  # for the next blocks of the same fold, which follow in order
-MAX_CACHED_FITS = (
-    128  # what scalers and metrics learnt, for other searches and for the chosen model
-)
+MAX_CACHED_FITS = 256  # what scalers and metrics learnt, for other searches and the chosen model
 
 
 class Worker:

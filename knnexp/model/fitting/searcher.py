@@ -1,12 +1,11 @@
 """Fits a scaler, a sampler and a metric to training rows. The result serves any k and any vote."""
 
 import operator
-import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +14,7 @@ from knnexp.data.content_order import content_order
 from knnexp.data.table import Table
 from knnexp.engine.search.index import InvalidDistanceError
 from knnexp.engine.search.selection import Neighbours
-from knnexp.messages import KnnexpError, Notice, warn
+from knnexp.messages import KnnexpError, Notice, duration, warn
 from knnexp.model.fitting.index import DenseIndex, NeighbourIndex, PairwiseIndex
 from knnexp.model.fitting.metric import FittedMetric
 from knnexp.model.fitting.plain_arrays import check_queries_and_k, rows_for_metric
@@ -27,33 +26,9 @@ from knnexp.plugins.choice import Choice
 from knnexp.plugins.components import Metric, Sampler, Scaler, Training, Vote
 from knnexp.plugins.registry import Registry
 from knnexp.utils.arrays import Floats, Ints, Mask, Rows, is_sparse, take_rows
-from knnexp.utils.threads import holding
-
-Value = TypeVar("Value")
-# Takes a `fit_key` and a function that fits. Returns what was learnt, now or at an earlier call.
-Recall = Callable[[Hashable, Callable[[], dict[str, Any]]], dict[str, Any]]
+from knnexp.utils.shared_cache import Recall, SharedCache
 
 MAX_VOTE_FITS = 16
-
-
-class SharedCache:
-    """Keeps the latest values. Each is made once, however many threads ask for it together."""
-
-    def __init__(self, size: int) -> None:
-        # A key's entry is a lock, and a list that holds the value once it is made.
-        self._entry_for: Any = lru_cache(size)(lambda _key: (threading.Lock(), []))
-
-    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        """Return the key's value, calling `make` if there is none yet."""
-        lock, holder = self._entry_for(key)
-        with holding(lock):
-            if not holder:
-                holder.append(make())
-        return cast(Value, holder[0])
-
-    def under(self, prefix: Hashable) -> Recall:
-        """Return a `get` whose keys are kept apart from those of any other prefix."""
-        return lambda key, make: self.get((prefix, key), make)
 
 
 class PairError(KnnexpError):
@@ -114,29 +89,16 @@ def fit_searcher(
     by_content: bool = False,
     jobs: int = 1,
     recall: Recall | None = None,
+    copies: SharedCache | None = None,
 ) -> "Searcher":
     """Fit a space to some of a table's rows, or to all. Every setting is fitted through here.
 
-    With `by_content`, tied rows are listed in an order drawn from their content.
+    With `by_content`, tied rows are listed in an order drawn from their content. Searchers
+    of the same rows that are given one cache as `copies` share one copy of those rows.
     """
-    training = Training(
-        rows=table.features_for(rows),
-        target=table.target,
-        classes=table.classes,
-        categorical=table.schema.categorical,
-        weights=table.schema.weights,
-        seed=seed,
-        positions=table.positions,
-    )
-    if rows is None:
-        rows = np.arange(len(table))
-    else:
-        training = training.take(rows)
-    if by_content or space.sampler:
-        order = content_order(training.rows, training.target, table.classes, seed).rows
-        training = training.take(order)
-        rows = rows[order]
-
+    in_content_order = by_content or space.sampler is not None
+    make_training = partial(_training_rows, table, rows, seed, in_content_order, recall)
+    training, rows = copies.get(in_content_order, make_training) if copies else make_training()
     scaler = space.scaler
     metric = space.metric
     if recall:
@@ -147,6 +109,33 @@ def fit_searcher(
     if table.schema.keeps_sign:
         searcher.answer_limits = sign_limits(table.target[rows])
     return searcher
+
+
+def _training_rows(
+    table: Table, rows: Ints | None, seed: int, in_content_order: bool, recall: Recall | None
+) -> tuple[Training, Ints]:
+    """Take some rows of a table, or all. Returns them with their numbers, in the same order."""
+    training = Training(
+        rows=table.features_for(rows),
+        target=table.target,
+        classes=table.classes,
+        categorical=table.schema.categorical,
+        weights=table.schema.weights,
+        seed=seed,
+        positions=table.positions,
+    )
+    if rows is None and not in_content_order:
+        return training, np.arange(len(table))
+    numbers = np.arange(len(table)) if rows is None else rows
+
+    def order_by_content() -> dict[str, Any]:
+        chosen = training if rows is None else training.take(rows)
+        return {"order": content_order(chosen.rows, chosen.target, table.classes, seed).rows}
+
+    if in_content_order:
+        learnt = recall("content order", order_by_content) if recall else order_by_content()
+        numbers = numbers[learnt["order"]]
+    return training.take(numbers), numbers
 
 
 def sign_limits(targets: Floats) -> tuple[float, float]:
@@ -259,8 +248,7 @@ class Searcher:
             return []
         kernel = self.index.kernel
         seconds = pairs * kernel.seconds_per_pair
-        duration = f"{seconds / 60:,.0f} minutes" if seconds > 120 else f"{max(seconds, 1):.0f} s"
-        estimate = f", which will take about {duration}" if pairs else ""
+        estimate = f", which will take about {duration(seconds)}" if pairs else ""
         text = (
             f"The {self.metric.title} could not be compiled, so it runs as plain Python, on one "
             f"core{estimate}. {kernel.refusal}"

@@ -17,7 +17,7 @@ from knnexp.data.table import Queries, Table
 from knnexp.messages import KnnexpError, Notice, counted, listing
 from knnexp.model.cross_validation import cross_validate
 from knnexp.model.fitted_model import FittedModel, knn_learner
-from knnexp.model.fitting.searcher import SharedCache, naming_rows
+from knnexp.model.fitting.searcher import naming_rows
 from knnexp.model.serving.familiarity import (
     merge_folds,
     rows_with_odd_values,
@@ -31,6 +31,7 @@ from knnexp.model.serving.row_names import PLAIN_INTEGER, row_name
 from knnexp.model.setting import Model
 from knnexp.model.setting_words import model_words
 from knnexp.utils.arrays import TIE_TOLERANCE, Array, Floats, Ints
+from knnexp.utils.shared_cache import SharedCache
 
 ERROR_FOLDS = 5
 MAX_ROWS_PER_ERROR_FOLD = 4000

@@ -5,6 +5,7 @@ is the one with the least leave-one-out error, which one eigendecomposition give
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from knnexp.messages import KnnexpError
 from knnexp.plugins.builtin.additive_terms import Terms, fit_terms, term_values
 from knnexp.plugins.components import Training
 from knnexp.utils.arrays import Array, Floats, Ints, is_sparse
+from knnexp.utils.hashing import fingerprint
+from knnexp.utils.shared_cache import SharedCache
 from knnexp.utils.threads import block_slices, check_stop
 
 MAX_SAMPLE_ROWS = 20_000
@@ -23,7 +26,8 @@ MAX_COLUMNS = 2000
 PENALTIES = np.geomspace(1e-3, 1e5, 17)
 MAX_OUTPUTS_TO_TUNE = 8  # of many classes, the penalty is chosen on so many
 MAX_LEVERAGE = 1 - 1e-9
-TERMS_PER_BLOCK = 1 << 19
+TERMS_PER_BLOCK = 1 << 17
+_RECENT_FITS = SharedCache(32)
 
 
 class Ridge(NamedTuple):
@@ -50,7 +54,6 @@ class Additive:
     ridge: Ridge
     sample: Ints
     columns: Ints
-    sample_terms: Floats
     outputs: Floats  # the sample's one-hot classes, or its values on the model's scale
     classes: Ints
     is_log: bool
@@ -58,17 +61,28 @@ class Additive:
 
 
 def fit_additive(training: Training) -> Additive:
-    """Fit the model. A positive target is tried on the log scale too."""
+    """Fit the model, or return it if it was lately fitted to the same rows.
+
+    In a tuned run, two metrics and a vote each ask for the model of every fold.
+    """
     target = _checked_target(training)
+    arrays = (training.rows, target, training.categorical, training.weights)
+    key = fingerprint([training.rows.shape, training.classes, training.seed], *arrays)
+    additive: Additive = _RECENT_FITS.get(key, partial(_fit, training, target))
+    return additive
+
+
+def _fit(training: Training, target: Array) -> Additive:
+    """Fit the model. A positive target is tried on the log scale too."""
     order = content_order(training.rows, target, training.classes, training.seed)
     columns = order.columns[training.weights[order.columns] > 0]
     n_rows = np.clip(MAX_SAMPLE_CELLS // len(columns), MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS)
     sample = order.rows[:n_rows]
     rows = training.rows[sample].astype(np.float64)
+    is_positive = target.min() > 0
     target = target[sample]
     terms = fit_terms(rows, columns, training.categorical)
-    sample_terms = term_values(rows, terms)
-    solver = RidgeSolver(sample_terms)
+    solver = RidgeSolver(term_values(rows, terms))
 
     classes = np.empty(0, np.int64)
     unit = 1.0
@@ -81,13 +95,13 @@ def fit_additive(training: Training) -> Additive:
         outputs = target[:, None] / unit
     ridge = solver.fit(outputs)
     is_log = False
-    if not training.classes and _checked_target(training).min() > 0:
+    if not training.classes and is_positive:
         log_ridge = solver.fit(np.log(outputs))
         is_log = _log_error(log_ridge, outputs) < np.square(ridge.left_out - outputs).sum()
         if is_log:
             ridge = log_ridge
             outputs = np.log(outputs)
-    return Additive(terms, ridge, sample, columns, sample_terms, outputs, classes, is_log, unit)
+    return Additive(terms, ridge, sample, columns, outputs, classes, is_log, unit)
 
 
 def _checked_target(training: Training) -> Array:

@@ -73,6 +73,18 @@ def encode(rows: Floats, encoding: dict[str, Any]) -> Floats:
     return np.hstack([numbers, one_hot])
 
 
+def only_columns(encoding: dict[str, Any], kept: Array) -> dict[str, Any]:
+    """Cut an encoding down to some of its encoded columns, given in ascending order."""
+    n_numbers = len(encoding["numbers"])
+    numbers = kept[kept < n_numbers]
+    levels = kept[kept >= n_numbers] - n_numbers
+    return {
+        "scaling": {name: values[numbers] for name, values in encoding["scaling"].items()},
+        **{name: encoding[name][numbers] for name in ("numbers", "knots", "ranks")},
+        **{name: encoding[name][levels] for name in ("level_columns", "levels")},
+    }
+
+
 def sketch(target: Floats, max_columns: int) -> Floats:
     """Reduce a target with many columns by a random projection, which about keeps its errors."""
     if target.shape[1] <= max_columns:

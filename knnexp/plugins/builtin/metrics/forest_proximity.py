@@ -20,7 +20,7 @@ from knnexp.utils.arrays import Floats, Ints
 from knnexp.utils.threads import check_stop
 
 MAX_OUTPUTS = 8
-MAX_TRIED_COLUMNS = 16  # at each split
+MAX_TRIED_COLUMNS = 10  # at each split
 SHARE_OF_TRIED_COLUMNS = 0.5
 
 
@@ -33,12 +33,13 @@ class ForestOptions(Options):
 
 def fit_forest(training: Training, trees: int, leaf: int) -> dict[str, Any]:
     """Grow the trees, and return them as plain arrays with all that their inputs need."""
+    from sklearn import config_context
     from sklearn.tree import ExtraTreeRegressor
 
     additive = fit_additive(training)
     inputs: dict[str, Any] = {
         "terms": additive.terms,
-        "matrix": effect_matrix(additive, training.weights),
+        "matrix": effect_matrix(additive, training),
         "numbers": additive.columns[~training.categorical[additive.columns]],
     }
     features = _tree_inputs(training.rows[additive.sample], **inputs).astype(np.float32, order="F")
@@ -47,12 +48,15 @@ def fit_forest(training: Training, trees: int, leaf: int) -> dict[str, Any]:
         outputs = outputs[:, :1]  # the other says the same
     outputs = (outputs - outputs.mean(axis=0)) / (outputs.std() or 1.0)
     n_tried = int(np.clip(SHARE_OF_TRIED_COLUMNS * features.shape[1], 1, MAX_TRIED_COLUMNS))
-    seeds = np.random.default_rng(training.seed).integers(2**31, size=trees)
     grown = []
-    for seed in seeds:
-        check_stop()
-        tree = ExtraTreeRegressor(min_samples_leaf=leaf, max_features=n_tried, random_state=seed)
-        grown.append(tree.fit(features, outputs, check_input=False).tree_)
+    random = np.random.RandomState(training.seed)
+    with config_context(skip_parameter_validation=True):  # it takes as long as a small tree
+        for _ in range(trees):
+            check_stop()
+            tree = ExtraTreeRegressor(
+                min_samples_leaf=leaf, max_features=n_tried, random_state=random
+            )
+            grown.append(tree.fit(features, outputs, check_input=False).tree_)
     return {"inputs": inputs, "forest": _as_arrays(grown)}
 
 

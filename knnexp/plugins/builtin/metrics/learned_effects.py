@@ -10,7 +10,7 @@ import numpy as np
 
 from knnexp.engine.search.bounds import Bound
 from knnexp.plugins.builtin.additive import Additive, fit_additive, weighted_terms
-from knnexp.plugins.builtin.additive_terms import Terms, column_of_term
+from knnexp.plugins.builtin.additive_terms import Terms, column_of_term, term_values
 from knnexp.plugins.builtin.metrics.norms import absolute
 from knnexp.plugins.components import Metric, Training
 from knnexp.utils.arrays import Floats
@@ -18,21 +18,21 @@ from knnexp.utils.arrays import Floats
 # With many classes an effect has many outputs. It is cut down to its leading directions.
 MAX_AXES_PER_COLUMN = 2
 MAX_AXES_OF_SUM = 8
-MAX_ROWS_FOR_AXES = 2000
+MAX_ROWS_FOR_AXES = 1000
 MIN_RELATIVE_VARIANCE = 1e-6
 
 
 def fit_effects(training: Training) -> dict[str, Any]:
     """Fit the additive model, and return its terms with the matrix that gives their effects."""
     additive = fit_additive(training)
-    return {"terms": additive.terms, "matrix": effect_matrix(additive, training.weights)}
+    return {"terms": additive.terms, "matrix": effect_matrix(additive, training)}
 
 
-def effect_matrix(additive: Additive, column_weights: Floats) -> Floats:
+def effect_matrix(additive: Additive, training: Training) -> Floats:
     """Make the matrix that turns terms into effects: one for each column, and then their sum."""
     columns = column_of_term(additive.terms)
-    coefficients = additive.ridge.coefficients * column_weights[columns, None]
-    terms = additive.sample_terms[:MAX_ROWS_FOR_AXES]
+    coefficients = additive.ridge.coefficients * training.weights[columns, None]
+    terms = term_values(training.rows[additive.sample[:MAX_ROWS_FOR_AXES]], additive.terms)
     blocks = []
     for column in additive.columns:
         is_own = columns == column

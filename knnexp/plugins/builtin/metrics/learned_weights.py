@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from knnexp.engine.search.bounds import Bound
-from knnexp.plugins.builtin.metrics.encoding import encode, encoded_sample, sketch
+from knnexp.plugins.builtin.metrics.encoding import encode, encoded_sample, only_columns, sketch
 from knnexp.plugins.builtin.metrics.norms import absolute
 from knnexp.plugins.components import Metric, NearestSearch, Options, Training
 from knnexp.utils.arrays import Array, Floats
@@ -155,7 +155,7 @@ def weigh(
     """
     if not len(kept):
         return np.zeros((len(rows), 1))
-    return np.asarray(encode(rows, encoding).take(kept, axis=1) * learnt)
+    return np.asarray(encode(rows, only_columns(encoding, kept)) * learnt)
 
 
 LEARNED_WEIGHTS = Metric(
