@@ -52,12 +52,12 @@ def warn(notices: Iterable[Notice]) -> None:
             warnings.warn(str(notice), KnnexpWarning, stacklevel=3)
 
 
-def listing(names: Iterable[object]) -> str:
+def listing(names: Iterable[object], most: int = MAX_LISTED_NAMES) -> str:
     """Join names with commas, and cut a long list short."""
     words = [str(name) for name in names]
-    text = ", ".join(words[:MAX_LISTED_NAMES])
-    if len(words) > MAX_LISTED_NAMES:
-        text += f" and {len(words) - MAX_LISTED_NAMES:,} more"
+    text = ", ".join(words[:most])
+    if len(words) > most:
+        text += f" and {len(words) - most:,} more"
     return text
 
 

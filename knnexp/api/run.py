@@ -12,6 +12,7 @@ from knnexp.api.run_and_store import run_and_store
 from knnexp.experiment.config.document import Document
 from knnexp.experiment.config.experiment import check
 from knnexp.experiment.config.sources import Data
+from knnexp.experiment.config.subject import open_document
 from knnexp.experiment.config.yaml_reader import read_config
 from knnexp.experiment.load import (
     Overrides,
@@ -25,6 +26,7 @@ from knnexp.experiment.runner import run_experiment
 from knnexp.experiment.workers import Progress, Workers
 from knnexp.messages import KnnexpError, Notice, warn
 from knnexp.model.serving.model_file import is_model_file
+from knnexp.model.serving.neighbour_table import neighbour_table
 from knnexp.model.serving.predictor import Predictor, typed_labels
 from knnexp.plugins.builtin import load_registry
 from knnexp.plugins.registry import Registry
@@ -44,7 +46,7 @@ StrPath = str | PathLike[str]
 
 
 class _ModelSource:
-    """Give a run and an exported model their `predict`, `estimator` and `export`."""
+    """Give a run and an exported model their `predict`, `explain`, `estimator` and `export`."""
 
     _cached_request: tuple[str | None, Overrides] | None = None
     _cached_predictor: Predictor
@@ -73,6 +75,28 @@ class _ModelSource:
         predictions = predictor.predict(queries, interval)
         warn([*predictor.notices, *predictions.notices])
         return pd.concat(list(predictions.frames()))
+
+    def explain(
+        self,
+        rows: Any,
+        *,
+        k: int | None = None,
+        metric: Any = None,
+        scaler: Any = None,
+        vote: Any = None,
+        sampler: Any = None,
+        dataset: str | None = None,
+    ) -> pd.DataFrame:
+        """List the training rows behind the predictions for new rows, with the nearest first.
+
+        There is a line for each neighbour: `row`, `neighbour`, `distance` and `share`, and then the
+        neighbour's own target and columns.
+        """
+        overrides = Overrides(k=k, scaler=scaler, metric=metric, vote=vote, sampler=sampler)
+        predictor = self._predictor(dataset, overrides)
+        queries = predictor.read(_resolve_data(rows))
+        warn([*predictor.notices, *queries.notices])
+        return neighbour_table(predictor, queries).frame
 
     def estimator(self, *, dataset: str | None = None) -> "KNNClassifier | KNNRegressor":
         """Return the chosen model as a scikit-learn estimator, fitted on the training table."""
@@ -219,7 +243,8 @@ def run(
     """Run an experiment. Nothing is printed, and nothing is written unless `out` is given.
 
     Args:
-        config: A config file, or its keys as a dict, whose paths start at the current folder.
+        config: A config file, the name of a dataset such as "foods", or a config's keys as a
+            dict, whose paths start at the current folder.
         data: A DataFrame, a path, or a pair of rows and targets, in place of `dataset.path`.
         test: Likewise, in place of `dataset.test`.
         out: The run folder to write. An interrupted run goes on from there.
@@ -237,7 +262,7 @@ def run(
         raise KnnexpError("The config is a file or a dict. Pass a table beside it, as data=.")
     workers = Workers(threads_for(jobs), client, progress)
     if isinstance(config, str | PathLike):
-        document = read_config(Path(config))
+        document = _open_path(Path(config))
     else:
         document = Document(dict(config or {}))
     if data is not None and "datasets" not in document.values:
@@ -259,6 +284,12 @@ def run(
     finished = Run(run_result, experiment.registry, workers.jobs, prepared)
     warn(notice for notice in finished.notices if notice not in early_notices)
     return finished
+
+
+def _open_path(path: Path) -> Document:
+    """Read a config file of any name, or make the config for a dataset's name."""
+    is_a_name = str(path) == path.stem and not path.is_file()
+    return open_document(path) if is_a_name else read_config(path)
 
 
 def load(path: StrPath, *, data: Any = None, plugins: StrPath | Sequence[StrPath] = ()) -> Any:

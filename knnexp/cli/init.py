@@ -27,6 +27,7 @@ def init(
     from knnexp.api.starter_config import starter_config
     from knnexp.cli import terminal
     from knnexp.experiment.config.sources import table_name
+    from knnexp.experiment.config.subject import open_document
 
     if out is None:
         stem = table_name(table) if table else "experiment"
@@ -37,7 +38,7 @@ def init(
         raise KnnexpError(f"{out} exists, and is left as it is. Name another file with --out.")
     if table and options.is_config(table):
         raise KnnexpError(f"{table} is not a table. To choose the config's name, use --out.")
-    document = options.open_document(table or Path("foods"))
+    document = open_document(table or Path("foods"))
     options.apply_options(document, assignments, target, task, ignore)
     text, notices = starter_config(document, out.resolve().parent)
     terminal.show(notices)

@@ -56,6 +56,10 @@ def predict(
     explain: Annotated[
         bool, typer.Option("--explain", help="Print each row's neighbours and tally, not CSV.")
     ] = False,
+    neighbours: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write each row's neighbours to a .csv or .html file."),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the CSV to this file.")
     ] = None,
@@ -69,6 +73,7 @@ def predict(
     from knnexp.cli import terminal
     from knnexp.experiment import load
     from knnexp.experiment.config.experiment import check
+    from knnexp.experiment.config.subject import open_document
     from knnexp.experiment.workers import Workers
     from knnexp.model.serving.model_file import is_model_file
     from knnexp.plugins.builtin import load_registry
@@ -81,24 +86,33 @@ def predict(
     inputs = [path for path in (table, data, subject) if path]
     if out and out.suffix.lower() in NON_CSV_SUFFIXES:
         raise KnnexpError(f"--out {out}: predictions are CSV. Name a file such as predictions.csv.")
+    if neighbours and neighbours.suffix.lower() not in (".csv", ".html"):
+        raise KnnexpError(f"--neighbours {neighbours}: name a .csv or an .html file.")
+    if neighbours and out and neighbours.resolve() == out.resolve():
+        raise KnnexpError("--out and --neighbours name the same file. Give each its own.")
+
+    def check_outputs(all_inputs: list[Path]) -> None:
+        check_out(out, all_inputs)
+        check_out(neighbours, all_inputs)
+
     with terminal.working() as progress:
         if options.is_config(subject) and subject.name != "run.json":
-            document = options.open_document(subject)
+            document = open_document(subject)
             options.apply_options(document, assignments)
             experiment = check(document, plugins=plugins or [], data=data)
-            check_out(out, inputs + experiment.inputs)
+            check_outputs(inputs + experiment.inputs)
             workers = Workers(threads, None, progress)
             predictor = load.predictor_from_config(experiment, dataset, overrides, rows, workers)
         elif assignments:
             raise KnnexpError("--set changes a config, not a stored run. Name a config.")
         elif is_model_file(subject):
-            check_out(out, inputs)
+            check_outputs(inputs)
             registry = load_registry(plugins or [])
             predictor = load.predictor_from_file(subject, overrides, registry, threads)
         else:
             run_result = open_run(subject)
             registry = load_registry(plugins or [])
-            check_out(out, inputs + files_named_by(run_result))
+            check_outputs(inputs + files_named_by(run_result))
             predictor = load.predictor_from_run(
                 run_result, dataset, overrides, registry, threads, data=data
             )
@@ -109,8 +123,11 @@ def predict(
         if out or not explain:
             _write_predictions(predictions.frames(), out)
         terminal.show(predictions.notices)
+        if neighbours:
+            _write_neighbours(predictor, queries, neighbours)
+            terminal.say(f"Wrote {neighbours}.")
         if explain:
-            _print_explanations(predictor, queries)
+            _print_explanations(predictor, queries, interval)
 
 
 def _rows_to_predict(table: Path | None, typed_rows: list[str]) -> "Data":
@@ -155,12 +172,25 @@ def _write_predictions(blocks: Iterable["pd.DataFrame"], out: Path | None) -> No
         write_csv(blocks, sys.stdout.buffer)
 
 
-def _print_explanations(predictor: "Predictor", queries: "Queries") -> None:
+def _write_neighbours(predictor: "Predictor", queries: "Queries", path: Path) -> None:
+    if path.suffix.lower() == ".html":
+        from knnexp.report.html.neighbours import neighbours_html
+        from knnexp.utils.atomic_write import write_whole
+
+        write_whole(path, neighbours_html(predictor, queries))
+    else:
+        from knnexp.model.serving.neighbour_table import neighbour_table
+        from knnexp.results.store.spreadsheet import save_csv
+
+        save_csv([neighbour_table(predictor, queries).frame], path)
+
+
+def _print_explanations(predictor: "Predictor", queries: "Queries", interval: float | None) -> None:
     from knnexp.cli import terminal
     from knnexp.model.serving.explain import explain
     from knnexp.report.terminal.explanation import print_explanation
 
-    for explanation in explain(predictor, queries, MAX_EXPLAINED_ROWS):
+    for explanation in explain(predictor, queries, MAX_EXPLAINED_ROWS, interval):
         print_explanation(explanation, terminal.output())
     if len(queries) > MAX_EXPLAINED_ROWS:
         terminal.say(

@@ -30,6 +30,9 @@ def run(
         bool,
         typer.Option("--shuffle", help="New rows are more rows like these: shuffle the folds."),
     ] = False,
+    plain: Annotated[
+        bool, typer.Option("--plain", help="Textbook kNN: no learned metric, and no blend.")
+    ] = False,
     test: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A second table, to score once.")
     ] = None,
@@ -61,8 +64,9 @@ def run(
     from knnexp.cli import terminal
     from knnexp.experiment.config.experiment import check
     from knnexp.experiment.config.overrides import override
+    from knnexp.experiment.config.subject import open_document
 
-    document = options.open_document(subject)
+    document = open_document(subject)
     if sum(map(bool, (group, time, shuffle))) > 1:
         raise KnnexpError("Give only one of --group, --time and --shuffle.")
     if shuffle:
@@ -70,6 +74,11 @@ def run(
     for method, column in (("group", group), ("time", time)):
         if column:
             override(document, ("validation",), {"method": method, "column": column}, f"--{method}")
+    if plain:
+        for key in ("scalers", "metrics"):  # beside a named vote, their defaults are the plain ones
+            document.values.pop(key, None)
+        override(document, ("votes",), "majority", "--plain")
+        override(document, ("select",), "best", "--plain")
     if score:
         override(document, ("scores",), ",".join(score), "--score")
     options.apply_options(document, assignments, target, task, ignore, test)

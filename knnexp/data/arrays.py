@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from knnexp.data.pictures import flattened
 from knnexp.data.schema import Column
 from knnexp.data.table import Queries, Table
 from knnexp.data.task import infer_task
 from knnexp.messages import KnnexpError, listing
-from knnexp.utils.arrays import Array, Rows, Task, is_sparse
+from knnexp.utils.arrays import Array, Rows, Task, is_sparse, take_rows
 
 SUFFIXES = (".npy", ".npz")
 ROUNDING_SHARE = 1e-4  # of the largest distance: so much may be rounding, where 0 is meant
@@ -81,7 +82,7 @@ def array_table(given: Any, labels: Any, task: Task | None, trained: Table | Non
 
     With `trained` it is a test table, whose unseen labels become its last classes.
     """
-    rows = as_rows(given)
+    rows = as_rows(flattened(load_array(given)))
     target = _as_target(labels, rows.shape[0])
     known_classes: list[str] = []
     if trained:
@@ -135,6 +136,19 @@ def _infer_task(target: Array) -> Task:
     return infer_task(target.astype(np.float64), "The target")
 
 
+def with_array_rows(labelled: Table, given: Any, count: int) -> Table:
+    """Give a table of targets the rows of an array, which has one for each of its `count` lines."""
+    rows = as_rows(flattened(given))
+    if rows.shape[0] != count:
+        raise KnnexpError(f"There are {rows.shape[0]:,} rows, but `labels` has {count:,}.")
+    assert labelled.positions is not None
+    if len(labelled) < count:
+        rows = take_rows(rows, labelled.positions)
+    features = Table.from_arrays(rows, labelled.target).schema.features
+    schema = labelled.schema.model_copy(update={"features": features, "columns": []})
+    return replace(labelled, schema=schema, features=rows)
+
+
 def with_distances(table: Table, given: Any, count: int) -> Table:
     """Replace a table's features by the matrix of distances between its source's `count` rows."""
     matrix = as_rows(given, "distances")
@@ -181,7 +195,7 @@ def array_queries(given: Any, trained: Table) -> Queries:
 
     The array's columns are not repeated in the output.
     """
-    rows = as_rows(given, "rows")
+    rows = as_rows(flattened(load_array(given)), "rows")
     _check_width(rows, trained)
     if trained.of_distances:
         rows = _without_rounding_below_zero(rows)

@@ -166,8 +166,8 @@ def _strata(table: Table) -> Ints:
     return pd.factorize(table.target)[0].astype(np.int64)
 
 
-def _describe_kfold(fold_count: int, repeats: int, *, stratified: bool) -> str:
-    description = f"{fold_count} stratified folds" if stratified else f"{fold_count} folds"
+def _describe_kfold(fold_count: int, repeats: int) -> str:
+    description = f"{fold_count} folds"
     if repeats > 1:
         description += f", repeated {repeats} times"
     return description
@@ -202,7 +202,7 @@ def default_folds(table: Table, seed: int, *, leave_one_out: bool = True) -> Fol
         repeats = auto_repeats(len(table))
         strata = _strata(table)
         assignment = _deal_repeatedly(units, strata, fold_count, repeats, seed)
-        description = _describe_kfold(fold_count, repeats, stratified=bool(strata.any()))
+        description = _describe_kfold(fold_count, repeats)
         folds = Folds("kfold", description, assignment, units)
     if duplicate_count:
         folds.description += ", with copies kept together"
@@ -231,7 +231,7 @@ def _kfold(table: Table, fold_count: int, repeats: int, seed: int) -> Folds:
     if table.schema.task == "classification" and np.bincount(table.target).max() >= fold_count:
         classes = table.target
     assignment = shuffled_folds(classes, len(table), fold_count, repeats, seed)
-    description = _describe_kfold(fold_count, repeats, stratified=classes is not None)
+    description = _describe_kfold(fold_count, repeats)
     return Folds("kfold", description, assignment, duplicate_groups(table))
 
 
@@ -242,9 +242,8 @@ def _holdout(table: Table, fraction: float, seed: int) -> Folds:
             f"A `fraction` of {fraction} leaves none of {held_out_count} rows to train. Lower it."
         )
     strata = table.target if table.schema.task == "classification" else _strata(table)
-    assignment, stratified = holdout(strata, held_out_count, seed)
-    split = "one stratified split" if stratified else "one split"
-    description = f"{split}, holding out {counted(held_out_count, 'row')}"
+    assignment = holdout(strata, held_out_count, seed)
+    description = f"one split, which sets {counted(held_out_count, 'row')} aside"
     return Folds("holdout", description, assignment[None], duplicate_groups(table))
 
 
@@ -397,6 +396,10 @@ def with_test_rows(table: Table, test: Table) -> Table:
         lines=_stacked(table.lines, test.lines),
         positions=_stacked(table.positions, np.zeros(len(test), np.int64)),
         texts={name: _stacked(texts, test.texts[name]) for name, texts in table.texts.items()},
+        shown={
+            name: _stacked(cells, test.shown.get(name, np.full(len(test), "", object)))
+            for name, cells in table.shown.items()
+        },
         of_distances=table.of_distances,
     )
 

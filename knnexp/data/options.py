@@ -3,7 +3,7 @@
 import codecs
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, field_validator
 
 from knnexp.data.schema import Extensible
 from knnexp.utils.arrays import Task
@@ -36,14 +36,20 @@ class TableOptions(Extensible):
         description="The column that names the rows; never a feature. Without it, a row goes by"
         " its line number.",
     )
+    show: Texts = Field([], description="Columns to show beside a row's name; never features.")
+    image: Annotated[list[PositiveInt], Field(min_length=2, max_length=3)] | None = Field(
+        None,
+        description="The rows are pictures of this height and width, as in `[28, 28]`, or with"
+        " colours `[32, 32, 3]`.",
+    )
     ignore: Texts = Field([], description="Columns to leave out.")
     features: Texts | None = Field(
         None, description="The only columns to use, even if they look like identifiers."
     )
     text: Text | None = Field(
         None,
-        description="A column of free text, which is then the only feature. By default, such a"
-        " column is used where no other feature is left.",
+        description="A column of free text, which is then the only feature. By default, free"
+        " text counts beside the other columns.",
     )
     categorical: Texts = Field(
         [], description="Columns of codes: each different spelling is a category."

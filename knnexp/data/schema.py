@@ -27,6 +27,7 @@ class LeftOut(StrEnum):
     NAMES_ROWS = "names_rows"
     IDENTIFIER = "identifier"
     INDEX = "index"
+    SHOWN = "shown"
     NEVER_REPEATS = "never_repeats"
     SIDE_NOTES = "side_notes"
     EMPTY = "empty"
@@ -46,6 +47,7 @@ _LEFT_OUT_WORDS = {
     LeftOut.NOT_UNDER_TEXT: "not under `text`",
     LeftOut.NAMES_ROWS: "names the rows",
     LeftOut.IDENTIFIER: "an identifier",
+    LeftOut.SHOWN: "only shown",
     LeftOut.INDEX: "the DataFrame's index",
     LeftOut.NEVER_REPEATS: "text that almost never repeats",
     LeftOut.SIDE_NOTES: "notes beside the table",
@@ -122,6 +124,7 @@ class Schema(Extensible):
     left_out: dict[str, str] = {}  # by column, the reason in words, which are only for showing
     left_out_reasons: dict[str, LeftOut] = {}  # by column, the reason for code to test
     columns: list[str] = []  # every column of the file, in order
+    image: list[int] | None = None  # the height, the width and any colours, if rows are pictures
     keeps_sign: bool = False  # a regression answers with no sign that no training row has
     rules: int = FIRST_RULES  # the edition of the reader that wrote this; only `_migrate` asks
     file_rules: FileRules = FileRules()

@@ -56,8 +56,8 @@ def shuffled_folds(
     return assignment
 
 
-def holdout(strata: Ints, held_out_count: int, seed: int) -> tuple[Ints, bool]:
-    """Assign rows as `train_test_split` does, and say whether the split could be stratified."""
+def holdout(strata: Ints, held_out_count: int, seed: int) -> Ints:
+    """Assign rows as `train_test_split` does, stratified by class where that is possible."""
     from sklearn.model_selection import train_test_split
 
     class_sizes = np.bincount(strata)
@@ -76,7 +76,7 @@ def holdout(strata: Ints, held_out_count: int, seed: int) -> tuple[Ints, bool]:
     )
     assignment = np.full(len(strata), NEVER_HELD_OUT)
     assignment[held_out] = 0
-    return assignment, is_stratified
+    return assignment
 
 
 def forward_folds(ranks: Ints, fold_count: int) -> Ints:

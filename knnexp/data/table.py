@@ -241,6 +241,7 @@ class Queries:
     names: Array
     notices: list[Notice] = field(default_factory=list)
     texts: dict[str, Array] = field(default_factory=dict)
+    shown: dict[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.names)

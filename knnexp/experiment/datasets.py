@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ from knnexp.data.arrays import (
     check_all_distances_given,
     is_array,
     load_array,
+    with_array_rows,
     with_distances,
 )
 from knnexp.data.options import TableOptions
+from knnexp.data.pictures import as_pictures, picture_shape
 from knnexp.data.read.loading import load_stored_table, load_table, load_targets, load_test_table
 from knnexp.data.schema import Schema
 from knnexp.data.table import Table
@@ -62,19 +65,26 @@ def read_table(
     if source.labels:
         data = (data, source.labels)
     data = _table_or_arrays(data, options)
+    image = options.image
     if isinstance(data, tuple):
-        if split_column:
-            raise KnnexpError("An array has no column to split by. Give a table, or a splitter.")
         rows, target = data
-        task = schema.task if schema else options.task
-        table = array_table(rows, target, task)
-        row_count = len(table)
+        image = image or picture_shape(rows)
+        if not is_array(target):
+            table, row_count = load_targets(target, options, validation, schema)
+            table = with_array_rows(table, rows, row_count)
+        elif split_column:
+            raise KnnexpError("An array has no column to split by. Give a table, or a splitter.")
+        else:
+            table = array_table(rows, target, schema.task if schema else options.task)
+            row_count = len(table)
     elif source.distances:
         table, row_count = load_targets(data, options, validation, schema)
     elif schema:
         return load_stored_table(data, schema, options, split_column)
     else:
-        return load_table(data, options, validation, missing_codes)
+        table = load_table(data, options, validation, missing_codes)
+    if image:
+        table = as_pictures(table, image)
     if source.distances or given_distances:
         table = with_distances(table, source.distances or table.features, row_count)
         if schema is None:
@@ -93,6 +103,9 @@ def read_test(source: Source, trained: Table) -> Table:
     if not isinstance(test, tuple):
         raise KnnexpError("These test rows are given from Python, as test=(rows, targets).")
     rows, target = test
+    if not is_array(target):
+        labelled, row_count = load_targets(target, options, None, trained.schema)
+        return with_array_rows(labelled, rows, row_count)
     return array_table(rows, target, options.task, trained)
 
 
@@ -113,13 +126,22 @@ def _table_or_arrays(data: Data, options: TableOptions) -> Any:
     if not (is_array(rows) or isinstance(rows, pd.DataFrame)):
         raise KnnexpError("`labels` goes with an array. A table holds its own `target`.")
     rows = load_array(rows)
-    target = load_array(target)
+    if _is_table_of_labels(target, options) and is_array(rows):
+        return rows, target
+    target = np.asarray(target) if isinstance(target, pd.DataFrame | tuple) else load_array(target)
     rows = _frame_if_needed(rows, options)
     if not isinstance(rows, pd.DataFrame):
         return rows, target
     if np.shape(target)[:1] != (len(rows),):
         raise KnnexpError(f"There are {len(rows):,} rows, but targets of shape {np.shape(target)}.")
     return rows.assign(**{str(options.target): np.ravel(target)})
+
+
+def _is_table_of_labels(labels: Any, options: TableOptions) -> bool:
+    """Tell whether an array's targets come as a table with named columns."""
+    if isinstance(labels, pd.DataFrame):
+        return labels.shape[1] > 1 or options.target in labels.columns
+    return isinstance(labels, Path) and not is_array(labels)
 
 
 def _frame_if_needed(rows: Any, options: TableOptions) -> Any:
@@ -131,7 +153,7 @@ def _frame_if_needed(rows: Any, options: TableOptions) -> Any:
     array = np.asarray(rows, dtype=dtype)
     if array.ndim == 1 and array.size and isinstance(array[0], str):
         return pd.DataFrame({TEXT_COLUMN: array})
-    table_keys = options.model_fields_set - {"target", "task"}
+    table_keys = options.model_fields_set - {"target", "task", "image"}
     if table_keys and array.ndim == 2:
         return pd.DataFrame(array).infer_objects()
     return array

@@ -134,7 +134,7 @@ def _plan_dataset(experiment: Experiment, data: CheckedData) -> PreparedDataset:
     notices += spanning_copies(table, folds)
     if table.kind == "dense" and _is_unscaled(plan):
         notices += swamping(data.evidence)
-    if defaulted_keys:
+    if defaulted_keys and not default.votes_by_metric:
         lists = [f"{key} [{listing(part.label for part in grid[key])}]" for key in defaulted_keys]
         notices.append(Notice(f"Chosen to suit the table: {'; '.join(lists)}."))
     needs_defaults = is_tuned or (costs is not None and config.costs is None)

@@ -122,6 +122,18 @@ class Predictions:
         divisor = 2 if self.n_classes == 2 else 1
         return np.asarray(squares.clip(min=0) / divisor)
 
+    def label_doubts(self) -> Floats:
+        """Say how strongly the neighbours contradict each row's own target.
+
+        For classes it is the share of the vote against it. In a regression it is the error, as a
+        multiple of the root mean squared error.
+        """
+        if self.n_classes:
+            return (1 - self.share_of(self.truth)).clip(0, 1)
+        errors = np.abs(self.values - self.truth)
+        errors /= power_of_two_scale(errors)
+        return np.asarray(errors / (np.sqrt(np.mean(errors**2)) or 1.0))
+
     def squared_error(self) -> float:
         """Return the summed squared error of the shares, or of values in a unit of their size."""
         if self.n_classes:

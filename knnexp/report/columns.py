@@ -23,6 +23,7 @@ ASKED_FOR = (
     LeftOut.NOT_UNDER_FEATURES,
     LeftOut.NOT_UNDER_TEXT,
     LeftOut.NAMES_ROWS,
+    LeftOut.SHOWN,
 )
 
 
@@ -31,6 +32,9 @@ def columns_as_read(schema: Schema, width: int | None) -> Iterator[tuple[str, st
 
     A long line keeps the columns whose reading is most likely to surprise.
     """
+    if schema.image:
+        yield "pictures", f"{schema.image[0]} × {schema.image[1]} pixels"
+        return
     if not schema.columns and width:
         yield "numbers", f"an array of {counted(width, 'column')}"
         return

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from knnexp.data.schema import LeftOut
 from knnexp.messages import Notice, counted, joined
-from knnexp.plugins.builtin import load_builtins
-from knnexp.plugins.registry import BUILTIN
 from knnexp.report import wording
 from knnexp.report.columns import columns_as_read
+from knnexp.report.lesson import Lesson
 from knnexp.report.new_rows import kinds_of_new_row
 from knnexp.report.text import capitalised, number, percent, shortened, span
-from knnexp.results.overfitting import lesson_curve
 from knnexp.results.result import DatasetResult, RunResult
 
-WELL_KNOWN_COMPONENTS = ("euclidean", "manhattan", "majority", "standard")
+MAX_RARE_SHARE = 0.2
+MAX_NAMED_COLUMNS = 3
 MODEL_NAMES = {
     "linear": "a linear model",
     "forest": "a random forest",
@@ -107,23 +108,69 @@ class Summary:
         return worse_scores
 
     def expectation(self) -> Iterator[Row]:
-        """List the scores that put the headline in context."""
+        """List what puts the headline in context."""
         info = self.dataset.info
         model = self.dataset.recommended.model
-        validation = f"{self._format(model.validation)}, {info.splits.description}"
+        if meaning := self._in_plain_terms():
+            yield Row("that means", meaning)
+        if rare_class := self._rare_class_sentence():
+            yield Row("rare class", rare_class)
+        measured = f"on rows that the model had not seen: {info.splits.description}"
         if info.splits.reason:
-            validation += f", since {info.splits.reason}"
-        yield Row("validation", validation)
+            measured += f", since {info.splits.reason}"
+        yield Row("measured", measured)
         if model.test_scores:
             test_scores = ", ".join(
                 f"{info.score(name).title} {self._format(test_score, name)}"
                 for name, test_score in model.test_scores.items()
             )
-            yield Row("test", f"{test_scores}, on {counted(info.test_rows, 'row')}")
+            yield Row("test table", f"{test_scores}, on {counted(info.test_rows, 'row')}")
         baseline = self._format(info.baseline.get(info.scores[0]))
-        yield Row("baseline", f"{baseline}, {wording.baseline(info)}")
+        yield Row("baseline", f"{baseline}, from {wording.baseline(info)}")
         if info.reference_tests:
             yield Row("other models", self._other_models_sentence())
+
+    def _in_plain_terms(self) -> str | None:
+        """Say what the headline comes to, in mistakes or in the target's units."""
+        info = self.dataset.info
+        score = self.dataset.score
+        expected = self._headline_score
+        target = shortened(info.table.target)
+        if score.name in ("rmse", "mae"):
+            return f"a prediction of '{target}' is typically off by {self._format(expected)}"
+        if score.name == "accuracy":
+            return wording.mistakes(1 - expected)
+        if expected != self.dataset.recommended.model.expected:
+            return None  # the model's other figures are not about the headline's rows
+        outcomes = self.dataset.outcomes()
+        if info.table.classes:
+            return wording.mistakes(1 - float(outcomes.value[0].mean()))
+        error = float(np.abs(outcomes.value[0] - outcomes.truth).mean())
+        return f"a prediction of '{target}' is off by {number(error)} on average"
+
+    @cached_property
+    def _headline_score(self) -> float:
+        model = self.dataset.recommended.model
+        if model.corrected is None:
+            return model.validation
+        scores = [model.corrected, *(worse.score for worse in self._worse_scores(model.corrected))]
+        return min(scores, key=lambda score: self.dataset.score.sign * score)
+
+    def _rare_class_sentence(self) -> str | None:
+        """Say how well the probabilities find a rare class, even if the model never names it."""
+        info = self.dataset.info
+        diagnostics = self.dataset.diagnostics
+        curves = diagnostics.thresholds if diagnostics else None
+        if curves is None or curves.top_tenth is None or info.positive is None:
+            return None
+        share = info.class_counts[info.positive] / info.rows
+        if share > MAX_RARE_SHARE:
+            return None
+        name = shortened(info.table.classes[info.positive], 30)
+        return (
+            f"{percent(share)} of the rows are '{name}'. The tenth of the rows with the highest "
+            f"probability holds {curves.top_tenth:.0%} of them."
+        )
 
     def kinds_of_row(self) -> list[tuple[str, str, str]]:
         """Give each plausible kind of new row with its score and its flag, the headline's first."""
@@ -133,19 +180,26 @@ class Summary:
         ]
 
     def columns(self) -> list[Row]:
-        """Say how the columns were read."""
+        """Say how the columns were read, and which matter most."""
         info = self.dataset.info
-        return [Row(*line) for line in columns_as_read(info.table, info.columns)]
+        rows = [Row(*line) for line in columns_as_read(info.table, info.columns)]
+        diagnostics = self.dataset.diagnostics
+        if diagnostics and diagnostics.importance and len(diagnostics.importance.columns) > 1:
+            telling = diagnostics.importance.beyond_noise[:MAX_NAMED_COLUMNS]
+            names = [shortened(column.name, 30) for column in telling]
+            if names:
+                rows.append(Row("matter most", ", then ".join(names)))
+        return rows
 
     def _other_models_sentence(self) -> str:
         if better_models := self._other_models(lead="theirs"):
             verb = "is" if len(better_models) == 1 else "are"
-            return f"kNN loses: {joined(better_models)} {verb} better by more than noise."
+            return f"kNN loses: {joined(better_models)} {verb} clearly better."
         clauses = []
         if worse_models := self._other_models(lead="ours"):
             clauses.append(f"beats {joined(worse_models)}")
         if similar_models := self._other_models(lead="neither"):
-            clauses.append(f"is within noise of {joined(similar_models)}")
+            clauses.append(f"is not clearly better or worse than {joined(similar_models)}")
         return f"kNN {', and '.join(clauses)}."
 
     def _other_models(self, lead: str) -> list[str]:
@@ -157,62 +211,32 @@ class Summary:
                 continue
             scores = self._format(test.score)
             if test.folds < splits.count / splits.repeats:
-                scores += f" against {self._format(test.ours)}, on {counted(test.folds, 'fold')}"
+                folds = counted(test.folds, "fold")
+                scores += f", where kNN has {self._format(test.ours)}, on {folds}"
             descriptions.append(f"{MODEL_NAMES[test.name]} ({scores})")
         return descriptions
 
-    def model(self) -> Iterator[Row]:
-        """Describe the recommended model, and its threshold if it has one."""
-        recommended = self.dataset.recommended
-        members = recommended.members
-        if len(members) > 1:
-            yield Row("recommended", f"a blend: the weighted mean of {len(members)} kNN settings")
-            for member in members:
-                yield Row(f"  {percent(member.weight)}", member.label)
-        elif recommended.select == "one_se":
-            rule = "the largest k within one standard error"
-            yield Row("recommended", f"{members[0].label} ({rule})")
-        else:
-            yield Row("recommended", members[0].label)
+    @cached_property
+    def lesson(self) -> Lesson:
+        """What the run showed about k."""
+        return Lesson(self.dataset)
 
-        info = self.dataset.info
-        threshold = recommended.threshold
-        if threshold is not None and info.positive is not None:
-            name = shortened(info.table.classes[info.positive])
-            aim = "costs least" if info.costs else f"suits the {self.dataset.score.title} best"
-            rule = f"Predict '{name}' when its probability is {threshold:g} or more."
-            yield Row("threshold", f"{rule} That threshold {aim}.")
-
-    def glossary(self, include_well_known: bool = False) -> list[Row]:
-        """Explain the built-in components that the recommended model uses."""
-        builtins = load_builtins()
-        rows = []
-        for kind, name in dict.fromkeys(self._builtin_components()):
-            if name == "none" or (kind, name) not in builtins:
-                continue
-            if include_well_known or name not in WELL_KNOWN_COMPONENTS:
-                rows.append(Row(name, builtins[kind, name].description))
-        return rows
-
-    def _builtin_components(self) -> Iterator[tuple[str, str]]:
-        """Yield the kind and the name of each built-in component of each member of the model."""
-        for kind in wording.COMPONENT_KINDS:
-            for member in self.dataset.recommended.members:
-                if kind == "scaler" and not member.scales:
-                    continue
-                spec = member.specs.get(kind)
-                if spec and member.providers[kind] == BUILTIN:
-                    yield kind, spec["name"]
+    def members(self) -> list[Row]:
+        """List the settings of the model that `predict` uses, each with its weight."""
+        members = self.dataset.recommended.members
+        return [Row(percent(member.weight), member.label) for member in members]
 
     @property
-    def k_sentence(self) -> str:
-        """Say where k overfits and underfits."""
-        curve = lesson_curve(self.dataset)
-        recommended = self.dataset.recommended
-        sentence = wording.how_k_behaves(self.dataset, curve)
-        if recommended.blend or recommended.vote != curve.labels.vote:
-            sentence += " That is the plain vote's curve: the recommended model has its own k."
-        return sentence
+    def threshold_sentence(self) -> str | None:
+        """State the model's threshold, if it has one."""
+        info = self.dataset.info
+        threshold = self.dataset.recommended.threshold
+        if threshold is None or info.positive is None:
+            return None
+        name = shortened(info.table.classes[info.positive])
+        aim = "costs least" if info.costs else f"suits the {self.dataset.score.title} best"
+        rule = f"Predict '{name}' when its probability is {threshold:g} or more."
+        return f"{rule} That threshold {aim}."
 
     @property
     def doubts(self) -> list[Notice]:

@@ -83,18 +83,34 @@ def facts(dataset: DatasetResult) -> list[str]:
     return [
         task,
         counted(info.rows, "row"),
-        counted(info.columns or len(table.features), "feature"),
-        counted(len(dataset.results()), "setting"),
+        counted(len(table.inputs) if table.columns else info.columns or 1, "column"),
     ]
 
 
 def baseline(info: DatasetInfo, score: str | None = None) -> str:
     """Say what the baseline of a score predicts."""
     if not info.table.classes:
-        return "always the mean"
+        return "always guessing the mean"
     if info.score(score).of_shares:
-        return "always the classes' shares"
-    return "always the cheapest class" if info.costs else "always the commonest class"
+        return "giving each class, in every row, the probability that it has in the whole table"
+    counts = np.array(info.class_counts)
+    if info.costs:
+        cheapest = info.table.classes[int((counts @ np.array(info.costs)).argmin())]
+        return f"always guessing '{shortened(cheapest)}', which costs least"
+    if info.decision_costs:
+        return "always guessing one class"
+    commonest = info.table.classes[int(counts.argmax())]
+    return f"always guessing '{shortened(commonest)}', the commonest class"
+
+
+def mistakes(error_rate: float) -> str:
+    """Put a share of wrong answers as a count, in enough rows for it to show."""
+    if error_rate < 1e-9:
+        return "no mistake was seen"
+    n_rows = 100
+    while error_rate * n_rows < 2:
+        n_rows *= 10
+    return f"about {counted(round(error_rate * n_rows), 'mistake')} in every {n_rows:,} rows"
 
 
 def notices(result: RunResult, dataset: DatasetResult) -> list[Notice]:

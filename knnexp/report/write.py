@@ -35,7 +35,7 @@ def write_report(result: RunResult, folder: Path, *, page: bool) -> None:
         "curves.svg": rendered(figure, "svg"),
     }
     if plates := option_plates(result):
-        files["options.png"] = rendered(draw_first_plates(plates, len(plates)), "png")
+        files["options.png"] = rendered(draw_first_plates(plates, len(plates), "chart"), "png")
     if page:
         files["report.html"] = report_html(result)
     for name, content in files.items():

@@ -25,13 +25,16 @@ class HeldOutRows:
     names: Array
     folds: Ints
     lines: Ints | None  # where the names are not the lines already
+    shown: dict[str, Array]
 
     @classmethod
     def of(cls, predictions: Predictions, table: Table, fold_of_row: Ints) -> "HeldOutRows":
         """Look up the names, folds and lines of the predicted rows."""
         rows = predictions.rows
         lines = table.lines[rows] if table.schema.id and table.lines is not None else None
-        return cls(predictions, table.schema.classes, table.names[rows], fold_of_row[rows], lines)
+        shown = {name: cells[rows] for name, cells in table.shown.items()}
+        classes = table.schema.classes
+        return cls(predictions, classes, table.names[rows], fold_of_row[rows], lines, shown)
 
     def frames(self, labels: Sequence[Any] = ()) -> Iterator[pd.DataFrame]:
         """Yield the table in blocks, in the order of the rows. `labels` spell the classes."""
@@ -40,6 +43,7 @@ class HeldOutRows:
         n_shares = len(self.classes)
         if len(self.names) * n_shares > MAX_SHARES:
             n_shares = 0
+        doubts = predictions.label_doubts()
         table_order = np.argsort(predictions.rows)
         for block in block_slices(len(table_order), max(SHARES_AT_ONCE // (n_shares + 1), 1)):
             places = table_order[block]
@@ -57,4 +61,9 @@ class HeldOutRows:
                 frame = frame.join(pd.DataFrame(predictions.dense_shares(places), columns=names))
             if self.lines is not None:
                 frame = frame.assign(line=self.lines[places])
+            frame = frame.assign(label_doubt=doubts[places])
+            for name, cells in self.shown.items():
+                while name in frame:
+                    name = f"input_{name}"
+                frame[name] = cells[places]
             yield frame

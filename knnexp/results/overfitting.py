@@ -26,6 +26,7 @@ SIGNIFICANT_STANDARD_ERRORS = 2.0
 # On a large table any drop beats the noise, so it must also be this share of the best k's lead
 # over the baseline.
 MIN_DROP_SHARE = 0.02
+MIN_ERROR_GROWTH = 0.5  # or it must add this share to the errors, however few they are
 
 
 class Verdict(StrEnum):
@@ -102,11 +103,17 @@ def curves_of(dataset: DatasetResult, score: str | None = None) -> list[KCurve]:
     """List a dataset's curves on one score (by default the first), in the order of the sweep."""
     score_info = dataset.info.score(score)
     baseline = dataset.info.baseline.get(score_info.name)
-    return split_into_curves(dataset.results(score), score_info, baseline, dataset.info.unscaled)
+    info = dataset.info
+    averages = not info.table.classes
+    return split_into_curves(dataset.results(score), score_info, baseline, info.unscaled, averages)
 
 
 def split_into_curves(
-    results: pd.DataFrame, score_info: ScoreInfo, baseline: float | None, unscaled: list[str]
+    results: pd.DataFrame,
+    score_info: ScoreInfo,
+    baseline: float | None,
+    unscaled: list[str],
+    averages: bool,
 ) -> list[KCurve]:
     """Split a table with a row for each setting into curves. `unscaled` metrics take no scaler."""
     k = results["k"].to_numpy()
@@ -119,7 +126,7 @@ def split_into_curves(
     curves = []
     for parts, rows in rows_by_parts.items():
         rows.sort(key=lambda row: k[row])
-        labels = CurveLabels.of(parts, unscaled)
+        labels = CurveLabels.of(parts, unscaled, averages)
         curves.append(
             KCurve(labels, score_info, k[rows], train[rows], validation[rows], se[rows], baseline)
         )
@@ -191,7 +198,10 @@ def _measure_shape(curve: KCurve, merits: Floats, best_index: int) -> _Shape:
     noise = np.hypot(se, se[best_index]) / np.sqrt(2)
     drop = merits[best_index] - merits - rounding
     gain = curve.gain(best_index)
-    drop_matters = drop > MIN_DROP_SHARE * max(gain or 0.0, 0.0)
+    best_score = curve.validation[best_index]
+    remaining_error = abs(1 - best_score if curve.score.higher_is_better else best_score)
+    least_drop = min(MIN_DROP_SHARE * max(gain or 0.0, 0.0), MIN_ERROR_GROWTH * remaining_error)
+    drop_matters = drop > least_drop
     falls_short = drop_matters & (drop > noise)
     is_significant = drop_matters & (drop > SIGNIFICANT_STANDARD_ERRORS * noise)
 
@@ -230,9 +240,9 @@ def _overfitting_clause(curve: KCurve, shortfall: _Shortfall, like: float) -> _C
     if shortfall.length == 0:
         return _Clause("no overfitting shows")
     verb = "overfits" if shortfall.is_significant else "overfits slightly"
-    evidence = f"{figure(curve.validation[0], like)} in validation"
+    evidence = f"{figure(curve.validation[0], like)} on unseen rows"
     if not np.isnan(curve.train[0]):
-        evidence = f"{figure(curve.train[0], like)} in training but {evidence}"
+        evidence = f"{figure(curve.train[0], like)} on the training rows but {evidence}"
     if shortfall.length == 1:
         return _Clause(f"it {verb} at k = {curve.k[0]}", evidence)
     last_k = curve.k[shortfall.length - 1]

@@ -2,6 +2,9 @@
 
 import math
 
+NEARLY_ONE = 0.998
+MAX_DECIMALS_NEAR_ONE = 6
+
 
 def figure(value: float, like: float | None = None) -> str:
     """Format a number with three decimals, or with fewer or more if it is large or tiny.
@@ -15,6 +18,8 @@ def figure(value: float, like: float | None = None) -> str:
         decimals = 0
     elif size >= 10:
         decimals = 1
+    elif NEARLY_ONE < size < 1 - 1e-9:  # enough to show the share of mistakes, as in 0.99960
+        decimals = min(1 - math.floor(math.log10(1 - size)), MAX_DECIMALS_NEAR_ONE)
     elif size >= 0.01 or size == 0:
         decimals = 3
     else:

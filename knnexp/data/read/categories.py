@@ -18,6 +18,8 @@ from knnexp.utils.arrays import Floats, Mask
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]\d{1,3})?|[-+]?\d+,(\d\d?|\d{4,})")
 MAX_CODE_LETTERS = 2  # case matters in a word this short, as in the genotypes AA and Aa
 ANSWER_WORDS = {"yes", "no", "true", "false", "ok", "on", "ja", "sí"}  # never codes
+MAX_EXAMPLES = 4
+MAX_EXCERPT_LENGTH = 24
 MIN_RATIO_FOR_SLIP = 5  # a spelling is a slip if another is this many times as common
 
 
@@ -94,7 +96,7 @@ def _report_case_differences(column: Distinct, categories: list[str]) -> None:
     folded_counts = Counter(text.casefold() for text in categories)
     similar = [text for text in categories if folded_counts[text.casefold()] > 1]
     if similar:
-        column.notify(f"these differ in case alone, and are kept apart: {listing(similar)}.")
+        column.notify(f"these differ in case alone, and are kept apart: {examples(similar)}.")
 
 
 def code_categories(
@@ -121,10 +123,19 @@ def code_categories(
             codes[place] = len(known)
         else:
             codes[place] = code_of_category[category]
-            merged.append(f"{text!r} as {category!r}")
+            merged.append(f"{_excerpt(text)!r} as {_excerpt(category)!r}")
     if merged:
-        column.notify(f"read {listing(dict.fromkeys(merged))}.")
+        column.notify(f"read {listing(dict.fromkeys(merged), MAX_EXAMPLES)}.")
     return codes
+
+
+def examples(texts: list[str]) -> str:
+    """List the first few of some cells for a message, each cut short."""
+    return listing(map(_excerpt, texts), MAX_EXAMPLES)
+
+
+def _excerpt(text: str) -> str:
+    return text if len(text) <= MAX_EXCERPT_LENGTH else f"{text[:MAX_EXCERPT_LENGTH]}…"
 
 
 def _best_match(text: str, similar: list[str], merging: Merging) -> str | None:

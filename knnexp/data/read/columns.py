@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from knnexp.data.derived.flags import codes_among, without_codes
 from knnexp.data.read.bands import MAX_BANDS, band_order
-from knnexp.data.read.categories import code_categories, find_categories
+from knnexp.data.read.categories import code_categories, examples, find_categories
 from knnexp.data.read.cells import Cells, Distinct, matches, to_mask
 from knnexp.data.read.dates import COMPACT_DAY, like_dates, read_dates
 from knnexp.data.read.missing_values import (
@@ -125,7 +125,7 @@ class ColumnReader:
                 problem = f"is not in the column's order ({listing(column.categories)})."
                 raise distinct.error(unseen, f"{problem} Add it to `ordered`.")
             distinct.notify(
-                f"training never saw {listing(distinct.texts.filter(unseen).to_pylist())}."
+                f"training never saw {examples(distinct.texts.filter(unseen).to_pylist())}."
                 " An unseen category differs from all the others.",
                 warning=bool(unseen[present].all()),
             )

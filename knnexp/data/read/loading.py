@@ -159,7 +159,9 @@ def load_queries(source: TableSource, schema: Schema, options: TableOptions) -> 
     cells = _open(source, request, required=False)
     _, features, texts = read_known_features(cells, schema, [])
     frame = source if isinstance(source, pd.DataFrame) else _frame_as_written(cells)
-    return Queries(frame, features, _row_names(cells, schema), cells.notices, texts)
+    return Queries(
+        frame, features, _row_names(cells, schema), cells.notices, texts, _shown_cells(cells)
+    )
 
 
 def load_known_targets(
@@ -312,9 +314,15 @@ def _build_table(
         lines=cells.lines[selection],
         positions=positions[selection],
     )
+    table.shown = {name: texts[selection] for name, texts in _shown_cells(cells).items()}
     if split:
         table.split, table.split_kind = read_split(reader, split, rows)
     return table
+
+
+def _shown_cells(cells: Cells) -> dict[str, Array]:
+    """Return the cells of the columns under `show` that this table has."""
+    return {name: np.array(trimmed(cells.columns[name]), object) for name in cells.options.show}
 
 
 def _check_has_rows(cells: Cells, condition: str = "") -> None:

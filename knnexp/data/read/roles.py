@@ -23,7 +23,7 @@ from knnexp.data.validation import Validation
 from knnexp.messages import KnnexpError, Notice
 
 KEYS_NAMING_ONE_COLUMN = ("target", "id", "text")
-KEYS_LISTING_COLUMNS = ("ignore", "features", "categorical")
+KEYS_LISTING_COLUMNS = ("ignore", "show", "features", "categorical")
 KEYS_GIVEN_BY_COLUMN = ("ordered", "weights", "missing", "date_format")
 
 
@@ -109,17 +109,22 @@ def _check_roles_agree(options: TableOptions, split: list[str]) -> None:
     features_key = "text" if options.text else "features"
     features = [options.text] if options.text else options.features or []
     id_columns = [options.id] if options.id else []
-    by_key = {"id": id_columns, "ignore": options.ignore, features_key: features}
+    by_key = {
+        "id": id_columns,
+        "ignore": options.ignore,
+        "show": options.show,
+        features_key: features,
+    }
     keys_with_target = [key for key, names in by_key.items() if target in names]
     if keys_with_target:
         key = keys_with_target[0]
         raise KnnexpError(f"'{target}' is the target, so it cannot be under `{key}` too.")
     if target in split:
         raise KnnexpError(f"'{target}' is the target, so validation cannot split by it.")
-    both = set(features) & {*options.ignore, *id_columns}
+    both = set(features) & {*options.ignore, *options.show, *id_columns}
     if both:
         raise KnnexpError(
-            f"'{min(both)}' is under `{features_key}`, and under `ignore` or `id` too."
+            f"'{min(both)}' is under `{features_key}`, and under `ignore`, `show` or `id` too."
         )
 
 
@@ -135,6 +140,7 @@ def _configured_reasons(cells: Cells, split: list[str]) -> dict[str, LeftOut]:
         reasons = dict.fromkeys(unlisted, LeftOut.NOT_UNDER_FEATURES)
     reasons |= dict.fromkeys(options.ignore, LeftOut.IGNORED)
     reasons |= dict.fromkeys(cells.index_names - listed, LeftOut.INDEX)
+    reasons |= dict.fromkeys(options.show, LeftOut.SHOWN)
     reasons |= dict.fromkeys(set(split) - listed, LeftOut.SPLITS_FOLDS)
     if options.id:
         reasons[options.id] = LeftOut.NAMES_ROWS

@@ -69,7 +69,9 @@ def read_and_check(experiment: Experiment, source: Source, jobs: int) -> Checked
     config = experiment.config
     validation = config.validation
     data = _read(experiment, with_target(source))
-    if data.table.kind == "dense" and data.table.schema.columns:  # arrays are taken as they are
+    schema = data.table.schema
+    # Arrays and pictures are taken as they are.
+    if data.table.has_columns and schema.columns and not schema.image:
         data = _mend_missing_codes(experiment, data)
         _leave_out_non_features(data)
         data.suspect = giveaways(data.evidence, jobs)

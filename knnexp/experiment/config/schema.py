@@ -37,7 +37,9 @@ class DatasetKeys(TableOptions):
     path: Path | None = Field(
         None, description="A table, or an array of rows (`.npy`, sparse `.npz`)."
     )
-    labels: Path | None = Field(None, description="Beside an array: its targets, as `.npy`.")
+    labels: Path | None = Field(
+        None, description="Beside an array: its targets, as `.npy` or in a table."
+    )
     score_copies: bool = Field(False, description="Score test rows that copy a training row.")
     distances: Path | None = Field(
         None, description="A rows × rows matrix (`.npy`), for the metric `precomputed`."

@@ -53,7 +53,9 @@ def decision_maps(inspected: InspectedModel, selection: Selection, queries: Quer
     table = inspected.table
     results = selection.results
     scorer = plan.scores[0]
-    curves = split_into_curves(results, scorer, inspected.baseline, plan.unscaled_metrics)
+    curves = split_into_curves(
+        results, scorer, inspected.baseline, plan.unscaled_metrics, not table.classes
+    )
     setting = (selection.plain or selection.single).model.settings[0]
     parts = tuple(choice.label for choice in setting.parts.values())
     curve = next(curve for curve in curves if curve.labels.parts == parts)

@@ -31,6 +31,8 @@ def importance(inspected: InspectedModel) -> Importance:
     scorer = plan.scores[0]
     if table.kind != "dense":
         raise KnnexpError("These rows have no columns to shuffle.")
+    if table.schema.image:
+        raise KnnexpError("In a picture, no single pixel matters on its own.")
     affordable_queries = MAX_CELLS_COMPARED / table.features.size / len(inspected.model.settings)
     n_columns = int(np.clip(affordable_queries / MIN_ROWS, MIN_COLUMNS, MAX_COLUMNS))
     columns = _most_promising_columns(inspected, n_columns)
@@ -69,7 +71,7 @@ def importance(inspected: InspectedModel) -> Importance:
     ]
     importances.sort(key=lambda column: (-column.loss, column.name))
     note = (
-        f"Each column was shuffled among {len(rows):,} held-out rows. Columns that carry the same "
+        f"Each column was shuffled among {len(rows):,} unseen rows. Columns that carry the same "
         "information cover for each other, and so look less important."
     )
     width = table.features.shape[1]

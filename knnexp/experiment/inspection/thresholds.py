@@ -6,9 +6,11 @@ from knnexp.experiment.sweep.plan import Plan
 from knnexp.model.predictions import Predictions
 from knnexp.model.scoring.thresholds import THRESHOLDS, ThresholdRule
 from knnexp.results.format.diagnostics import ThresholdCurves
+from knnexp.utils.arrays import Floats
 
 MAX_CURVE_POINTS = 200
 N_CALIBRATION_BINS = 10
+ROUNDING = 1e-6  # shares may have been kept in single precision
 
 
 def threshold_curves(answers: Predictions, plan: Plan) -> ThresholdCurves:
@@ -22,6 +24,8 @@ def threshold_curves(answers: Predictions, plan: Plan) -> ThresholdCurves:
     _, rank = np.unique(-probabilities.astype(np.float32), return_inverse=True)
     predicted_positives = np.bincount(rank).cumsum()
     true_positives = np.bincount(rank, is_positive).cumsum()
+    all_called = predicted_positives
+    all_caught = true_positives
     even_steps = np.linspace(1, n_rows, MAX_CURVE_POINTS)
     points = np.unique(np.searchsorted(predicted_positives, even_steps))
     predicted_positives = predicted_positives[points]
@@ -36,6 +40,7 @@ def threshold_curves(answers: Predictions, plan: Plan) -> ThresholdCurves:
     with np.errstate(invalid="ignore"):
         rule = ThresholdRule(plan.positive, costs)
         (total_costs,) = rule.losses(rule.count(probabilities, answers.truth))
+        tenth_catches = np.interp(n_rows / 10, [0, *all_called], [0, *all_caught])
         return ThresholdCurves(
             false_alarms=(false_positives / false_positives[-1]).tolist(),
             recall=(true_positives / true_positives[-1]).tolist(),
@@ -44,4 +49,14 @@ def threshold_curves(answers: Predictions, plan: Plan) -> ThresholdCurves:
             observed=(np.bincount(bin_of_row, is_positive) / bin_sizes).tolist(),
             thresholds=THRESHOLDS.tolist(),
             cost=(total_costs / n_rows).tolist(),
+            called=_count_from(probabilities),
+            caught=_count_from(probabilities[is_positive]),
+            positives=int(is_positive.sum()),
+            top_tenth=tenth_catches / all_caught[-1],
         )
+
+
+def _count_from(probabilities: Floats) -> list[int]:
+    """Count, for each threshold, the probabilities that reach it."""
+    n_below = np.searchsorted(np.sort(probabilities), THRESHOLDS * (1 - ROUNDING))
+    return [len(probabilities) - int(count) for count in n_below]

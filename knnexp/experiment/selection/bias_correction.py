@@ -39,7 +39,7 @@ class Correction:
 
 
 TOO_FEW_UNITS = Correction(
-    None, None, f"No corrected score: it needs {MIN_UNITS} independent held-out rows or groups."
+    None, None, f"No corrected score: it needs {MIN_UNITS} independent scored rows or groups."
 )
 UNDEFINED = Correction(
     None, None, "No corrected score: on most resamples of these rows the score is undefined."
@@ -120,15 +120,15 @@ def _span(ends: list[float], scorer: Scorer) -> tuple[float, float]:
 
 
 def _note(n_draws: int, choice: str | None, outcomes: OutOfFold) -> str:
-    note = f"One setting needs no correction. The interval is from {n_draws:,} bootstrap draws."
+    note = f"One setting needs no correction. The interval is from {n_draws:,} resamples."
     if choice:
         note = (
-            f"Corrected for {choice}, by {n_draws:,} bootstrap draws of the held-out results "
-            "(BBC-CV)."
+            f"Corrected for {choice}: the choice was made again on {n_draws:,} resamples of the "
+            "rows, and each time scored on the rows that the resample left out."
         )
     if outcomes.coverage < 1:
         note += (
-            f" The draws used a sample of {100 * outcomes.coverage:.2g}% of the held-out rows, "
+            f" They drew on {100 * outcomes.coverage:.2g}% of the rows, "
             "and their optimism and spread were scaled to the full size."
         )
     return note

@@ -156,9 +156,11 @@ class _Chooser:
         self, tuned: Candidate, weights: dict[int, float], plain: Candidate, plain_setting: int
     ) -> bool:
         """Tell whether the tuned model beats the plain one on the first score or squared error."""
-        gain = self._scorer.sign * (tuned.expected - plain.expected)
-        if gain > TIE_TOLERANCE * abs(plain.expected):
+        gains = [tuned.expected - plain.expected, tuned.validation - plain.validation]
+        if min(self._scorer.sign * gain for gain in gains) > TIE_TOLERANCE * abs(plain.expected):
             return True
+        if "squared_error" in self._scorer.needs:  # the first score has answered that already
+            return False
         if self._plan.table.classes and not self._plan.keeps_shares:
             return False
         plain_error = self._blender.squared_error({plain_setting: 1.0})

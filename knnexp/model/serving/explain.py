@@ -18,6 +18,7 @@ from knnexp.model.serving.row_names import (
     named_neighbours,
     named_shares,
     row_name,
+    shown_cells,
     target_name,
 )
 from knnexp.utils.arrays import Array, Floats, Ints, Mask, Rows
@@ -39,6 +40,14 @@ class Stretch(NamedTuple):
     tied: bool
 
 
+class Interval(NamedTuple):
+    """Bounds that hold a share of such rows."""
+
+    level: float
+    low: float
+    high: float
+
+
 @dataclass(frozen=True)
 class Explanation:
     """One row's answer, which is None if the row has no feature, and the reasons for it."""
@@ -48,6 +57,8 @@ class Explanation:
     answer: str | None
     tied: bool = False
     target: str = ""
+    shown: dict[str, str] = field(default_factory=dict)  # its cells in the columns under `show`
+    interval: Interval | None = None
     cells: dict[str, str] = field(default_factory=dict)  # the row's most important cells
     neighbours: list[Neighbour] = field(default_factory=list)
     unlisted: int = 0  # further rows that voted
@@ -56,8 +67,10 @@ class Explanation:
     stretches: list[Stretch] = field(default_factory=list)
 
 
-def explain(predictor: Predictor, queries: Queries, count: int) -> Iterator[Explanation]:
-    """Explain the predictions for the first `count` rows of `queries`."""
+def explain(
+    predictor: Predictor, queries: Queries, count: int, level: float | None = None
+) -> Iterator[Explanation]:
+    """Explain the predictions for the first `count` rows, with an interval if `level` is given."""
     table = predictor.table.as_seen
     schema = table.schema
     fitted = predictor.fitted
@@ -67,6 +80,8 @@ def explain(predictor: Predictor, queries: Queries, count: int) -> Iterator[Expl
         max_neighbours = MAX_BLEND_NEIGHBOURS
     else:
         max_neighbours = max(predictor.model.settings[0].k, MIN_NEIGHBOUR_LIMIT)
+        if predictor.model.settings[0].vote.component.adjust:
+            max_neighbours = MAX_BLEND_NEIGHBOURS
     ks = [] if is_blend or predictor.model.costs is not None else _traced_ks(predictor)
 
     with naming_rows(queries, table):
@@ -74,6 +89,7 @@ def explain(predictor: Predictor, queries: Queries, count: int) -> Iterator[Expl
         voters_by_row = fitted.explain(rows, max_neighbours)
         if ks:
             predicted_by_k, tied_by_k = fitted.predict_each_k(rows, ks)
+    bounds = None if level is None else predictor.bounds(predictions.values, level)
     columns = _leading_columns(predictor, rows, voters_by_row)
 
     for row, voters in enumerate(voters_by_row):
@@ -94,8 +110,13 @@ def explain(predictor: Predictor, queries: Queries, count: int) -> Iterator[Expl
             probabilities = predictions.dense_shares(slice(row, row + 1))[0]
             tally = named_shares(schema, probabilities)
         stretches = _stretches(predictor, ks, predicted_by_k[row], tied_by_k[row]) if ks else []
+        interval = None
+        if bounds and level:
+            interval = Interval(level, float(bounds[0][row]), float(bounds[1][row]))
         yield Explanation(
             name=name,
+            shown=shown_cells(queries.shown, row),
+            interval=interval,
             model=predictor.label,
             answer=target_name(schema, predictions.values[row]),
             tied=bool(predictions.tied[row]),
@@ -146,7 +167,8 @@ def _leading_columns(predictor: Predictor, rows: Rows, voters_by_row: list[Voter
     table = predictor.table.as_seen
     if table.kind == "text":
         return [0]
-    if table.kind != "dense":
+    is_unnamed = not table.schema.columns and table.features.shape[1] > MAX_SHOWN_COLUMNS
+    if table.kind != "dense" or table.schema.image or is_unnamed:  # a few such values say nothing
         return []
     if predictor.leading_columns:
         index_of = {column.name: index for index, column in enumerate(table.schema.features)}

@@ -12,4 +12,5 @@ class Neighbour:
     distance: float | None  # None for a row that the leading setting of a blend lacks
     share: float  # of the vote
     cells: list[str] = field(default_factory=list)  # in the columns that are shown beside it
+    shown: dict[str, str] = field(default_factory=dict)  # its cells in the columns under `show`
     adjusted: float | None = None  # its value after a vote has corrected it for its differences

@@ -1,8 +1,9 @@
 """A fitted model, with all that `predict` needs around it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from knnexp.data.arrays import array_queries, is_array, load_array
 from knnexp.data.folds import Fold
 from knnexp.data.options import TableOptions
+from knnexp.data.pictures import flattened
 from knnexp.data.read.loading import load_queries
 from knnexp.data.schema import Schema
 from knnexp.data.table import Queries, Table
@@ -93,9 +95,7 @@ class Predictor:
             predictions = self.fitted.predict(queries.features)
         bounds = None
         if interval is not None:
-            limits = self.fitted.leading.answer_limits
-            low, high = self._intervals.bounds(predictions.values, interval)
-            bounds = (low.clip(*limits), high.clip(*limits))
+            bounds = self.bounds(predictions.values, interval)
         is_odd, notices = rows_with_odd_values(self.table.as_seen, queries.features)
         is_odd |= texts_with_no_known_word(self.fitted, queries.features)
         notices += self._share_notices()
@@ -126,6 +126,12 @@ class Predictor:
     @cached_property
     def _usual_distance(self) -> float:
         return usual_distance(self.fitted, self.fold_of_row)
+
+    def bounds(self, predictions: Floats, level: float) -> tuple[Floats, Floats]:
+        """Return the low and high bounds around predictions that hold that share of such rows."""
+        limits = self.fitted.leading.answer_limits
+        low, high = self._intervals.bounds(predictions, level)
+        return low.clip(*limits), high.clip(*limits)
 
     def _share_notices(self) -> list[Notice]:
         """Warn if the model tilts the classes' shares on purpose."""
@@ -178,13 +184,18 @@ class Predictor:
 
 
 def read_queries(rows: Any, table: Table, options: TableOptions) -> Queries:
-    """Read new rows from a file, a DataFrame or an array, typed as `table` was."""
+    """Read new rows from a file, a DataFrame, an array or a dict, typed as `table` was."""
+    if isinstance(rows, Mapping):
+        are_columns = all(np.ndim(cells) == 1 for cells in rows.values())
+        rows = pd.DataFrame(rows if are_columns and rows else [rows])
+    elif isinstance(rows, list) and rows and isinstance(rows[0], Mapping):
+        rows = pd.DataFrame(rows)
     if not table.schema.columns or table.of_distances:  # the training rows were an array
         if not is_array(rows) and not isinstance(rows, pd.DataFrame):
             raise KnnexpError("The training rows were an array, so give new ones as .npy or .npz.")
         return array_queries(rows, table)
     if is_array(rows):
-        rows = pd.DataFrame(load_array(rows))
+        rows = pd.DataFrame(flattened(load_array(rows)))
         names = [column.name for column in table.schema.inputs]
         if rows.shape[1] != len(names):
             raise KnnexpError(f"New rows need the columns {listing(names)}.")
@@ -209,7 +220,9 @@ def typed_labels(schema: Schema, training: object) -> list[Any]:
 def _given_target(schema: Schema, training: object) -> Any:
     """Find the target in an `(X, y)` pair or a DataFrame. Return None for any other source."""
     if isinstance(training, tuple):
-        return training[1]
+        labels = training[1]
+        is_table = isinstance(labels, pd.DataFrame) and labels.shape[1] > 1
+        return _given_target(schema, labels) if is_table or isinstance(labels, Path) else labels
     if isinstance(training, pd.DataFrame):
         for name, column in training.items():
             if str(name).strip() == schema.target:

@@ -9,7 +9,7 @@ import numpy as np
 from knnexp.data.schema import Column, Schema
 from knnexp.data.table import Table
 from knnexp.model.serving.neighbour import Neighbour
-from knnexp.utils.arrays import Floats
+from knnexp.utils.arrays import Array, Floats
 from knnexp.utils.number_format import finite_or_none
 
 if TYPE_CHECKING:  # opening a stored run needs this module, and should not wait for numba
@@ -22,6 +22,11 @@ PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # a label that pandas reads
 def row_name(name: object) -> str:
     """Name a row by its `id`, or by its number in the file if it has none."""
     return name if isinstance(name, str) else f"row {name}"
+
+
+def shown_cells(shown: dict[str, Array], row: int) -> dict[str, str]:
+    """Pick one row's cells from the columns under `show`."""
+    return {name: str(cells[row]) for name, cells in shown.items()}
 
 
 def format_number(number: float) -> str:
@@ -69,6 +74,7 @@ def named_neighbours(
             distance=finite_or_none(voters.distances[voter]),
             share=float(voters.shares[voter]),
             cells=cells,
+            shown=shown_cells(table.shown, row) if row >= 0 else {},
             adjusted=None if voters.adjusted is None else float(voters.adjusted[voter]),
         )
         neighbours.append(neighbour)

@@ -7,11 +7,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from knnexp.messages import counted
-from knnexp.model.setting_words import scaler_words
+from knnexp.model.setting_words import scaler_words, vote_words
 from knnexp.report import palette, wording
 from knnexp.report.charts.axes import Axis, k_axis, score_axis
 from knnexp.report.charts.marks import STAR, Area, Caption, Chart, Line, Plate, Style, ring
+from knnexp.report.lesson import Lesson
 from knnexp.report.text import capitalised, number, shortened
+from knnexp.results.best_settings import plain_settings
 from knnexp.results.format.manifest import CurveLabels
 from knnexp.results.overfitting import KCurve, Verdict, curves_of, diagnose, lesson_curve
 from knnexp.results.result import DatasetResult
@@ -25,7 +27,6 @@ TRAINING = Style(palette.TRAINING, 1.9, (3.2, 1.5), "s")
 VALIDATION = Style(palette.VALIDATION, 2.4, marker="o")
 BASELINE = Style(palette.MUTED, 1.0, (6, 3))
 MODEL = Style(palette.MODEL, 1.6, (8, 1.5, 1, 1.5))
-RECOMMENDED_VOTE = Style(palette.INK, 1.1)
 ALTERNATIVE_STYLES = [
     Style("#b5548c", 1.5, (1, 1.4)),
     Style("#8a7a1e", 1.3, (5, 1.5, 1, 1.5)),
@@ -34,7 +35,7 @@ ALTERNATIVE_STYLES = [
 
 
 class _Alternative(NamedTuple):
-    """A thin curve behind a panel's main one, with another sampler, scaler or vote."""
+    """A thin curve behind a panel's main one, with another sampler or scaler."""
 
     curve: KCurve
     style: Style
@@ -74,7 +75,8 @@ class Curves:
         ranked_metrics = [
             metric
             for metric in dict.fromkeys([labels.metric, *self._ranked_labels["metric"]])
-            if self.has_curve(labels.model_copy(update={"metric": metric}))
+            if metric in self._shown_metrics
+            and self.has_curve(labels.model_copy(update={"metric": metric}))
         ]
         best_metrics = ranked_metrics[:max_panels]
         metrics = self.dataset.results()["metric"].unique()
@@ -111,40 +113,45 @@ class Curves:
     def _curve(self, labels: CurveLabels, **changes: str) -> KCurve:
         return self._curves_by_parts[labels.model_copy(update=changes).parts]
 
-    @property
-    def _recommended_curve(self) -> KCurve:
-        return self._curves_by_parts[self.dataset.recommended.parts]
+    @cached_property
+    def _lesson(self) -> Lesson:
+        return Lesson(self.dataset)
+
+    @cached_property
+    def _shown_metrics(self) -> set[str]:
+        """The metrics that get a panel. In a tuned run, only the plain ones show how k behaves."""
+        results = self.dataset.results()
+        if self.dataset.recommended.plain:
+            results = results.iloc[plain_settings(results)]
+        return set(results["metric"])
 
     def _frame(self, main_curve: KCurve, panels: list[_Panel]) -> _Frame:
         curves = [panel.curve for panel in panels]
         for panel in panels:
             curves += [alternative.curve for alternative in panel.alternatives.values()]
-        model_score = self._model_score(main_curve.labels)
+        model_score = self._model_score()
         baseline = main_curve.baseline
         x = k_axis(k for curve in curves for k in curve.k)
         y = score_axis(curves, baseline, [] if model_score is None else [model_score])
         shows_baseline = baseline is not None and y.low <= baseline <= y.high
         return _Frame(x, y.with_room(FOOT_ROOM, HEAD_ROOM), shows_baseline, model_score)
 
-    def _model_score(self, labels: CurveLabels) -> float | None:
-        """Return the recommended model's score, unless that is a point of these curves."""
+    def _model_score(self) -> float | None:
+        """Return the tuned model's score, unless the starred setting is the model."""
         recommended = self.dataset.recommended
+        if self._lesson.is_the_model:
+            return None
         if recommended.blend:
             return recommended.blend.scores.get(self.score)
-        if labels.model_copy(update={"metric": recommended.metric}).parts == recommended.parts:
-            return None
-        return self._recommended_curve.at(recommended.k)
+        return self._curves_by_parts[recommended.parts].at(recommended.k)
 
     def _starred_k(self, curve: KCurve) -> int | None:
-        """Return the recommended k, if the curve is the recommended one apart from its vote."""
-        recommended = self.dataset.recommended
-        parts = curve.labels.model_copy(update={"vote": recommended.vote}).parts
-        if recommended.blend or parts != recommended.parts:
-            return None
-        return recommended.k
+        """Return the k to use, if this is its curve."""
+        setting = self._lesson.setting
+        return setting.k if curve.labels.parts == setting.parts else None
 
     def _alternatives(self, curve: KCurve) -> dict[str, _Alternative]:
-        """Choose other samplers, the scalers that make a difference, and the recommended vote."""
+        """Choose other samplers, and the scalers that make a difference."""
         candidates = []
         for part in ("sampler", "scaler"):
             none_first = sorted(self._ranked_labels[part], key=lambda label: label != "none")
@@ -159,11 +166,6 @@ class Curves:
                 alternatives[words] = _Alternative(other, style)
             elif _is_mostly_outside_band(other, curve):
                 alternatives[scaler_words(shortened(label))] = _Alternative(other, style)
-
-        vote = self.dataset.recommended.vote
-        if self._starred_k(curve) and vote != curve.labels.vote:
-            words = f"the {shortened(vote)} vote"
-            alternatives[words] = _Alternative(self._recommended_curve, RECOMMENDED_VOTE)
         return alternatives
 
     def _chart(self, panel: _Panel, frame: _Frame) -> Chart:
@@ -188,7 +190,7 @@ class Curves:
             chart.add_horizontal_line(frame.model_score, MODEL)
         _add_curves(chart, panel, best_k)
         if starred_k:
-            chart.marks.append(Line([starred_k], [self._recommended_curve.at(starred_k)], STAR))
+            chart.marks.append(Line([starred_k], [curve.at(starred_k)], STAR))
         return chart
 
     def _readout(self, curve: KCurve) -> dict[float, list[str]]:
@@ -211,9 +213,9 @@ class Curves:
             legend[f"baseline {number(main_curve.baseline, self._like)}"] = BASELINE
         legend["best k of the curve"] = ring(palette.VALIDATION)
         if any(self._starred_k(panel.curve) for panel in panels):
-            legend["recommended"] = STAR._replace(size=13)
+            legend[f"the k to use: {self._lesson.setting.k:,}"] = STAR._replace(size=13)
         if frame.model_score is not None:
-            legend[f"recommended model {number(frame.model_score, self._like)}"] = MODEL
+            legend[f"tuned model {number(frame.model_score, self._like)}"] = MODEL
         for panel in panels:
             for words, alternative in panel.alternatives.items():
                 legend[f"validation with {words}"] = alternative.style
@@ -223,12 +225,12 @@ class Curves:
         info = self.dataset.info
         labels = curve.labels
         scaler = scaler_words(shortened(labels.scaler))
-        drawn_with = f"drawn with {scaler} and the {shortened(labels.vote)} vote"
+        vote = vote_words(shortened(labels.vote), labels.averages)
+        drawn_with = f"drawn with {scaler} and the {vote}"
         if labels.sampler != "none":
             drawn_with += f", after the {shortened(labels.sampler)} sampler"
         remarks = [
             drawn_with,
-            f"recommended: {shortened(self.dataset.recommended.model.label, 200)}",
             f"{counted(info.rows, 'row')}, {info.splits.description}",
             *self._baseline_remarks(curve, frame),
         ]
@@ -293,7 +295,7 @@ def _marker_size(k_count: int) -> float:
 
 
 def _add_zones(chart: Chart, curve: KCurve, starred_k: int | None) -> None:
-    """Shade the k that overfit and underfit, short of the star, which may have another vote."""
+    """Shade the k that overfit and underfit, short of the star."""
     diagnosis = diagnose(curve)
     overfitting_ks = [k for k in curve.k if diagnosis.verdict(k) is Verdict.OVERFITS]
     underfitting_ks = [k for k in curve.k if diagnosis.verdict(k) is Verdict.UNDERFITS]

@@ -27,7 +27,7 @@ def threshold_plate(dataset: DatasetResult, curves: ThresholdCurves) -> Plate:
         _calibration_chart(curves, positive_class),
         _cost_chart(curves, positive_class, cost_name, threshold),
     ]
-    legend = {"held-out rows": CURVE, "guessing; in calibration, exact shares": BASELINE}
+    legend = {"the model, on unseen rows": CURVE, "guessing, or exact probabilities": BASELINE}
     if threshold is not None:
         legend[f"threshold {threshold:g}"] = STAR._replace(size=13)
     return Plate("", charts, legend)
@@ -41,7 +41,7 @@ def _roc_chart(curves: ThresholdCurves, positive_class: str) -> Chart:
     x = _unit_axis("false alarms, of the other rows")
     y = _unit_axis(f"recall of {positive_class}")
     roc = Line([0, *curves.false_alarms], [0, *curves.recall], CURVE)
-    return Chart("ROC", x, y, [DIAGONAL, roc])
+    return Chart("rows caught against false alarms (ROC)", x, y, [DIAGONAL, roc])
 
 
 def _precision_recall_chart(curves: ThresholdCurves, positive_class: str) -> Chart:
@@ -53,22 +53,24 @@ def _precision_recall_chart(curves: ThresholdCurves, positive_class: str) -> Cha
 
 
 def _calibration_chart(curves: ThresholdCurves, positive_class: str) -> Chart:
-    x = _unit_axis(f"share of {positive_class} in the vote")
+    x = _unit_axis(f"predicted probability of {positive_class}")
     y = _unit_axis("how often it was so")
     observed = Line(curves.mean_share, curves.observed, CURVE._replace(marker="o", size=5))
-    return Chart("calibration", x, y, [DIAGONAL, observed])
+    return Chart("are the probabilities right?", x, y, [DIAGONAL, observed])
 
 
 def _cost_chart(
     curves: ThresholdCurves, positive_class: str, cost_name: str, chosen_threshold: float | None
 ) -> Chart:
-    x = _unit_axis(f"share from which {positive_class} is named")
+    x = _unit_axis(f"probability from which {positive_class} is named")
     y = axis_around(f"{cost_name} per row", [0, *curves.cost])
     chart = Chart(f"{cost_name} at each threshold", x, y)
     chart.marks.append(Line(curves.thresholds, curves.cost, CURVE))
     costs = dict(zip(curves.thresholds, curves.cost, strict=True))
     for threshold, cost in costs.items():
         chart.readout[threshold] = [f"threshold {threshold:g}", f"{cost_name} {number(cost)}"]
+    for threshold, called, caught in zip(costs, curves.called, curves.caught, strict=False):
+        chart.readout[threshold] += [f"{called:,} rows called", f"{caught:,} caught"]
     if chosen_threshold is not None:
         chart.marks.append(Line([chosen_threshold], [costs[chosen_threshold]], STAR))
     return chart

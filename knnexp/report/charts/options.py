@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -108,6 +109,13 @@ def _option_axis(option: _SweptOption) -> Axis:
     return axis_around(option.name, [low, high])
 
 
+def _in_rows(axis: Axis, train_size: float) -> Axis:
+    """Label an axis of shares of the training rows by the numbers of rows."""
+    ticks = [(share, f"{share * train_size:,.0f}") for share, _ in axis.ticks]
+    title = "training rows (log scale)" if axis.log else "training rows"
+    return replace(axis, title=title, ticks=ticks)
+
+
 def _chart(
     dataset: DatasetResult,
     results: pd.DataFrame,
@@ -120,7 +128,10 @@ def _chart(
     margins = rows["se"].fillna(0)
     band_edges = np.concatenate([rows["validation"] - margins, rows["validation"] + margins])
     y = axis_around(wording.score_axis_title(dataset.score), band_edges)
-    chart = Chart(f"{option.component}: {option.name}", _option_axis(option), y, aspect=0.7)
+    x_axis = _option_axis(option)
+    if (option.component, option.name) == ("subsample", "fraction"):
+        x_axis = _in_rows(x_axis, dataset.info.splits.train_size)
+    chart = Chart(f"{option.component}: {option.name}", x_axis, y, aspect=0.7)
     has_bands = rows["line"].nunique() <= MAX_LINES_WITH_BANDS
 
     for line, line_rows in rows.sort_values("x").groupby("line"):

@@ -18,11 +18,12 @@ MAX_PANELS_OF_LONE_DATASET = 12
 MAX_PANELS_PER_DATASET = 4
 
 
-def draw_first_plates(plates: list[Plate], total: int) -> Figure:
+def draw_first_plates(plates: list[Plate], total: int, noun: str = "dataset") -> Figure:
     """Draw as many plates as one picture holds, and say how many of `total` are left out."""
     plates = plates[:MAX_PLATES]
     if total > MAX_PLATES:
-        plates[-1].note += f" The page has {counted(total - MAX_PLATES, 'more dataset')}."
+        omitted = counted(total - MAX_PLATES, f"more {noun}")
+        plates[-1].note += f" The page has {omitted}."
     return draw(plates)
 
 
@@ -50,7 +51,10 @@ def maps_figure(result: RunResult, dataset: str | None = None) -> Figure:
     dataset_result = result.dataset(dataset)
     diagnostics = dataset_result.diagnostics
     if diagnostics is None:
-        raise KnnexpError("This run has no decision maps, as it skipped the report. Run it again.")
+        raise KnnexpError(
+            "This run has no decision maps, as it skipped the report. Run it again with "
+            "report=True, or on the command line without --no-report."
+        )
     if diagnostics.maps is None:
         raise KnnexpError(" ".join(["This run has no decision maps.", *diagnostics.skipped]))
     maps = DecisionMaps(diagnostics.maps, dataset_result.info.table.classes)

@@ -62,24 +62,26 @@ GLOBALS = (
 def report_html(result: RunResult) -> str:
     """Render the page of a run."""
     config = to_yaml(with_paths_changed(result.manifest.config, lambda path: path.name))
-    return _render("report.html", result=result, by_metric=compare_metrics(result), config=config)
+    is_one_tuned_dataset = len(result.datasets) == 1 and result.datasets[0].recommended.plain
+    by_metric = None if is_one_tuned_dataset else compare_metrics(result)
+    return render("report.html", result=result, by_metric=by_metric, config=config)
 
 
 def comparison_html(comparison: Comparison) -> str:
     """Render the page of a comparison."""
-    return _render("compare.html", comparison=comparison)
+    return render("compare.html", comparison=comparison)
 
 
 def notebook_html(result: RunResult) -> str:
     """Render a run for a notebook, with no script and no style sheet, as it may strip either."""
     picture = svg.data_uri(rendered(curves_figure(result), "png"))
-    return _render("notebook.html", result=result, picture=picture)
+    return render("notebook.html", result=result, picture=picture)
 
 
 def comparison_notebook_html(comparison: Comparison, table: pd.DataFrame, verdict: str) -> str:
     """Render a comparison for a notebook."""
     picture = svg.data_uri(rendered(comparison_figure(comparison), "png"))
-    return _render(
+    return render(
         "compare_notebook.html",
         comparison=comparison,
         table=table,
@@ -88,7 +90,8 @@ def comparison_notebook_html(comparison: Comparison, table: pd.DataFrame, verdic
     )
 
 
-def _render(template: str, **variables: Any) -> str:
+def render(template: str, **variables: Any) -> str:
+    """Fill in one of the templates."""
     return _environment().get_template(template).render(variables)
 
 
@@ -103,6 +106,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {function.__name__: function for function in FILTERS}
+    environment.filters["with_code"] = _with_code
     environment.globals |= {function.__name__: function for function in GLOBALS}
     environment.globals |= {
         "asset": _asset,
@@ -118,6 +122,15 @@ def _environment() -> Environment:
 def _printable(output: object) -> object:
     """Spell out control characters in a template's output. `Markup`, a subclass of str, is kept."""
     return text.printable(output) if type(output) is str else output
+
+
+def _with_code(sentence: str) -> Markup:
+    """Escape a sentence, and set what it has between backticks as code."""
+    pieces = sentence.split("`")
+    return Markup("").join(
+        Markup("<code>{}</code>").format(piece) if place % 2 else piece
+        for place, piece in enumerate(map(text.printable, pieces))
+    )
 
 
 def _asset(name: str) -> Markup:

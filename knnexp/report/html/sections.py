@@ -8,6 +8,7 @@ from knnexp.plugins.builtin import load_builtins
 from knnexp.report import wording
 from knnexp.report.charts.curves import Curves
 from knnexp.report.charts.marks import Plate
+from knnexp.results.format.diagnostics import ThresholdCurves
 from knnexp.results.result import DatasetResult
 
 MAX_LEADERS = 100
@@ -31,6 +32,8 @@ def curve_choices(dataset: DatasetResult, dataset_count: int) -> Iterator[CurveC
     plain = curves_by_score[dataset.recommended.score].plain
     ranked = dataset.leaderboard().drop_duplicates(["scaler", "vote", "sampler"])
     best_metrics = {(plain.scaler, plain.vote, plain.sampler): plain.metric}
+    if dataset.recommended.plain:  # the other curves of a tuned run teach nothing about k
+        ranked = ranked[:0]
     for scaler, metric, vote, sampler in ranked[list(PARTS)].to_numpy().tolist():
         best_metrics.setdefault((scaler, vote, sampler), metric)
 
@@ -65,10 +68,27 @@ def leaders(dataset: DatasetResult) -> list[dict[Any, Any]]:
         is_listed |= board.index.isin(best_settings)
         other_validations.append(dataset.results(score)["validation"].to_dict())
 
-    rows = board[is_listed].to_dict("index")
+    # A metric that ignores the scaler has the same figures under each.
+    ignores_scaler = board["metric"].isin(dataset.info.unscaled) & (board["sampler"] == "none")
+    repeats_another = ignores_scaler & board.duplicated(["metric", "vote", "k", "sampler"])
+    rows = board[is_listed & (~repeats_another | board["recommended"])].to_dict("index")
     for setting, row in rows.items():
         row["others"] = [validation[setting] for validation in other_validations]
     return list(rows.values())
+
+
+class ThresholdRow(NamedTuple):
+    """What one threshold does with the rows."""
+
+    threshold: float
+    called: int
+    caught: int
+
+
+def threshold_rows(curves: ThresholdCurves) -> list[ThresholdRow]:
+    """List every threshold, with the rows that it calls positive and those that it catches."""
+    counts = zip(curves.thresholds, curves.called, curves.caught, strict=False)
+    return [ThresholdRow(*row) for row in counts]
 
 
 def glossary(dataset: DatasetResult) -> dict[str, str]:
@@ -80,4 +100,6 @@ def glossary(dataset: DatasetResult) -> dict[str, str]:
             name = label.partition("(")[0]
             if name != "none" and (kind, name) in builtins:
                 descriptions[name] = builtins[kind, name].description
+    if "majority" in descriptions and not dataset.info.table.classes:
+        descriptions["majority"] = "The plain mean of the neighbours' values."
     return descriptions

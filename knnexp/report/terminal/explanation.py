@@ -29,10 +29,17 @@ def print_explanation(row: Explanation, console: Console) -> None:
     tie = " (a tied vote)" if row.tied else ""
     say(console, name, (shortened(row.answer), "bold green"), f"{tie}, with {row.model}")
 
+    if row.interval:
+        level, low, high = row.interval
+        bounds = f"{figure(low, high)} to {figure(high)}"
+        say(console, f"{percent(level)} of such rows lie in the range {bounds}.", indent=2)
+
     room = console.width - FIXED_COLUMNS_WIDTH
     if any(neighbour.adjusted is not None for neighbour in row.neighbours):
         room -= VALUATION_WIDTH
-    features = _features_that_fit(row, room)
+    features = _shown_columns(row)
+    room -= sum(max(map(len, [name, *cells])) + 2 for name, cells in features.items())
+    features |= _features_that_fit(row, room)
     _print_neighbours(console, row, features)
     _print_notes(console, row, shows_features=bool(features))
     console.print()
@@ -42,6 +49,16 @@ def print_explanation(row: Explanation, console: Console) -> None:
         labelled(console, "tally", wording.tally(row.tally))
     for index, stretch in enumerate(row.stretches):
         labelled(console, "as k grows" if index == 0 else "", _describe_stretch(stretch))
+
+
+def _shown_columns(row: Explanation) -> dict[str, list[str]]:
+    """Return the cells under `show`, of the row and then of each neighbour, by column."""
+    all_shown = [row.shown, *(neighbour.shown for neighbour in row.neighbours)]
+    names = dict.fromkeys(name for shown in all_shown for name in shown)
+    return {
+        name: [shortened(shown.get(name, ""), MAX_LONE_CELL_LENGTH) for shown in all_shown]
+        for name in names
+    }
 
 
 def _features_that_fit(row: Explanation, room: int) -> dict[str, list[str]]:

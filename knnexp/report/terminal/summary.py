@@ -1,10 +1,12 @@
 """The summary of a run in the terminal."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
 
-from knnexp.messages import counted
+from knnexp.messages import Notice, counted
 from knnexp.report import wording
 from knnexp.report.commands import command
 from knnexp.report.summary import Summary
@@ -15,8 +17,13 @@ from knnexp.results.compare.compare import compare_metrics
 from knnexp.results.format.manifest import DatasetInfo
 from knnexp.results.result import RunResult
 
-MAX_PREDICTIONS = 10
+MAX_LINES = 32
+NEXT_STEP_LINES = 4
+MAX_PREDICTIONS = 5
+MAX_SAMPLER_FINDINGS = 2
 MAX_DATASETS_IN_FULL = 2
+
+Line = Callable[[Console], None]  # prints one line
 
 
 def print_summary(result: RunResult, console: Console) -> None:
@@ -34,56 +41,98 @@ def print_summary(result: RunResult, console: Console) -> None:
 
 
 def _print_in_full(console: Console, summary: Summary) -> None:
-    _print_expectation(console, summary)
-
-    heading(console, "From which columns")
-    for row in summary.columns():
-        labelled(console, row.label, row.text)
-
-    heading(console, "Which model")
-    for row in summary.model():
-        labelled(console, row.label, row.text)
-    if meanings := [f"{row.label}: {row.text}" for row in summary.glossary()]:
-        say(console, (" ".join(meanings), "dim"), indent=2)
-    _print_predictions(console, summary.dataset.info)
-
-    heading(console, "How k behaves")
-    say(console, summary.k_sentence, indent=2)
-
-    heading(console, "What to doubt", "" if summary.doubts else "The checks found nothing.")
-    _print_doubts(console, summary)
+    """Print the sections. To fit, the blank lines between them go, and then the last doubts."""
+    sections = [
+        list(_expectation(summary)),
+        [_title("From which columns"), *(_labelled(*row) for row in summary.columns())],
+        list(_which_k(summary)),
+    ]
+    room = MAX_LINES - NEXT_STEP_LINES - sum(map(len, sections))
+    sections.append(_doubts(summary, room))
+    n_blank_lines = room - len(sections[-1])
+    for number, lines in enumerate(sections):
+        if len(sections) - number <= n_blank_lines:
+            console.print()
+        for line in lines:
+            line(console)
 
 
-def _print_expectation(console: Console, summary: Summary) -> None:
+def _text(*parts: str | tuple[str, str], indent: int = 0) -> Line:
+    return lambda console: say(console, *parts, indent=indent)
+
+
+def _title(text: str, aside: str = "") -> Line:
+    return _text((text, "bold"), (f"  {aside}" if aside else "", "dim"))
+
+
+def _labelled(label: str, text: str, style: str = "") -> Line:
+    return partial(labelled, label=label, text=text, style=style)
+
+
+def _expectation(summary: Summary) -> Iterator[Line]:
     title = wording.title_of(summary.result, summary.dataset)
-    heading(console, f"What to expect of {title}", ", ".join(wording.facts(summary.dataset)))
+    yield _title(f"What to expect of {title}", ", ".join(wording.facts(summary.dataset)))
     headline = summary.headline
     if headline.qualifier_is_interval:
         qualifier = f" ({headline.qualifier})"
     else:
         qualifier = f". {headline.qualifier}"
-    say(console, (headline.claim, "bold green"), qualifier)
+    yield _text((headline.claim, "bold green"), qualifier)
     for row in summary.expectation():
-        labelled(console, row.label, row.text)
+        yield _labelled(row.label, row.text)
     if kinds := summary.kinds_of_row():
-        _print_kinds_of_row(console, kinds, f"expect {summary.dataset.score.title}")
+        width = max(len(description) for description, _, _ in kinds) + 2
+        score_title = f"expect {summary.dataset.score.title}"
+        yield _title("If new rows are".ljust(width + 2) + score_title)
+        for description, score, flag in kinds:
+            yield _text(description.ljust(width), score.ljust(len(score_title) + 2), flag, indent=2)
 
 
-def _print_kinds_of_row(console: Console, kinds: list[tuple[str, str, str]], title: str) -> None:
-    width = max(len(description) for description, _, _ in kinds) + 2
-    say(console, ("If new rows are".ljust(width + 2) + title, "bold"))
-    for description, score, flag in kinds:
-        say(console, description.ljust(width), score.ljust(len(title) + 2), flag, indent=2)
+def _which_k(summary: Summary) -> Iterator[Line]:
+    lesson = summary.lesson
+    yield _title("Which k")
+    yield _text((lesson.answer, "bold"), indent=2)
+    findings = list(lesson.sampler_findings())[:MAX_SAMPLER_FINDINGS]
+    for sentence in (lesson.reasons, lesson.tuned_model, summary.threshold_sentence, *findings):
+        if sentence:
+            yield _text(sentence, indent=2)
+    yield from _predictions(summary.dataset.info)
 
 
-def _print_doubts(console: Console, summary: Summary, prefix: str = "") -> None:
-    for notice in summary.doubts:
-        if notice.warning:
-            labelled(console, "warning", prefix + notice.text, "yellow")
-        else:
-            labelled(console, "mended", prefix + notice.text)
-        for line in (notice.fix or "").splitlines():
-            labelled(console, "  mend with", line, "bold yellow")
+def _predictions(info: DatasetInfo) -> Iterator[Line]:
+    predictions = info.predictions[:MAX_PREDICTIONS]
+    for index, prediction in enumerate(predictions):
+        text = f"{shortened(prediction.name)}: {wording.answer(prediction)}"
+        if prediction.shares:
+            text += f"  (votes: {wording.tally(prediction.shares)})"
+        yield _labelled("predictions" if index == 0 else "", text)
+    if omitted := info.asked - len(predictions):
+        more_rows = counted(omitted, "more row")
+        yield _labelled("", f"and {more_rows}: `knnexp predict` gives them all")
+
+
+def _doubts(summary: Summary, room: int) -> list[Line]:
+    """List as many doubts as fit into `room` lines, and always the first."""
+    doubts = summary.doubts
+    lines = [_title("What to doubt", "" if doubts else "The checks found nothing.")]
+    for number, notice in enumerate(doubts):
+        notice_lines = _notice_lines(notice)
+        is_last = number + 1 == len(doubts)
+        if number and len(lines) + len(notice_lines) + (not is_last) > room:
+            more = counted(len(doubts) - number, "more doubt")
+            return [*lines, _labelled("", f"The page and run.json have {more}.")]
+        lines += notice_lines
+    return lines
+
+
+def _notice_lines(notice: Notice, prefix: str = "") -> list[Line]:
+    if notice.warning:
+        lines = [_labelled("warning", prefix + notice.text, "yellow")]
+    else:
+        lines = [_labelled("mended", prefix + notice.text)]
+    for fix in (notice.fix or "").splitlines():
+        lines.append(_labelled("  mend with", fix, "bold yellow"))
+    return lines
 
 
 def _print_in_brief(console: Console, summaries: list[Summary]) -> None:
@@ -98,19 +147,9 @@ def _print_in_brief(console: Console, summaries: list[Summary]) -> None:
     if any(summary.doubts for summary in summaries):
         heading(console, "What to doubt")
     for summary in summaries:
-        _print_doubts(console, summary, f"{shortened(summary.dataset.name)}: ")
-
-
-def _print_predictions(console: Console, info: DatasetInfo) -> None:
-    predictions = info.predictions[:MAX_PREDICTIONS]
-    for index, prediction in enumerate(predictions):
-        text = f"{shortened(prediction.name)}: {wording.answer(prediction)}"
-        if prediction.shares:
-            text += f"  (votes: {wording.tally(prediction.shares)})"
-        labelled(console, "predictions" if index == 0 else "", text)
-    if omitted := info.asked - len(predictions):
-        more_rows = counted(omitted, "more row")
-        labelled(console, "", f"and {more_rows}: `knnexp predict` gives them all")
+        for notice in summary.doubts:
+            for line in _notice_lines(notice, f"{shortened(summary.dataset.name)}: "):
+                line(console)
 
 
 def _print_next_steps(console: Console, folder: Path, dataset_count: int) -> None:

@@ -122,6 +122,8 @@ class Contradiction(Stored):
     actual: str
     predicted: str
     strength: float  # the share of the vote against its label; for regression, the error's size
+    shown: dict[str, str] = Field(default_factory=dict)  # its cells in the columns under `show`
+    picture: str | None = Field(None, pattern=r"^[A-Za-z0-9+/=]*$")  # a PNG file in base 64
 
 
 class Contradictions(Stored):
@@ -147,6 +149,11 @@ class Importance(Stored):
     score: str
     columns: list[ColumnImportance]
 
+    @property
+    def beyond_noise(self) -> list[ColumnImportance]:
+        """The columns whose loss is over two standard errors."""
+        return [column for column in self.columns if column.loss > 2 * (column.se or 0)]
+
 
 class ThresholdCurves(Stored):
     """Holds the ROC, precision-recall, calibration and cost curves of two classes."""
@@ -158,6 +165,11 @@ class ThresholdCurves(Stored):
     observed: list[float]  # the share of those rows that are positive
     thresholds: list[float]
     cost: list[float]  # of a row, at each of `thresholds`
+    # Earlier releases did not store these.
+    called: list[int] = Field(default_factory=list)  # the rows that each threshold calls positive
+    caught: list[int] = Field(default_factory=list)  # those of them that are positive
+    positives: int | None = None
+    top_tenth: float | None = None  # the share of the positives among the likeliest tenth of rows
 
 
 class Diagnostics(Stored):

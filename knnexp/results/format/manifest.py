@@ -38,13 +38,23 @@ class CurveLabels(Stored):
     vote: str
     sampler: str = "none"
     scales: bool = True  # false where a scaler other than `none` has no effect
+    averages: bool = False  # true in a regression, whose vote is a mean
 
     @classmethod
-    def of(cls, parts: Sequence[str], unscaled_metrics: Sequence[str]) -> "CurveLabels":
+    def of(
+        cls, parts: Sequence[str], unscaled_metrics: Sequence[str], averages: bool
+    ) -> "CurveLabels":
         """Make the labels from those of the scaler, metric, vote and sampler, in that order."""
         scaler, metric, vote, sampler = parts
         scales = metric not in unscaled_metrics or sampler != "none" or scaler == "none"
-        return cls(scaler=scaler, metric=metric, vote=vote, sampler=sampler, scales=scales)
+        return cls(
+            scaler=scaler,
+            metric=metric,
+            vote=vote,
+            sampler=sampler,
+            scales=scales,
+            averages=averages,
+        )
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -55,7 +65,7 @@ class CurveLabels(Stored):
     def words(self) -> str:
         """Describe the parts in words, without a scaler that has no effect."""
         scaler = self.scaler if self.scales else None
-        return curve_words(scaler, self.metric, self.vote, self.sampler)
+        return curve_words(scaler, self.metric, self.vote, self.sampler, self.averages)
 
 
 class SettingLabels(CurveLabels):
@@ -82,6 +92,7 @@ class StoredSetting(SettingLabels):
         labels = {part: choice.label for part, choice in parts}
         return labels | {
             "k": setting.k,
+            "averages": not table.classes,
             "scales": scaler_matters(setting, table),
             "specs": {part: choice.spec for part, choice in parts},
             "providers": {part: choice.provider for part, choice in parts},
@@ -280,7 +291,9 @@ class DatasetInfo(Stored):
 
     def curve_labels(self, scaler: str, metric: str, vote: str, sampler: str) -> CurveLabels:
         """Make a curve's labels, noting whether its scaler has any effect on this dataset."""
-        return CurveLabels.of((scaler, metric, vote, sampler), self.unscaled)
+        return CurveLabels.of(
+            (scaler, metric, vote, sampler), self.unscaled, not self.table.classes
+        )
 
     def builtin_scorer(self, name: str) -> Scorer:
         """Make the scorer of a built-in score for this dataset."""

@@ -88,3 +88,25 @@ for (const svg of document.querySelectorAll("svg[data-readout]")) {
   svg.onpointerleave = (event) => event.pointerType === "touch" || hide();
   svg.onblur = hide;
 }
+
+for (const holder of document.querySelectorAll(".threshold")) {
+  const input = holder.querySelector("input");
+  const rows = JSON.parse(holder.dataset.rows);
+  input.oninput = () => {
+    const figures = rows[input.valueAsNumber];
+    holder.querySelectorAll("output").forEach((output, place) => {
+      output.textContent = figures[place].toLocaleString("en", { maximumFractionDigits: 4 });
+    });
+  };
+  follow(input.oninput);
+}
+
+// A printed page is whole, so every folded part opens for it.
+let folded = [];
+addEventListener("beforeprint", () => {
+  folded = [...document.querySelectorAll("details:not([open])")];
+  for (const part of folded) part.open = true;
+});
+addEventListener("afterprint", () => {
+  for (const part of folded) part.open = false;
+});
