@@ -111,6 +111,23 @@ def values(random: np.random.Generator) -> Tables:
     return frame[:TABLE_ROWS], frame[TABLE_ROWS:]
 
 
+def panel(random: np.random.Generator) -> Tables:
+    """Twenty shops, each with a level of its own, under one drift. The fresh rows are later."""
+    day, shop = np.divmod(np.arange(TABLE_ROWS * 7 // 6), 20)
+    drift = random.normal(0, 0.5, day.max() + 1).cumsum()[day]
+    frame = pd.DataFrame({"x": random.normal(size=len(day)), "shop": [f"s{n}" for n in shop]})
+    frame["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D")
+    frame["y"] = frame["x"] + random.normal(size=20)[shop] + drift + random.normal(0, 0.3, len(day))
+    return frame[:TABLE_ROWS].sample(frac=1, random_state=random), frame[TABLE_ROWS:]
+
+
+def ignored(random: np.random.Generator) -> Tables:
+    """The grouped rows, under a config that ignores their identifier."""
+    train, fresh = grouped(random)
+    train.attrs["dataset"] = {"ignore": ["patient_id"]}
+    return train, fresh
+
+
 def grouped(random: np.random.Generator, named: bool = True) -> Tables:
     """Four rows of each patient, whose label is partly her own."""
     patient = np.arange(TABLE_ROWS + FRESH_ROWS) // 4
@@ -152,6 +169,8 @@ HEADLINE = {
     "grouped": grouped,
     "replicates": partial(grouped, named=False),
     "drifting": drifting,
+    "ignored": ignored,
+    "panel": panel,
     "copied": copied,
     "common": common,
 }
@@ -162,7 +181,8 @@ def headline_trials(make: Callable[[np.random.Generator], Tables], seeds: range)
     found, methods = [], Counter[str]()
     for seed in seeds:
         train, fresh = make(np.random.default_rng(seed))
-        run = knnexp.run({"dataset": {"target": "y"}, "train_rows": 0}, data=train)
+        dataset = {"target": "y", **train.attrs.get("dataset", {})}
+        run = knnexp.run({"dataset": dataset, "train_rows": 0}, data=train)
         said, model = run.predict(fresh)["prediction"], run.recommended[0].model
         is_value = said.dtype.kind == "f"
         truth = (

@@ -66,7 +66,7 @@ def announce(prepared: "PreparedDataset", *, everything: bool) -> None:
     table = prepared.data.table
     say(
         f"{prepared.name}: {table.schema.task} of '{table.schema.target}' from "
-        f"{counted(table.features.shape[1], 'feature')}, {counted(len(table), 'row')}; "
+        f"{counted(table.features.shape[1], 'column')}, {counted(len(table), 'row')}; "
         f"{counted(prepared.plan.settings, 'setting')}."
     )
     show(notice for notice in prepared.notices if everything or not notice.in_summary)

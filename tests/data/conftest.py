@@ -3,6 +3,7 @@ import pytest
 
 from knnexp.data.options import TableOptions
 from knnexp.data.read.loading import load_queries, load_table
+from knnexp.data.validation import Validation
 
 
 @pytest.fixture
@@ -24,7 +25,8 @@ def save(tmp_path):
 def read(save):
     def read(content, target="y", split_column=None, **keys):
         options = TableOptions(target=target, **keys)
-        return load_table(save(content), options, split_column=split_column)
+        validation = split_column and Validation(method="group", column=split_column)
+        return load_table(save(content), options, validation)
 
     return read
 
