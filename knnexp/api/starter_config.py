@@ -34,7 +34,7 @@ OPTIONAL_DATASET_KEYS = {
     "test": ("test.csv", "scored once, with the chosen model"),
     "ignore": ("[notes]", "or `features:` to list the columns to use"),
     "categorical": ("[zip]", "columns of numbers that are codes"),
-    "missing": ("[-999]", "more values that mean a gap"),
+    "missing": ("[-999]", "more values that mean missing"),
 }
 OPTIONAL_TOP_LEVEL_KEYS = {
     "plugins": ("[my_metric.py]", "`knnexp plugins new metric my_metric` writes one"),

@@ -64,9 +64,10 @@ def announce(prepared: "PreparedDataset", *, everything: bool) -> None:
     The notices that the summary will show are left out, unless `everything` is true.
     """
     table = prepared.data.table
+    n_columns = len(table.schema.inputs) if table.schema.columns else table.features.shape[1]
     say(
         f"{prepared.name}: {table.schema.task} of '{table.schema.target}' from "
-        f"{counted(table.features.shape[1], 'column')}, {counted(len(table), 'row')}; "
+        f"{counted(n_columns, 'column')}, {counted(len(table), 'row')}; "
         f"{counted(prepared.plan.settings, 'setting')}."
     )
     show(notice for notice in prepared.notices if everything or not notice.in_summary)

@@ -69,8 +69,8 @@ class TableOptions(Extensible):
     )
     missing: Texts | dict[Text, Texts] = Field(
         [],
-        description="More values that mean a gap: in every column, as in `[-200, unknown]`, or by"
-        " column, as in `{glucose: [0]}`. A column's empty list means no more than the usual gaps.",
+        description="More values that mean missing: in every column, as in `[-200, unknown]`, or by"
+        " column, as in `{glucose: [0]}`. A column's empty list means only the usual ones.",
     )
     separator: str | None = Field(
         None,

@@ -77,7 +77,7 @@ class FittedModel:
                 )
         content_order = model.by_content if by_content is None else by_content
         spaces = list(dict.fromkeys(setting.space(table) for setting in model.settings))
-        recall = recall or SharedCache(2 * len(spaces) + 1).get
+        recall = recall or SharedCache(3 * len(model.settings) + 1).get
         copies = SharedCache(2)
 
         def fit_space(space: Space) -> Searcher:

@@ -63,7 +63,9 @@ class Lesson:
         score = self.dataset.score
         tuned_score = model.expected if plain else model.validation
         plain_score = plain.expected if plain else lesson_curve(self.dataset).at(self.setting.k)
-        scores = f"{score.title} {self._format(tuned_score)} against {self._format(plain_score)}"
+        scores = (
+            f"expect {self._format(tuned_score)}, against {self._format(plain_score)} for this k"
+        )
         gain = score.sign * (tuned_score - plain_score)
         if gain > 0:
             amount = "very little" if self._format(gain) == self._format(0) else self._format(gain)

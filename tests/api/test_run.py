@@ -19,7 +19,7 @@ def shapes(labels=("a", "b")):
 def test_a_run_prints_and_writes_nothing(write, repository, capfd):
     run = knnexp.run(repository / "configs/foods.yaml")
     columns = ["dataset", "scaler", "metric", "vote", "k", "score", "train", "validation", "se"]
-    assert run.scores.columns.tolist() == [*columns, "sampler"]
+    assert run.scores.columns.tolist() == [*columns, "sampler", "rows"]
     assert run.recommended[0].k == 4
     assert run.folder is None
     assert "k = 4" in repr(run)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from knnexp.experiment import runner as conduct
+from knnexp.experiment import workers as conduct
 
 FOODS_CURVE = [0.967, 0.967, 1, 1, 1, 0.933, 0.9, 0.733, 0.6, 0.367, 0.267, 0.133, 0, 0]
 SMALL = "dataset: foods\nk: 1..3\nmetrics: euclidean\nscalers: none\nvotes: majority\n"

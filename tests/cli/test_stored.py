@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from knnexp.experiment import runner as conduct
+from knnexp.experiment import workers as conduct
 
 TABLE = "w,h,y\n" + "".join(f"{i},{i * 7 % 5},{'ab'[i > 9]}\n" for i in range(20))
 CONFIG = """

@@ -87,7 +87,7 @@ def test_floats_are_correctly_rounded(read):
         ("w,y\n1,a\n2,5,b\n3,a\n", "line 3 has 3 cells"),
         ('w,y\n1,a\n2,"b\n3,a\n', "line 3: a quote is never closed"),
         ('w,y\n1,a\n2,"b', "line 3: a quote is never closed"),
-        ('w,n,y\n1,"a\nb",a\n\n2,c,a\n3,c,a\nx,c,b\n', "line 7, column 'w'"),
+        ('w,n,y\n1,"a\nb",a\n\n2,c,a\n3,c,a\n4x4,c,b\n', "line 7, column 'w'"),
         ("w,w,y\n1,2,a\n", "more than one column called 'w'"),
     ],
 )

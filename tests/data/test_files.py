@@ -243,7 +243,7 @@ def test_notes_beyond_a_blank_column_are_no_feature(read, workbook, said):
         row.append(note)
     table = read(workbook(data=[["w", "y", None, "h", "Notes"], *rows]))
     assert [column.name for column in table.schema.features] == ["w", "h"]
-    assert "'Notes' (notes beside the table, such as 'w is the width')" in said(table)
+    assert "'Notes' (notes beside the table)" in said(table)
 
 
 def test_percent_cells_of_a_workbook_are_not_taken_for_small_percents(ask, workbook):
@@ -275,7 +275,7 @@ def test_arff_is_read_by_its_declarations(read, save):
     table = read(path)
     np.testing.assert_array_equal(table.features, [[1.5, 0, 2], [np.nan, 1, 4]])
     assert (table.schema.columns[0], table.schema.classes) == ("leaf size", ["NA", "so so"])
-    with pytest.raises(KnnexpError, match=r"Cannot read.*line 4"):
+    with pytest.raises(KnnexpError, match="line 4 has 2 values"):
         read("@relation r\n@attribute y real\n@data\n1,2\n")
 
 

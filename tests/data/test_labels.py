@@ -40,7 +40,7 @@ def test_labels_keep_their_spelling(read, labels, classes, target):
 def test_merged_and_dropped_labels_are_told(read, said):
     told = said(read(labelled(["cat", "Cat", "cat", "NA", "dog"])))
     assert "'Cat' as 'cat'" in told
-    assert "1 row with no 'y', taking NA for a gap (line 5)" in told
+    assert "1 row with no 'y', taking NA for missing (line 5)" in told
 
 
 def test_missing_decides_whether_na_is_a_class(read):
@@ -72,11 +72,12 @@ def test_the_task_is_read_from_the_target(read, labels, task):
 
 
 def test_many_consecutive_numbers_need_the_task(read):
-    content = labelled(range(21))
+    values = [*range(21), *[10] * 9]
+    content = labelled(values)
     with pytest.raises(KnnexpError, match="`task: classification`"):
         read(content)
     assert len(read(content, task="classification").schema.classes) == 21
-    assert read(content, task="regression").target.tolist() == list(range(21))
+    assert read(content, task="regression").target.tolist() == values
 
 
 def test_a_bad_cell_in_a_numeric_target_is_named(read):

@@ -20,7 +20,7 @@ def test_each_kind_of_column(read):
     np.testing.assert_array_equal(table.features, [[1, 1, 0, 0], [2, 0, 2, 1], [3, np.nan, 1, 0]])
     assert table.features.flags.c_contiguous
     assert table.schema.weights.tolist() == [2, 1, 1, 1]
-    assert table.names.tolist() == ["7", "8", "9"]
+    assert table.names.tolist() == [2, 3, 4]
 
 
 @pytest.mark.parametrize("name", ["id", "customer_id", "PassengerId", "index", "", "Unnamed: 0"])
@@ -35,9 +35,9 @@ def test_other_names_are_features(read, name):
     assert names(read(f"{name},y\n1,a\n2,b\n")) == [name]
 
 
-def test_text_that_never_repeats_names_the_rows(read):
+def test_text_that_never_repeats_is_left_out_and_names_no_row(read):
     frame = pd.DataFrame({"food": list("abcdefghij"), "w": range(10), "y": list("ab") * 5})
-    assert (names(read(frame)), read(frame).names[2]) == (["w"], "c")
+    assert (names(read(frame)), read(frame).names[2]) == (["w"], 3)
     assert names(read(frame[:9])) == names(read(frame, features=["food", "w"])) == ["food", "w"]
 
 
@@ -152,17 +152,19 @@ def test_a_name_alone_makes_no_identifier(read, name, cells):
 
 @pytest.mark.parametrize("name", ["patient_id", "subject#", "id"])
 @pytest.mark.parametrize("cells", [["7", "7", "", "9", "9"], ["P7", "P7 ", "NA", "P9", "P9"]])
-def test_an_identifier_that_repeats_is_left_out_and_kept_aside(read, name, cells):
-    table = read(f"{name},w,y\n0,1,\n" + "".join(f"{cell},1,a\n" for cell in cells))
-    first, _, _, last, _ = codes = table.identifiers[name].tolist()
-    assert (names(table), codes) == (["w"], [first, first, -1, last, last])
+def test_an_identifier_that_repeats_is_read_as_codes(read, name, cells):
+    content = f"{name},w,y\n0,1,\n" + "".join(f"{cell},1,a\n" for cell in cells)
+    table = read(content, ignore=name)
+    for codes in (table.left_out_codes[name], read(content).column(name)):
+        first, _, _, last, _ = codes
+        np.testing.assert_array_equal(codes, [first, first, np.nan, last, last])
     assert first != last
     assert (table.lines.tolist(), table.positions.tolist()) == ([3, 4, 5, 6, 7], [1, 2, 3, 4, 5])
 
 
 def test_text_that_is_left_out_is_shown(read, said):
     told = said(read(pd.DataFrame({"note": [f"n{i}" for i in range(10)], "w": 1, "y": "a"})))
-    assert "'note' (text that almost never repeats, such as 'n0')" in told
+    assert "'note' (text that almost never repeats)" in told
     assert "identifier" not in told
 
 
@@ -184,7 +186,9 @@ def test_a_text_column_is_the_only_feature(read, ask):
         assert table.features.tolist() == [["Good, Really"], ["NA"], ["12"]]
         assert (table.features.dtype, table.positions.tolist()) == (object, [0, 2, 3])
         assert ask(source, source, text="review").features[:2].tolist() == [["Good, Really"], [""]]
-    assert list(read(frame.assign(user_id=[5, 5, 6, 6]), text="review").identifiers) == ["user_id"]
+    assert list(read(frame.assign(user_id=[5, 5, 6, 6]), text="review").left_out_codes) == [
+        "user_id"
+    ]
     with pytest.raises(KnnexpError, match="Remove `features`"):
         read(frame, text="review", features=["w"])
 
@@ -202,4 +206,4 @@ def test_free_text_is_used_where_nothing_else_is_left(read, said, columns):
     table = read(pd.DataFrame(columns | {"y": "a"}).to_csv(index=False))
     assert table.features[:, 0].tolist() == columns["t"]
     assert "'t' is the only feature left, so it is used as free text" in said(table)
-    assert table.identifiers.keys() == columns.keys() - {"t"}
+    assert table.schema.left_out.keys() == columns.keys() - {"t"}

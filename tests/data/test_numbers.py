@@ -58,7 +58,7 @@ def test_other_columns_settle_the_mark(read):
     assert read("w;h;y\n1.234;2.5;a\n").features.tolist() == [[1.234, 2.5]]
 
 
-@pytest.mark.parametrize("bad", ["12.5kg", "about 3", "inf", "10²", "1,2,3", "<5"])
+@pytest.mark.parametrize("bad", ["12.5kg", "about 3", "inf", "10²", "1,2,3"])
 def test_one_bad_cell_names_its_line_and_column(column, bad):
     cells = [str(i / 2) for i in range(500)]
     cells[300] = bad

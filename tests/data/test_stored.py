@@ -83,7 +83,7 @@ def again(read, save):
 def test_a_table_saved_another_way_is_the_same(read, again):
     table = again(TABLE.replace(",", ";").replace(".", ",").replace("kind", "Kind"))
     assert table.fingerprints() == read(TABLE).fingerprints()
-    assert table.names.tolist() == ["1", "2", "3"]
+    assert table.names.tolist() == [2, 3, 4]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_durations_and_lists_of_the_first_release():
 @pytest.mark.parametrize(
     ("words", "reason"),
     [
-        *((reason.words, reason) for reason in LeftOut),
+        *((reason.words, reason) for reason in LeftOut if reason not in ("index", "shown")),
         ("an identifier, by its name", LeftOut.IDENTIFIER),
         ("an identifier: text that almost never repeats", LeftOut.NEVER_REPEATS),
         ("text that almost never repeats, such as 'empty'", LeftOut.NEVER_REPEATS),
@@ -138,6 +138,6 @@ def test_stored_words_give_the_reason_for_leaving_out(words, reason):
 def test_leaving_out_extends_a_copy(read):
     schema = read(TABLE).schema
     extended = schema.leaving_out(["w"], LeftOut.ROW_COUNTER)
-    assert extended.left_out == {"id": "an identifier, such as '1'", "w": "a row counter"}
+    assert extended.left_out == {"id": "an identifier", "w": "a row counter"}
     assert extended.left_out_reasons == {"id": LeftOut.IDENTIFIER, "w": LeftOut.ROW_COUNTER}
     assert list(schema.left_out) == list(schema.left_out_reasons) == ["id"]

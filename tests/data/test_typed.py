@@ -8,6 +8,7 @@ import pytest
 
 from knnexp.data.options import TableOptions
 from knnexp.data.read.loading import load_features, load_queries
+from knnexp.data.validation import Validation
 from knnexp.messages import KnnexpError
 
 ROWS = 24
@@ -106,7 +107,9 @@ def test_a_time_zone_needs_no_database(read):
 
 
 def features_of(frame, split=None, **keys):
-    return load_features(frame, TableOptions(**keys), split)
+    return load_features(
+        frame, TableOptions(**keys), split and Validation(method="group", column=split)
+    )
 
 
 def test_an_estimator_uses_every_column_as_it_is():
@@ -155,7 +158,7 @@ def test_an_estimator_follows_its_dataset_keys():
         table = features_of(frame, "part", date_format=date_format, **keys)
         np.testing.assert_array_equal(table.features, [[1.5, 1, 1, np.nan], [2, 2, 0, 5]])
         assert (table.positions.tolist(), table.split.tolist()) == ([0, 2], [3, 1])
-        assert table.identifiers["who"].tolist() == [0, 0]
+        assert table.names.tolist() == ["p", "p"]
 
 
 def test_an_estimator_refuses_infinity():

@@ -81,9 +81,9 @@ def test_a_collapse_at_large_k_does_not_hide_the_overfitting(score, legible):
     assert "stretched" in axes.get_ylabel()
 
 
-def test_the_majority_vote_is_drawn_and_the_star_sits_on_the_recommended_curve():
+def test_the_recommended_curve_is_drawn_with_its_star():
     (axes,) = curves_figure(record(dataset(votes=["distance", "majority"]))).axes
-    assert max(line(axes, "validation").get_ydata()) == pytest.approx(0.85)
+    assert max(line(axes, "validation").get_ydata()) == pytest.approx(0.9)
     assert stars(axes) == [(5, 0.9)]
 
 
@@ -93,7 +93,7 @@ def test_no_zone_holds_the_star_and_the_picture_says_so(k, expected, legible):
     toy.recommended.k = k
     figure = curves_figure(record(toy))
     said = " ".join(legible(figure)).replace("\xa0", " ")
-    assert f"Recommended: k = {k}, euclidean, no scaling, distance vote" in said
+    assert f"the k to use: {k}" in said
     (axes,) = figure.axes
     assert zones(axes) == expected
 

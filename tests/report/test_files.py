@@ -54,7 +54,7 @@ def test_3000_settings_make_a_small_page_that_says_what_it_lists():
 
 def test_the_notebook_view_has_the_answer_and_the_picture_and_no_script(foods, awkward):
     view = notebook_html(foods)
-    assert "k = 4, euclidean" in view
+    assert "k = 4, with euclidean" in view
     assert "data:image/png;base64," in view
     view = notebook_html(awkward)
     assert "&lt;/script&gt;&lt;b&gt;$a$ [red]" in view

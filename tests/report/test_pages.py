@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+from sklearn.datasets import load_digits
 
 import knnexp
 from knnexp.report.html.page import report_html
@@ -70,7 +71,7 @@ def test_the_foods_report(visit, foods):
     page = visit(foods)
     assert page.inner_text(".lead").startswith("Expect accuracy")
     assert page.locator("h2").all_inner_texts() == [
-        *("What to expect", "Which model", "How k behaves", "What to doubt", "What to do next")
+        *("What to expect", "From which columns", "Which k", "What to doubt", "What to do next")
     ]
     assert page.locator(".choice:visible b").all_inner_texts() == [
         "euclidean",
@@ -130,7 +131,44 @@ def test_no_table_is_wider_than_the_printed_page(visit, forty, foods, regression
         page.emulate_media(media="print")
         edges = "[...document.querySelectorAll('table')].map(t => t.getBoundingClientRect().right)"
         assert 0 < max(page.evaluate(edges)) <= A4
-        assert page.locator(".leaderboard tbody tr:visible").count() <= 20
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_printed_page_is_whole(visit, foods, scripts):
+    page = visit(foods, A4, java_script_enabled=scripts)
+    page.reload()  # which folds the parts again
+    assert not page.locator(".confusion").is_visible()
+    page.emulate_media(media="print")
+    assert page.locator(".confusion").bounding_box()["height"] > 50
+    assert page.locator(".leaderboard tbody tr").last.bounding_box()["height"] > 5
+
+
+@pytest.mark.parametrize("width", [PHONE, 1200])
+def test_the_threshold_slider_counts_the_rows_called_and_caught(visit, width):
+    result = knnexp.run({"dataset": "moons", "k": 9, "votes": "majority"}, report=True)._result
+    curves = result.datasets[0].diagnostics.thresholds
+    page = visit(result, width)
+    assert fits(page)
+    assert page.locator(".threshold output").first.inner_text() == "0.5"
+    page.locator(".threshold input").press("Home")
+    _, called, caught = page.locator(".threshold output").all_inner_texts()
+    assert (int(called), int(caught)) == (curves.called[0], curves.caught[0])
+
+
+@pytest.mark.parametrize("width", [PHONE, 1200])
+@pytest.mark.parametrize("keys", [{}, {"image": [8, 8]}], ids=["table", "pictures"])
+def test_the_page_of_neighbours_fits(visit, cli, tmp_path, width, keys):
+    digits = load_digits(as_frame=True).frame
+    config = {"dataset": {"target": "target", **keys}, "k": 5, "votes": "majority"}
+    knnexp.run(config, data=digits[:200]).export("model.knnexp")
+    digits[200:203].to_csv("new.csv", index=False)
+    cli("predict", "model.knnexp", "new.csv", "--neighbours", "n.html")
+    page = visit(tmp_path / "n.html", width)
+    assert fits(page)
+    assert page.locator(".card").count() == 3
+    assert page.evaluate(
+        "[...document.images].filter(i => i.naturalWidth == 8).length"
+    ) == 18 * len(keys)
 
 
 def test_on_a_phone_a_scrolled_matrix_keeps_its_headers_and_tells_its_classes_apart(visit, forty):

@@ -28,8 +28,8 @@ def test_the_summary_answers_in_order_and_leaves_the_chatter_out():
     notices = [Notice("Chatter."), Notice("'serial' gives it away.", "ignore: [serial]", True)]
     shown = lines(printed(print_summary, record(dataset(notices=notices))))
     assert shown[1] == "Expect accuracy 0.875 on new data (95% interval 0.810 to 0.930)"
-    headings = [line for line in shown if line in ("Which model", "How k behaves", "What to doubt")]
-    assert headings == ["Which model", "How k behaves", "What to doubt"]
+    headings = ["From which columns", "Which k", "What to doubt"]
+    assert [line for line in shown if line in headings] == headings
     assert shown[-2:] == ["warning 'serial' gives it away.", "mend with ignore: [serial]"]
     assert "Chatter." not in shown
 
@@ -45,7 +45,7 @@ def test_without_a_corrected_score_the_reason_is_given():
 def test_the_foods_summary(foods, tmp_path):
     (tmp_path / "curves.png").touch()
     shown = lines(printed(print_summary, replace(foods, folder=tmp_path)))
-    assert "recommended k = 4, euclidean, no scaling, majority vote" in shown
+    assert "Use k = 4, with euclidean, no scaling, majority vote." in shown
     assert "predictions tomate: fruta (votes: fruta 50%, proteina 37.5%, vegetal 12.5%)" in shown
     assert any("underfits from k" in line for line in shown)
     assert shown[-2] == f"open {tmp_path / 'curves.png'}"
@@ -59,20 +59,20 @@ def test_test_scores_and_unusual_predictions():
     toy = dataset(predictions=predictions, asked=1002, test_rows=20)
     toy.recommended.test_scores = {"accuracy": 0.85}
     assert {
-        "test accuracy 0.850, on 20 rows",
+        "test table accuracy 0.850, on 20 rows",
         "predictions blank: no prediction: the row has no feature",
         "x: a (tied)",
         "and 1,000 more rows: `knnexp predict` gives them all",
     } <= set(lines(printed(print_summary, record(toy))))
 
 
-def test_a_default_summary_fits_in_30_lines_and_its_errors_have_one_precision(cli, blobs):
+def test_a_default_summary_fits_in_32_lines_and_its_errors_have_one_precision(cli, blobs):
     frame = blobs(rows=120).assign(y=lambda t: 300 * t["u"] + 40 * t["v"] * t["w"] + 99 * t["y"])
     frame.assign(No=range(1, 121)).to_csv("t.csv", index=False)
     frame.assign(v=frame["v"] + 0.01).to_csv("new.csv", index=False)
     said = cli("run", "t.csv", "--target", "y", "--test", "new.csv").out
-    assert len(said.splitlines()) <= 30
-    assert "a blend" in said
+    assert len(said.splitlines()) <= 32
+    assert "a tuned model" in said
     assert len({len(own) for own in re.findall(r"(?:RMSE|MAE) \d+\.?(\d*)", said)}) == 1
 
 

@@ -71,7 +71,7 @@ def read_delimited(source: str, text: bytes, request: Request) -> Cells:
     short = _short_rows(table, widths, filled_width(layout.names))
     if short.any():
         where = numbered("line", lines[short].tolist())
-        problem = f"{source}: too few cells on {where}; the last columns became gaps."
+        problem = f"{source}: too few cells on {where}; the last columns are read as missing."
         layout.notices.append(Notice(problem, warning=True))
     return data_cells(source, request, layout, table.columns, lines, fit.separator)
 

@@ -24,6 +24,7 @@ SUBJECT_NAME = re.compile(
     r"(?i)(^|[\W_])(person|patient|subject|participant|speaker|specimen|individual|animal|donor"
     r"|user|customer|client|student|household|session|writer|author|respondent)[\W_\d]*(name)?$"
 )
+CODED_THING_NAME = re.compile(r"shop|store|branch|outlet|sku|item|product|dept|department")
 PERSONAL_NAME = re.compile(r"(?i)name|nombre|mail|address|phone|url")
 MIN_DISTINCT_TEXTS = 50
 MIN_ROWS = 10  # in fewer rows, categories need not repeat
@@ -74,7 +75,20 @@ def is_row_index(reader: ColumnReader, name: str) -> bool:
 def often_repeats(reader: ColumnReader, name: str) -> bool:
     """Tell whether a column has at least two rows for each of its values, on average."""
     column, present = reader.texts(name, MISSING_AMONG_WORDS)
-    return bool(0 < 2 * present.sum() <= column.counts[present].sum())
+    n_values = len(pc.unique(column.texts.filter(present)))  # trimming makes some texts alike
+    return bool(0 < 2 * n_values <= column.counts[present].sum())
+
+
+def is_repeating_code(reader: ColumnReader, name: str) -> bool:
+    """Tell whether a column's numbers only name things that recur, as a shop's number does."""
+    if not (names_subjects(name) or CODED_THING_NAME.fullmatch(name_key(name))):
+        return False
+    if reader.kind(name) != "number" or is_row_index(reader, name):
+        return False
+    if is_named_like_identifier(name):
+        return is_identifier(reader, name) and often_repeats(reader, name)
+    values = reader.numbers.plain.get(name)
+    return values is not None and not (values % 1 > 0).any() and often_repeats(reader, name)
 
 
 def names_subjects(name: str) -> bool:

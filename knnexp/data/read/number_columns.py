@@ -232,7 +232,7 @@ def _rules_out_thousands(values: Floats) -> bool:
 def _not_a_number(text: str, trained: Column | None) -> str:
     """Say that a text is not a number, and what to do about it."""
     quoted = json.dumps(text, ensure_ascii=False)
-    advice = f"Correct it, or add `missing: [{quoted}]` if it is a gap"
+    advice = f"Correct it, or add `missing: [{quoted}]` if it means missing"
     if trained:
         return f"is not a number, as the column was in training. {advice}."
     return f"is not a number. {advice}; if the column holds codes, list it under `categorical`."

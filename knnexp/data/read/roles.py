@@ -13,6 +13,7 @@ from knnexp.data.read.identifiers import (
     has_telling_words,
     is_identifier,
     is_prose,
+    is_repeating_code,
     is_row_index,
     never_repeats,
     often_repeats,
@@ -150,6 +151,9 @@ def _configured_reasons(cells: Cells, split: list[str]) -> dict[str, LeftOut]:
 def leave_out_evident(reader: ColumnReader, roles: Roles) -> None:
     """Leave out the columns that measure nothing. Free text is used if nothing else is left."""
     cells = reader.cells
+    for name in roles.features:
+        if name not in roles.split and is_repeating_code(reader, name):
+            reader.take_as_category(name)
     unique_texts = []
     if reader.options.features is None and not roles.text:
         unique_texts = _leave_out_notes_and_identifiers(reader, roles)
@@ -191,9 +195,7 @@ def _leave_out_notes_and_identifiers(reader: ColumnReader, roles: Roles) -> list
             roles.leave_out(name, LeftOut.SIDE_NOTES)
         elif name not in configured and is_identifier(reader, name):
             # Whether a repeating one may stay is settled with the folds.
-            if often_repeats(reader, name) and not is_row_index(reader, name):
-                reader.take_as_category(name)
-            else:
+            if not often_repeats(reader, name) or is_row_index(reader, name):
                 roles.leave_out(name, LeftOut.IDENTIFIER)
         elif never_repeats(reader, name):
             unique_texts.append(name)

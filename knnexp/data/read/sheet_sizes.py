@@ -68,7 +68,7 @@ def _check_ods(source: str, content: bytes) -> None:
     if ODS_MERGED_DOWN.search(content):
         raise KnnexpError(
             f"{source} has a cell merged over several rows, which in this format would be read as"
-            " gaps. Unmerge it, or save the file as xlsx."
+            " missing values. Unmerge it, or save the file as xlsx."
         )
     row = column = width = 0
     for tag in ODS_TAG.finditer(content):

@@ -40,7 +40,7 @@ def drop_unlabelled(cells: Cells, name: str, classes: Sequence[str] = ()) -> Cel
     reason = f"with no '{name}'"
     words = column.texts.filter(missing & ~matches(column.texts, "")).to_pylist()
     if words:
-        reason += f", taking {listing(words)} for a gap"
+        reason += f", taking {listing(words)} for missing"
     return cells.drop(missing[column.index], reason)
 
 

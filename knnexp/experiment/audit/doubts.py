@@ -71,7 +71,7 @@ def spanning_copies(table: Table, folds: Folds) -> Iterator[Notice]:
     if has_duplicate.sum() <= max(MAX_DUPLICATED_ROWS, MAX_DUPLICATED_SHARE * len(has_duplicate)):
         return
     text = (
-        f"{has_duplicate.mean():.0%} of the held-out rows have an exact copy among the training "
+        f"{has_duplicate.mean():.0%} of the scored rows have an exact copy among the training "
         "rows, which gives them their answer and favours k = 1."
     )
     if has_fixed_folds:

@@ -118,7 +118,7 @@ def _warn_of_refits(plan: Plan) -> None:
         and any(map(plan.refits, plan.searches))
     ):
         log.info(
-            "Leave-one-out must refit the scaler, the filled gaps or the metric for each of "
+            "Leave-one-out must refit the scaler, the filled-in values or the metric for each of "
             "%s rows, or the left-out row would leak. Folds are far quicker: "
             "`validation: {method: kfold, folds: 10}`.",
             f"{rows:,}",

@@ -1,7 +1,7 @@
 """Fits a scaler, a sampler and a metric to training rows. The result serves any k and any vote."""
 
 import operator
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
@@ -80,6 +80,11 @@ def fit_key(part: str, space: Space, by_content: bool) -> Hashable:
     return depends_on, in_content_order
 
 
+def vote_fit_key(vote: Choice[Vote], space: Space, by_content: bool) -> Hashable:
+    """Make the cache key for what a vote learns from the training rows of a space."""
+    return vote, fit_key("metric", space, by_content)
+
+
 def fit_searcher(
     table: Table,
     rows: Ints | None,
@@ -106,6 +111,8 @@ def fit_searcher(
             scaler = replace(scaler, recall=partial(recall, fit_key("scaler", space, by_content)))
         metric = replace(metric, recall=partial(recall, fit_key("metric", space, by_content)))
     searcher = Searcher(training, scaler, metric, jobs, space.sampler, rows, table.has_columns)
+    if recall:
+        searcher.recall_vote = lambda vote, fit: recall(vote_fit_key(vote, space, by_content), fit)
     if table.schema.keeps_sign:
         searcher.answer_limits = sign_limits(table.target[rows])
     return searcher
@@ -152,6 +159,7 @@ class Searcher:
         rows: For each row of the index, its number in the table, or `SYNTHETIC_ROW`.
         preprocessor: What fills and scales the rows. None unless they are dense.
         answer_limits: The lowest and the highest value that a regression may answer.
+        recall_vote: Keeps what each vote learns, or knows it already.
     """
 
     answer_limits = (-np.inf, np.inf)
@@ -173,7 +181,8 @@ class Searcher:
         self.rows = np.arange(training.rows.shape[0]) if rows is None else rows
         self._unscaled = training
         self._scaler = None if metric.component.raw else scaler
-        self._vote_fits = SharedCache(MAX_VOTE_FITS)
+        self.recall_vote: Callable[[Any, Any], dict[str, Any]] = SharedCache(MAX_VOTE_FITS).get
+        self._vote_fits: dict[Choice[Vote], dict[str, Any]] = {}
         self._sampled: Training | None = None
         self.preprocessor: Preprocessor | None = None
         if dense:
@@ -217,7 +226,11 @@ class Searcher:
         """Return what a vote's `fit` learns from the training rows. It is fitted only once."""
         if not vote.component.fit:
             return {}
-        return self._vote_fits.get(vote, lambda: vote.fit(self.training, nearest=self._nearest))
+        if vote not in self._vote_fits:
+            self._vote_fits[vote] = self.recall_vote(
+                vote, lambda: vote.fit(self.training, nearest=self._nearest)
+            )
+        return self._vote_fits[vote]
 
     def _nearest(self, k: int) -> Ints:
         """List each training row's k nearest other rows, by this searcher's metric."""
@@ -355,7 +368,7 @@ def searcher_for_arrays(
         if not is_complete:
             raise KnnexpError(
                 f"The rows hold NaN or infinity, for which the {metric.title} has no rule. "
-                "Fill the gaps, or use a metric that takes them, such as 'gower'."
+                "Fill in the missing values, or use a metric that takes them, such as 'gower'."
             )
     return searcher
 

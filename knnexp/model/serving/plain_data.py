@@ -13,7 +13,7 @@ from knnexp.data.options import TableOptions
 from knnexp.data.schema import Schema
 from knnexp.data.table import Table
 from knnexp.messages import KnnexpError
-from knnexp.model.fitting.searcher import fit_key
+from knnexp.model.fitting.searcher import fit_key, vote_fit_key
 from knnexp.model.serving.new_score import Expectation
 from knnexp.model.serving.predictor import Predictor
 from knnexp.model.setting import PARTS, Model, Setting
@@ -77,7 +77,7 @@ def version_of(choice: Choice[Any]) -> str | None:
 
 
 def _learnt(predictor: Predictor, setting: Setting) -> Plain:
-    """Collect the fitted parameters of a setting's metric and scaler.
+    """Collect the fitted parameters of a setting's metric, scaler and vote.
 
     Parameters that are not plain data are left out, and are fitted again after loading.
     """
@@ -85,6 +85,8 @@ def _learnt(predictor: Predictor, setting: Setting) -> Plain:
     learnt = {"metric": searcher.index.fitted}
     if searcher.preprocessor and not setting.metric.component.raw:
         learnt["scaler"] = searcher.preprocessor.fitted
+    if setting.vote.component.fit:
+        learnt["vote"] = searcher.fitted_vote(setting.vote)
     return {part: parameters for part, parameters in learnt.items() if is_plain(parameters)}
 
 
@@ -135,8 +137,12 @@ def from_plain(plain: Plain, choose: ChooseAgain, jobs: int) -> Predictor:
         if not _has_same_versions(setting, stored):
             continue
         for part, parameters in learnt.items():
-            remember = predictor.fits.under(None)
-            remember(fit_key(part, setting.space(table), model.by_content), parameters.copy)
+            space = setting.space(table)
+            if part == "vote":
+                key = vote_fit_key(setting.vote, space, model.by_content)
+            else:
+                key = fit_key(part, space, model.by_content)
+            predictor.fits.under(None)(key, parameters.copy)
     return predictor
 
 

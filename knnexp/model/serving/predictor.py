@@ -58,7 +58,7 @@ class Predictor:
     expected: Expectation | None = None
     leading_columns: Sequence[str] = ()  # by their importance, where it is known
     notices: list[Notice] = field(default_factory=list)
-    fits: SharedCache = field(default_factory=lambda: SharedCache(16))
+    fits: SharedCache = field(default_factory=lambda: SharedCache(32))
 
     @cached_property
     def fitted(self) -> FittedModel:

@@ -111,15 +111,16 @@ def _print_neighbours(console: Console, row: Explanation, features: dict[str, li
 
 def _valuation(row: Explanation) -> dict[str, list[str]]:
     """Show each neighbour as a valuer would: what its differences are worth, and the result."""
+    like = float(row.answer or 0)
     differences = [""]
     results = [""]
     for neighbour in row.neighbours:
         assert neighbour.adjusted is not None
         difference = neighbour.adjusted - float(neighbour.label)
-        differences.append(
-            ("+" if difference >= 0 else "") + figure(difference, neighbour.adjusted)
-        )
-        results.append(figure(neighbour.adjusted))
+        size = figure(abs(difference), like)
+        sign = "+" if difference > 0 else "-"
+        differences.append(size if size == figure(0, like) else sign + size)
+        results.append(figure(neighbour.adjusted, like))
     return {"differences are worth": differences, "adjusted value": results}
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 
@@ -19,11 +20,20 @@ from knnexp.results.result import RunResult
 
 MAX_LINES = 32
 NEXT_STEP_LINES = 4
-MAX_PREDICTIONS = 5
+MAX_PREDICTIONS = 10
 MAX_SAMPLER_FINDINGS = 2
 MAX_DATASETS_IN_FULL = 2
 
-Line = Callable[[Console], None]  # prints one line
+# To make room for the doubts, the lines with these labels go, in this order. The page has them.
+SPARE_LABELS = ("predictions", "matter most", "other models", "ordered", "numbers", "categories")
+MIN_DOUBT_LINES = 4
+
+
+class Line(NamedTuple):
+    """One line of the summary, not printed yet."""
+
+    show: Callable[[Console], None]
+    label: str = ""
 
 
 def print_summary(result: RunResult, console: Console) -> None:
@@ -47,18 +57,25 @@ def _print_in_full(console: Console, summary: Summary) -> None:
         [_title("From which columns"), *(_labelled(*row) for row in summary.columns())],
         list(_which_k(summary)),
     ]
-    room = MAX_LINES - NEXT_STEP_LINES - sum(map(len, sections))
+    for label in SPARE_LABELS:
+        if _lines_left(sections) < MIN_DOUBT_LINES:
+            sections = [[line for line in lines if line.label != label] for lines in sections]
+    room = _lines_left(sections)
     sections.append(_doubts(summary, room))
     n_blank_lines = room - len(sections[-1])
     for number, lines in enumerate(sections):
         if len(sections) - number <= n_blank_lines:
             console.print()
         for line in lines:
-            line(console)
+            line.show(console)
+
+
+def _lines_left(sections: list[list[Line]]) -> int:
+    return MAX_LINES - NEXT_STEP_LINES - sum(map(len, sections))
 
 
 def _text(*parts: str | tuple[str, str], indent: int = 0) -> Line:
-    return lambda console: say(console, *parts, indent=indent)
+    return Line(lambda console: say(console, *parts, indent=indent))
 
 
 def _title(text: str, aside: str = "") -> Line:
@@ -66,7 +83,7 @@ def _title(text: str, aside: str = "") -> Line:
 
 
 def _labelled(label: str, text: str, style: str = "") -> Line:
-    return partial(labelled, label=label, text=text, style=style)
+    return Line(partial(labelled, label=label, text=text, style=style), label)
 
 
 def _expectation(summary: Summary) -> Iterator[Line]:
@@ -105,10 +122,11 @@ def _predictions(info: DatasetInfo) -> Iterator[Line]:
         text = f"{shortened(prediction.name)}: {wording.answer(prediction)}"
         if prediction.shares:
             text += f"  (votes: {wording.tally(prediction.shares)})"
-        yield _labelled("predictions" if index == 0 else "", text)
+        yield _labelled("predictions" if index == 0 else "", text)._replace(label="predictions")
     if omitted := info.asked - len(predictions):
         more_rows = counted(omitted, "more row")
-        yield _labelled("", f"and {more_rows}: `knnexp predict` gives them all")
+        text = f"and {more_rows}: `knnexp predict` gives them all"
+        yield _labelled("", text)._replace(label="predictions")
 
 
 def _doubts(summary: Summary, room: int) -> list[Line]:
@@ -149,7 +167,7 @@ def _print_in_brief(console: Console, summaries: list[Summary]) -> None:
     for summary in summaries:
         for notice in summary.doubts:
             for line in _notice_lines(notice, f"{shortened(summary.dataset.name)}: "):
-                line(console)
+                line.show(console)
 
 
 def _print_next_steps(console: Console, folder: Path, dataset_count: int) -> None:

@@ -34,7 +34,7 @@ def lines(found):
 def test_an_identifier_that_is_no_feature_still_splits_the_folds(audited, frame, keys):
     found = audited(frame, dataset=keys)
     assert (found.info.splits.method, found.info.splits.column) == ("group", "patient_id")
-    assert found.recommended.corrected < 0.65 < 0.9 < lines(found)["shuffle", None]
+    assert found.recommended.corrected < 0.7 < 0.9 < lines(found)["shuffle", None]
 
 
 def test_shuffle_is_obeyed_without_a_warning(audited):

@@ -57,9 +57,9 @@ def test_the_foods_map_names_the_tomatos_neighbours(foods):
     assert (maps.grid(2) == TIED).any()
 
 
-def test_the_lesson_curve_has_the_majority_vote():
+def test_the_lesson_curve_is_that_of_the_recommended_setting():
     dataset = recorded(table().assign(y=lambda t: t["x0"]), votes=["distance", "majority"], k=20)
-    assert (dataset.recommended.vote, lesson_curve(dataset).labels.vote) == ("distance", "majority")
+    assert (dataset.recommended.vote, lesson_curve(dataset).labels.vote) == ("distance", "distance")
 
 
 def test_a_map_of_two_columns_is_the_models_own_answer():

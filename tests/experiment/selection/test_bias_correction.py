@@ -131,7 +131,7 @@ def test_a_sample_is_scaled_to_the_full_size():
         widths.append(np.ptp(found.interval) / np.ptp(corrected(outcomes_of(right)).interval))
     assert abs(np.mean(errors)) < 0.008
     assert np.mean(widths) == pytest.approx(1, abs=0.15)
-    assert "10% of the held-out rows" in found.note
+    assert "10% of the rows" in found.note
 
 
 @pytest.mark.parametrize(

@@ -118,18 +118,18 @@ def test_the_interval_allows_for_how_much_the_periods_differ(noisy, method, sele
     errors = (held_out["prediction"] - held_out["actual"]).abs()
     by_fold = errors.groupby(held_out["fold"]).mean()
     # Under time folds the interval is for one more period, and not for the mean of all.
-    variance = by_fold.var() * (1 + 1 / 5 if method == "time" else 1 / 5)
+    variance = np.log(by_fold).var() * (1 + 1 / 5 if method == "time" else 1 / 5)
     half_width = stats.t.ppf(0.975, 4) * np.sqrt(variance)
     model = run.recommended[0].model
-    assert model.interval[1] == pytest.approx(model.corrected + half_width, rel=1e-4)
+    assert model.interval[1] == pytest.approx(model.corrected * np.exp(half_width), rel=1e-4)
 
 
-def test_the_interval_of_an_error_stops_at_zero(noisy):
+def test_the_interval_of_an_error_stays_above_zero(noisy):
     frame = with_growing_noise(noisy).assign(t=range(600))
     validation = {"method": "time", "column": "t"}
     (best,) = run_on(frame, k=10, scores="mae", validation=validation).recommended
     assert best.interval[1] > 2 * best.corrected
-    assert best.interval[0] == 0
+    assert best.interval[0] > 0
 
 
 def test_a_tuned_threshold_is_corrected_for_even_with_one_setting(noisy):

@@ -7,7 +7,7 @@ from knnexp.experiment.config.document import Document
 from knnexp.experiment.config.experiment import check
 from knnexp.experiment.prepare import prepare
 
-LEARNED = ["learned_weights", "learned_axes"]
+LEARNED = ["learned_weights", "learned_axes", "learned_effects"]
 
 
 def frame_of(rows=200, numbers=3, texts=0, share=0.5):
@@ -40,7 +40,11 @@ def test_the_lesson_curves_are_always_tried(shape):
 @pytest.mark.parametrize("rows", [51, 60_000])
 def test_above_50_rows_a_table_of_any_size_gets_the_learned_parts_and_a_blend(rows):
     _, metrics, votes, select = grid_for(frame_of(rows))
-    assert (metrics[2:], votes[2:], select) == (LEARNED, ["kriging", "local_linear"], "blend")
+    assert (metrics[2:], votes[1:], select) == (
+        LEARNED,
+        ["kriging", "local_linear", "adjusted"],
+        "blend",
+    )
     assert grid_for(frame_of(50))[1:] == [
         ["euclidean", "manhattan"],
         ["majority", "distance"],
@@ -53,10 +57,9 @@ def test_a_config_that_names_a_part_gets_one_setting(keys):
     assert grid_for(frame_of(), **keys)[3] == "best"
 
 
-def test_weighted_numbers_are_never_mixed():
-    assert "within_class" in grid_for(frame_of())[0]
-    weighted = {"target": "y", "weights": {"n0": 2}}
-    assert "within_class" not in grid_for(frame_of(), dataset=weighted)[0]
+def test_a_forest_needs_some_rows_and_a_wide_table_gets_cosine():
+    assert "forest_proximity" in grid_for(frame_of(400))[1]
+    assert grid_for(frame_of(numbers=300))[1][2:] == ["learned_weights", "learned_axes", "cosine"]
 
 
 def test_a_plugin_that_claims_a_default_name_does_not_take_its_place(tmp_path):

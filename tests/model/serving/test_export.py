@@ -58,7 +58,7 @@ def test_export_says_what_the_file_holds_and_replaces_only_a_model(stored, model
     assert "150 training rows" in cli("export", stored[0] / "run", model).out
     assert "no model file" in cli("export", stored[0] / "run", "new.csv", status=2).err
     with zipfile.ZipFile(model) as archive:
-        assert json.loads(archive.read("model.json"))["format"] == 1
+        assert json.loads(archive.read("model.json"))["format"] == 2
         for name in (name for name in archive.namelist() if name.endswith(".npy")):
             assert np.load(archive.open(name), allow_pickle=False).dtype != object
 
@@ -81,7 +81,7 @@ def rewritten(path, change):
             "cut or edited",
         ),
         (lambda path: rewritten(path, lambda text: text.replace(b'"Ur"', b'"Uz"')), "checksum"),
-        (lambda path: rewritten(path, lambda text: text.replace(b": 1,", b": 2,", 1)), "Upgrade"),
+        (lambda path: rewritten(path, lambda text: text.replace(b": 2,", b": 3,", 1)), "Upgrade"),
     ],
     ids=["empty", "cut", "edited", "edited and packed again", "later format"],
 )

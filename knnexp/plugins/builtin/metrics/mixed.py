@@ -111,7 +111,7 @@ METRICS = [
     ),
     Metric(
         "heom",
-        description="Euclidean on range-scaled differences, where a gap differs by 1.",
+        description="Euclidean on range-scaled differences, where a missing value differs by 1.",
         fit=fit_ranges,
         prepare=rescale,
         per_feature=squared_or_one,
