@@ -205,7 +205,7 @@ def default_folds(table: Table, seed: int, *, leave_one_out: bool = True) -> Fol
         description = _describe_kfold(fold_count, repeats)
         folds = Folds("kfold", description, assignment, units)
     if duplicate_count:
-        folds.description += ", with copies kept together"
+        folds.description += ", with duplicate rows kept together"
         text = (
             f"The table has {counted(duplicate_count, 'copied row')}. Copies stay in one fold, "
             "so that none gives another its answer."

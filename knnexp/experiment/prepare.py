@@ -136,7 +136,7 @@ def _plan_dataset(experiment: Experiment, data: CheckedData) -> PreparedDataset:
         notices += swamping(data.evidence)
     if defaulted_keys and not default.votes_by_metric:
         lists = [f"{key} [{listing(part.label for part in grid[key])}]" for key in defaulted_keys]
-        notices.append(Notice(f"Chosen to suit the table: {'; '.join(lists)}."))
+        notices.append(Notice(f"By default, the sweep has {'; '.join(lists)}."))
     needs_defaults = is_tuned or (costs is not None and config.costs is None)
     unsettled_keys = defaulted_keys if needs_defaults else []
     notices = list(dict.fromkeys(notices))

@@ -63,17 +63,28 @@ class Lesson:
         score = self.dataset.score
         tuned_score = model.expected if plain else model.validation
         plain_score = plain.expected if plain else lesson_curve(self.dataset).at(self.setting.k)
-        scores = (
-            f"expect {self._format(tuned_score)}, against {self._format(plain_score)} for this k"
-        )
+        n_members = len(recommended.members)
+        make_up = f"a mix of {n_members} kNN settings" if n_members > 1 else "another kNN setting"
+        opening = f"`predict` and the headline use a tuned model ({make_up})"
+        if plain:  # a run of 0.2.0 has no corrected score for this k
+            expected = self._format(plain_score)
+            opening = f"Allowing for luck, expect {expected} from this k. {opening}"
+        tuned = self._format(tuned_score)
         gain = score.sign * (tuned_score - plain_score)
-        if gain > 0:
-            amount = "very little" if self._format(gain) == self._format(0) else self._format(gain)
-            return f"`predict` uses a tuned model, which gains {amount} ({scores})."
-        better = (
-            "its probabilities are" if self.dataset.info.table.classes else "its squared error is"
-        )
-        return f"`predict` uses a tuned model, only because {better} better ({scores})."
+        if gain <= 0:
+            better = "probabilities are" if self.dataset.info.table.classes else "squared error is"
+            return f"{opening}. It scores {tuned}, and is kept only because its {better} better."
+        amount = "very little" if self._format(gain) == self._format(0) else self._format(gain)
+        direction = "up" if score.higher_is_better else "down"
+        return f"{opening}, which gains {amount}, {direction} to {tuned}."
+
+    @property
+    def terms(self) -> str:
+        """Explain the metric, the scaler and the vote of the answer, where they are built in."""
+        descriptions = wording.glossary(self.dataset)
+        names = (self.setting.metric, self.setting.scaler, self.setting.vote)
+        known = {name: descriptions[name].rstrip(".") for name in names if name in descriptions}
+        return "; ".join(f"{name} = {text[0].lower()}{text[1:]}" for name, text in known.items())
 
     def sampler_findings(self) -> Iterator[str]:
         """Answer the question that a sweep over samplers asks."""

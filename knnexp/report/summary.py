@@ -115,7 +115,10 @@ class Summary:
             yield Row("that means", meaning)
         if rare_class := self._rare_class_sentence():
             yield Row("rare class", rare_class)
-        measured = f"on rows that the model had not seen: {info.splits.description}"
+        measured = "on rows that the model had not seen"
+        if info.splits.count > 1:
+            measured += ", one part (fold) at a time"
+        measured += f": {info.splits.description}"
         if info.splits.reason:
             measured += f", since {info.splits.reason}"
         yield Row("measured", measured)
@@ -137,7 +140,9 @@ class Summary:
         expected = self._headline_score
         target = shortened(info.table.target)
         if score.name in ("rmse", "mae"):
-            return f"a prediction of '{target}' is typically off by {self._format(expected)}"
+            mean = "root mean squared" if score.name == "rmse" else "mean absolute"
+            error = f"{self._format(expected)} (the {mean} error)"
+            return f"a prediction of '{target}' is typically off by {error}"
         if score.name == "accuracy":
             return wording.mistakes(1 - expected)
         if expected != self.dataset.recommended.model.expected:
@@ -145,8 +150,8 @@ class Summary:
         outcomes = self.dataset.outcomes()
         if info.table.classes:
             return wording.mistakes(1 - float(outcomes.value[0].mean()))
-        error = float(np.abs(outcomes.value[0] - outcomes.truth).mean())
-        return f"a prediction of '{target}' is off by {number(error)} on average"
+        mean_error = float(np.abs(outcomes.value[0] - outcomes.truth).mean())
+        return f"a prediction of '{target}' is off by {number(mean_error)} on average"
 
     @cached_property
     def _headline_score(self) -> float:
@@ -169,7 +174,7 @@ class Summary:
         name = shortened(info.table.classes[info.positive], 30)
         return (
             f"{percent(share)} of the rows are '{name}'. The tenth of the rows with the highest "
-            f"probability holds {curves.top_tenth:.0%} of them."
+            f"probability holds {curves.top_tenth:.0%} of all that are '{name}'."
         )
 
     def kinds_of_row(self) -> list[tuple[str, str, str]]:
@@ -192,15 +197,16 @@ class Summary:
         return rows
 
     def _other_models_sentence(self) -> str:
+        subject = "kNN" if self.lesson.is_the_model else "The tuned kNN"
         if better_models := self._other_models(lead="theirs"):
             verb = "is" if len(better_models) == 1 else "are"
-            return f"kNN loses: {joined(better_models)} {verb} clearly better."
+            return f"{subject} loses: {joined(better_models)} {verb} clearly better."
         clauses = []
         if worse_models := self._other_models(lead="ours"):
             clauses.append(f"beats {joined(worse_models)}")
         if similar_models := self._other_models(lead="neither"):
             clauses.append(f"is not clearly better or worse than {joined(similar_models)}")
-        return f"kNN {', and '.join(clauses)}."
+        return f"{subject} {', and '.join(clauses)}."
 
     def _other_models(self, lead: str) -> list[str]:
         """Name, with their scores, the other models whose test against kNN had this outcome."""

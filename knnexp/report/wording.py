@@ -8,6 +8,7 @@ import pandas as pd
 from knnexp.messages import Notice, counted, listing
 from knnexp.model.scoring.scorer import ScoreInfo
 from knnexp.model.setting import PARTS, Part
+from knnexp.plugins.builtin import load_builtins
 from knnexp.report.text import number, percent, probability, shortened, span
 from knnexp.results.compare.format import Board, Comparison, Pair
 from knnexp.results.format.manifest import ConfigPrediction, DatasetInfo
@@ -85,6 +86,20 @@ def facts(dataset: DatasetResult) -> list[str]:
         counted(info.rows, "row"),
         counted(len(table.inputs) if table.columns else info.columns or 1, "column"),
     ]
+
+
+def glossary(dataset: DatasetResult) -> dict[str, str]:
+    """Describe each built-in component of the sweep, by its name."""
+    builtins = load_builtins()
+    descriptions = {}
+    for kind in COMPONENT_KINDS:
+        for label in dataset.results()[kind].unique():
+            name = label.partition("(")[0]
+            if name != "none" and (kind, name) in builtins:
+                descriptions[name] = builtins[kind, name].description
+    if "majority" in descriptions and not dataset.info.table.classes:
+        descriptions["majority"] = "The plain mean of the neighbours' values."
+    return descriptions
 
 
 def baseline(info: DatasetInfo, score: str | None = None) -> str:

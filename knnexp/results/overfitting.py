@@ -269,4 +269,4 @@ def _underfitting_clause(curve: KCurve, shortfall: _Shortfall, like: float) -> _
     if shortfall.length == 1:
         return _Clause(f"it {verb} at k = {largest_k}", evidence)
     first_k = curve.k[-shortfall.length]
-    return _Clause(f"it {verb} from k = {first_k}", f"{evidence} at k = {largest_k}")
+    return _Clause(f"it {verb} from k = {first_k}", f"reaching {evidence} at k = {largest_k}")

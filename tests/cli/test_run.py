@@ -44,7 +44,7 @@ def test_every_bundled_config_can_be_planned(cli, repository):
 def test_a_table_needs_no_config_and_its_run_can_be_repeated(cli, write):
     table = write("data/shapes.csv", TABLE)
     options = ["--target", "y", "--ignore", "note", "--set", "metrics=euclidean", "--no-report"]
-    assert "Chosen to suit the table" in cli("run", table, *options, "--name", "trial").err
+    assert "By default, the sweep has" in cli("run", table, *options, "--name", "trial").err
     (folder,) = Path("results/trial").iterdir()
     assert not (folder / "report.html").exists()
     config = manifest(folder)["config"]

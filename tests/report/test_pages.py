@@ -195,7 +195,7 @@ def test_dark_mode_has_a_dark_page_and_print_a_white_one(visit, foods):
 
 def test_the_leaderboard_sorts_and_filters(visit, foods):
     page = visit(foods)
-    assert (len(column(page, 4)), column(page, 2)[0]) == (42, "★")
+    assert (len(column(page, 4)), column(page, 2)[0]) == (42, "●")
     heading = page.locator(".leaderboard").get_by_role("button", name="k", exact=True)
     heading.click()
     assert [int(k) for k in column(page, 4)] == sorted(list(range(1, 15)) * 3)

@@ -1,6 +1,7 @@
 """Finds rows that are near twins of those beside them in the file, as unmarked replicates are."""
 
 import numpy as np
+import pandas as pd
 
 from knnexp.data.duplicates import duplicate_groups
 from knnexp.data.folds import TINY_ROWS, block_folds
@@ -12,6 +13,8 @@ from knnexp.utils.arrays import Floats
 
 PROBE_BLOCKS = 10
 QUICK_CHECK_ROWS = 200
+MAX_RESTART_SHARE = 0.02
+MIN_SIZE_CORRELATION = 0.8
 BLOCKS_ERROR_RATIO = 2.0  # of the error under blocks to that with shuffled folds
 
 
@@ -49,7 +52,26 @@ def _share_with_adjacent_neighbour(probe: Probe, table: Table) -> float:
 
 def _sorted_columns(table: Table) -> list[str]:
     columns = zip(table.schema.features, table.features.T, strict=True)
-    return [column.name for column, values in columns if _is_sorted(values, table)]
+    names = [column.name for column, values in columns if _is_sorted(values, table)]
+    return names + _columns_of_size(table) if table.classes else names
+
+
+def _columns_of_size(table: Table) -> list[str]:
+    """Find a measurement by which each class is listed, with the columns that grow with it.
+
+    Specimens are often listed from small to large, and the list may start again for each sex.
+    """
+    is_same_class = np.diff(table.target[:QUICK_CHECK_ROWS]) == 0
+    for values in table.features.T:
+        steps = np.diff(values[:QUICK_CHECK_ROWS])[is_same_class]
+        rarer, commoner = sorted([np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)])
+        if 2 * commoner > len(steps) and rarer <= MAX_RESTART_SHARE * len(steps):
+            names = [column.name for column in table.schema.features]
+            frame = pd.DataFrame(table.features, columns=names, copy=False)
+            with np.errstate(all="ignore"):  # a constant column has no correlation
+                correlations = frame.corrwith(pd.Series(values)).abs()
+            return list(correlations.index[correlations > MIN_SIZE_CORRELATION])
+    return []
 
 
 def _is_sorted(values: Floats, table: Table) -> bool:

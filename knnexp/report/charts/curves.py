@@ -208,7 +208,7 @@ class Curves:
             legend["± 1 standard error"] = Style(palette.BAND, 9)
         if np.isfinite(main_curve.train).any():
             legend["training (seen rows)"] = TRAINING
-            legend["gap"] = Style(palette.GAP, 9)
+            legend["gap between them"] = Style(palette.GAP, 9)
         if frame.shows_baseline:
             legend[f"baseline {number(main_curve.baseline, self._like)}"] = BASELINE
         legend["best k of the curve"] = ring(palette.VALIDATION)

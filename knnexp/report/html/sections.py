@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from knnexp.model.setting import PARTS
-from knnexp.plugins.builtin import load_builtins
 from knnexp.report import wording
 from knnexp.report.charts.curves import Curves
 from knnexp.report.charts.marks import Plate
@@ -89,17 +88,3 @@ def threshold_rows(curves: ThresholdCurves) -> list[ThresholdRow]:
     """List every threshold, with the rows that it calls positive and those that it catches."""
     counts = zip(curves.thresholds, curves.called, curves.caught, strict=False)
     return [ThresholdRow(*row) for row in counts]
-
-
-def glossary(dataset: DatasetResult) -> dict[str, str]:
-    """Describe each built-in component of the sweep, by its name."""
-    builtins = load_builtins()
-    descriptions = {}
-    for kind in wording.COMPONENT_KINDS:
-        for label in dataset.results()[kind].unique():
-            name = label.partition("(")[0]
-            if name != "none" and (kind, name) in builtins:
-                descriptions[name] = builtins[kind, name].description
-    if "majority" in descriptions and not dataset.info.table.classes:
-        descriptions["majority"] = "The plain mean of the neighbours' values."
-    return descriptions

@@ -23,9 +23,18 @@ NEXT_STEP_LINES = 4
 MAX_PREDICTIONS = 10
 MAX_SAMPLER_FINDINGS = 2
 MAX_DATASETS_IN_FULL = 2
+WHAT_K_IS = "k nearest rows vote. Too few follow the noise (overfit), too many blur (underfit)."
 
 # To make room for the doubts, the lines with these labels go, in this order. The page has them.
-SPARE_LABELS = ("predictions", "matter most", "other models", "ordered", "numbers", "categories")
+SPARE_LABELS = (
+    "terms",
+    "predictions",
+    "matter most",
+    "other models",
+    "ordered",
+    "numbers",
+    "categories",
+)
 MIN_DOUBT_LINES = 4
 
 
@@ -107,8 +116,10 @@ def _expectation(summary: Summary) -> Iterator[Line]:
 
 def _which_k(summary: Summary) -> Iterator[Line]:
     lesson = summary.lesson
-    yield _title("Which k")
+    yield _title("Which k", WHAT_K_IS)
     yield _text((lesson.answer, "bold"), indent=2)
+    if lesson.terms:
+        yield _text((lesson.terms, "dim"), indent=2)._replace(label="terms")
     findings = list(lesson.sampler_findings())[:MAX_SAMPLER_FINDINGS]
     for sentence in (lesson.reasons, lesson.tuned_model, summary.threshold_sentence, *findings):
         if sentence:

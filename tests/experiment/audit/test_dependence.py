@@ -94,6 +94,15 @@ def every_combination():
     return frame.assign(y=np.where(frame.a * frame.b > frame.c * frame.d, "left", "right"))
 
 
+def specimens():
+    """Two species, each listed from small to large for one sex and then for the other."""
+    random = np.random.default_rng(0)
+    size = np.sort(random.uniform(15, 45, (4, 50))).ravel()
+    species = np.arange(200) // 100
+    frame = pd.DataFrame(size[:, None] + random.normal(0, 0.3, (200, 3)), columns=[*"uvw"])
+    return frame.assign(u=frame.u + species, length=size, y=np.array([*"ab"])[species])
+
+
 INNOCENT = {
     **{
         name: getattr(datasets, f"load_{name}")(as_frame=True).frame.rename(columns={"target": "y"})
@@ -103,6 +112,7 @@ INNOCENT = {
     "sorted by a column": independent().sort_values("u"),
     "sorted by the target": independent().sort_values("y"),
     "sorted by the class": independent().assign(y=lambda t: t["y"] > 0).sort_values("y"),
+    "listed by size": specimens(),
     "every combination": every_combination(),
     "years": independent().assign(year=range(1700, 2000)),
     "regions": independent().assign(region=[f"r{n % 12}" for n in range(300)]),

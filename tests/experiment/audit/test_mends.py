@@ -55,7 +55,7 @@ def test_a_test_table_need_not_have_what_was_left_out(audited):
 
 def test_a_counter_hides_no_copies(audited):
     found = audited(pd.concat([BASE, BASE[:100]]).assign(No=range(ROWS + 100)))
-    assert "copies kept together" in found.info.splits.description
+    assert "duplicate rows kept together" in found.info.splits.description
 
 
 LEVELS = RANDOM.integers(3, size=(2, ROWS)).astype(str)
