@@ -1,5 +1,6 @@
 import _thread
 import multiprocessing
+import signal
 import threading
 import time
 
@@ -52,6 +53,15 @@ def test_a_forked_process_gets_helpers_of_its_own():
         assert pool.apply(meet, [2]) == [0, 1]
 
 
+@pytest.fixture
+def interruptible():
+    """A process that a script starts in the background ignores Ctrl-C, unless it is told not to."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("waiting_for", ["a result", "a lock"])
 def test_an_interrupt_that_cannot_break_a_wait_is_still_prompt(waiting_for):
     """Like Ctrl-C on Windows, `interrupt_main` is only noticed when a wait returns."""
@@ -67,7 +77,7 @@ def test_an_interrupt_that_cannot_break_a_wait_is_still_prompt(waiting_for):
         if waiting_for == "a result":
             list(in_threads(work, [0], 1))
         threading.Thread(target=work, args=[0]).start()
-        while True:
+        while not timed_out:
             with holding(lock):
                 pass
     assert not timed_out
