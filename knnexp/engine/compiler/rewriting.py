@@ -296,7 +296,8 @@ class Rewriter(ast.NodeTransformer):
         match node:
             case ast.Name(name) if name in self._rows:
                 return True
-            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult(), right):
+            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right):
+                # A division by zero hands the pair back to Python, which gives NumPy's value.
                 return self._is_elementwise(left) and self._is_elementwise(right)
             case ast.BinOp(left, ast.Pow(), ast.Constant(int() | float())):
                 return self._is_elementwise(left)
