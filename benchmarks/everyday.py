@@ -88,8 +88,10 @@ def main() -> None:
     arguments = parser.parse_args()
     peers = pd.read_csv(arguments.folder / "peers.csv", index_col="table")
     rows = []
-    for test_file in sorted(arguments.folder.glob(f"*{arguments.only}*_test.csv.gz")):
+    for test_file in sorted(arguments.folder.glob("*_test.csv.gz")):
         name = test_file.name.removesuffix("_test.csv.gz")
+        if arguments.only not in name:
+            continue
         train = pd.read_csv(arguments.folder / f"{name}.csv.gz")
         rows.append(measure(name, train, pd.read_csv(test_file), peers))
     results = pd.DataFrame(rows).set_index("table")
