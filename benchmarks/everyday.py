@@ -42,12 +42,13 @@ def brier(answers: pd.DataFrame) -> float:
 def boosting_on_calendar(train: pd.DataFrame, test: pd.DataFrame) -> float:
     both = pd.concat([train, test]).drop(columns="y")
     dates = pd.to_datetime(both.pop("when"))
-    both = pd.get_dummies(both).assign(
+    both = both.assign(
         elapsed=(dates - dates.min()).dt.total_seconds(),
         weekday=dates.dt.weekday,
         hour=dates.dt.hour,
         day=dates.dt.dayofyear,
     )
+    both = pd.get_dummies(both)
     model = HistGradientBoostingRegressor(random_state=0).fit(both[: len(train)], train["y"])
     return rmse(model.predict(both[len(train) :]), test)
 
