@@ -83,6 +83,8 @@ class Lesson:
         """Explain the metric, the scaler and the vote of the answer, where they are built in."""
         descriptions = wording.glossary(self.dataset)
         names = (self.setting.metric, self.setting.scaler, self.setting.vote)
+        if self.setting.metric in self.dataset.info.unscaled:
+            descriptions.pop(self.setting.scaler, None)
         known = {name: descriptions[name].rstrip(".") for name in names if name in descriptions}
         return "; ".join(f"{name} = {text[0].lower()}{text[1:]}" for name, text in known.items())
 

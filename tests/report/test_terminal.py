@@ -29,7 +29,7 @@ def test_the_summary_answers_in_order_and_leaves_the_chatter_out():
     shown = lines(printed(print_summary, record(dataset(notices=notices))))
     assert shown[1] == "Expect accuracy 0.875 on new data (95% interval 0.810 to 0.930)"
     headings = ["From which columns", "Which k", "What to doubt"]
-    assert [line for line in shown if line in headings] == headings
+    assert [title for line in shown for title in headings if line.startswith(title)] == headings
     assert shown[-2:] == ["warning 'serial' gives it away.", "mend with ignore: [serial]"]
     assert "Chatter." not in shown
 

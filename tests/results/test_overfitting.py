@@ -30,7 +30,7 @@ def test_both_ends_of_a_hump_are_named(train):
 def test_the_sentence_gives_the_evidence():
     assert diagnose(curve(HUMP, FALLING)).sentence == (
         "It overfits up to k = 2 (at k = 1, 1.000 on the training rows but 0.700 on unseen rows); "
-        "accuracy is best at k = 4 (0.900); it underfits from k = 6 (0.500 at k = 8)."
+        "accuracy is best at k = 4 (0.900); it underfits from k = 6 (reaching 0.500 at k = 8)."
     )
 
 
