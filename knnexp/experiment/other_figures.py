@@ -23,7 +23,10 @@ def score_other_splits(
     lines = []
     for split in prepared.data.other_splits:
         try:
-            fitter, sweep = workers.sweep(prepared.name, _quick_plan(prepared, split, model))
+            plan = _quick_plan(prepared, split, model)
+            if split.unusable and not plan.table.schema.features and not plan.table.schema.texts:
+                continue  # such a new row has nothing to be predicted from
+            fitter, sweep = workers.sweep(prepared.name, plan)
             expected = select_model(fitter, sweep, "best", is_tuned=False).used.expected
         except KnnexpError:  # the score may be undefined on those folds, which costs only a line
             continue

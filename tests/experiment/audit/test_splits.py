@@ -122,3 +122,11 @@ def test_a_few_periods_have_a_headline_whose_interval_starts_above_zero(audited)
 def test_equal_rows_of_different_subjects_are_no_copies(audited):
     frame = pd.concat([PLAIN[:100]] * 4).assign(person=np.arange(ROWS) // 2)
     assert audited(frame, validation={"method": "group", "column": "person"}).fixes == []
+
+
+def test_a_table_whose_only_feature_is_the_subject_is_scored(audited):
+    random = np.random.default_rng(0)
+    artist = np.repeat(np.arange(60), random.geometric(0.1, 60))
+    names = [f"a{number}" for number in artist]
+    frame = pd.DataFrame({"artist": names, "y": np.where(artist % 2, "oil", "ink")})
+    assert ("group", "artist") not in lines(audited(frame))
