@@ -11,6 +11,7 @@ import argparse
 import time
 import warnings
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -97,7 +98,9 @@ def main() -> None:
         rows.append(measure(name, train, pd.read_csv(test_file), peers))
     results = pd.DataFrame(rows).set_index("table")
     print(results.round(3).to_string(), end="\n\n")
-    print(results.groupby("kind").mean().round(3).to_string())
+    means = results.groupby("kind").mean()
+    means["geometric mean"] = results.groupby("kind")["ratio"].agg(geometric_mean)
+    print(means.round(3).to_string())
 
 
 if __name__ == "__main__":
