@@ -112,6 +112,7 @@ class Rewriter(ast.NodeTransformer):
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        """Turn `x += y` into an assignment of the checked in-place operator's result."""
         current = copy.deepcopy(node.target)
         current.ctx = ast.Load()
         operation = arithmetic.IN_PLACE_OPERATORS.get(type(node.op))
@@ -179,6 +180,7 @@ class Rewriter(ast.NodeTransformer):
     visit_Attribute = visit_Name
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        """Replace a call by a loop, a library stand-in or a compiled helper, or refuse it."""
         if fused := self._reduction_as_loop(node):
             return fused
         callee = self._resolve(node.func)

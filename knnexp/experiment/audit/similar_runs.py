@@ -13,7 +13,7 @@ from knnexp.utils.arrays import Floats
 
 PROBE_BLOCKS = 10
 QUICK_CHECK_ROWS = 200
-MAX_RESTART_SHARE = 0.02
+MAX_RESTART_SHARE = 0.02  # of the steps down a sorted column, those that may go the other way
 MIN_SIZE_CORRELATION = 0.8
 BLOCKS_ERROR_RATIO = 2.0  # of the error under blocks to that with shuffled folds
 
@@ -53,10 +53,12 @@ def _share_with_adjacent_neighbour(probe: Probe, table: Table) -> float:
 def _sorted_columns(table: Table) -> list[str]:
     columns = zip(table.schema.features, table.features.T, strict=True)
     names = [column.name for column, values in columns if _is_sorted(values, table)]
-    return names + _columns_of_size(table) if table.classes else names
+    if table.classes:
+        names += _columns_sorted_by_size(table)
+    return names
 
 
-def _columns_of_size(table: Table) -> list[str]:
+def _columns_sorted_by_size(table: Table) -> list[str]:
     """Find a measurement by which each class is listed, with the columns that grow with it.
 
     Specimens are often listed from small to large, and the list may start again for each sex.

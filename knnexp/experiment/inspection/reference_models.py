@@ -73,6 +73,7 @@ def reference_learner(name: str, table: Table, seed: int, tokenisations: Tokenis
     """Make the named model into what `cross_validate` takes."""
 
     def fit(fold: Fold) -> Predict:
+        """Fit the model to a fold's training rows, and return the function that predicts."""
         pipeline = make_pipeline(name, table, seed, tokenisations)
         target = table.target[fold.train]
         seen_classes = np.unique(target)

@@ -39,7 +39,7 @@ MIN_DOUBT_LINES = 4
 
 
 class Line(NamedTuple):
-    """One line of the summary, not printed yet."""
+    """One line of the summary, not printed yet. `SPARE_LABELS` picks lines by their `label`."""
 
     show: Callable[[Console], None]
     label: str = ""
